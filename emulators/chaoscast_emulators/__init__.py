@@ -1,0 +1,1 @@
+"""Emulators of dynamical systems, as a plain library."""

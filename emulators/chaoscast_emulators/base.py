@@ -1,0 +1,30 @@
+"""The few types that every part of the library speaks."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+NamedArrays: TypeAlias = dict[str, NDArray[Any]]
+
+Progress: TypeAlias = Callable[[float], None]
+"""Told the share of the work that is done, from 0 to 1. It must be cheap to call often."""
+
+
+def ignore_progress(share: float) -> None:
+    """The `Progress` of a caller who is not watching."""
+
+
+class InputError(ValueError):
+    """The request or the data are at fault. The message is a sentence for the user, and names the cause."""
+
+
+class Strict(BaseModel):
+    """A frozen record that refuses unknown fields, NaN and infinity."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)

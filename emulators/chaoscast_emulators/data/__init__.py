@@ -1,0 +1,1 @@
+"""Time series, their forcings and their files."""

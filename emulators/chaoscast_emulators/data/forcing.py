@@ -1,0 +1,55 @@
+"""Forcings as users give them: a number, a ramp or a list."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from pydantic import Discriminator, FiniteFloat, Tag
+
+from chaoscast_emulators.base import Floats, InputError, Strict
+from chaoscast_emulators.data.schema import positions
+
+
+class Ramp(Strict):
+    ramp: tuple[float, float]
+    """The value through the history, and the value on the last row."""
+
+
+def _form(value: Any) -> str:
+    return "ramp" if isinstance(value, Mapping | Ramp) else "list" if isinstance(value, list | tuple) else "number"
+
+
+Forcing: TypeAlias = Annotated[
+    Annotated[FiniteFloat, Tag("number")] | Annotated[Ramp, Tag("ramp")] | Annotated[list[FiniteFloat], Tag("list")],
+    Discriminator(_form),
+]
+
+
+class Schedule:
+    """The value of each forcing on each of `history + steps` rows, worked out on demand to keep memory flat."""
+
+    def __init__(self, names: Sequence[str], given: Mapping[str, Forcing], history: int, steps: int) -> None:
+        positions(list(given), names, "forcing")
+        self.history, self.steps = history, steps
+        self._columns: list[float | Ramp | Floats] = []
+        for name in names:
+            if name not in given:
+                raise InputError(f"forcing: {name!r} is missing; give a number, a ramp or a list.")
+            value = given[name]
+            if isinstance(value, list) and len(value) != history + steps:
+                raise InputError(
+                    f"forcing: {name!r} needs {history + steps} values, one for each row, not {len(value)}."
+                )
+            self._columns.append(np.array(value, dtype=np.float64) if isinstance(value, list) else value)
+
+    def rows(self, first: int, stop: int) -> Floats:
+        """(row, forcing). A row's value does not depend on the range that it is asked in."""
+        table = np.empty((stop - first, len(self._columns)))
+        for column, value in enumerate(self._columns):
+            if isinstance(value, Ramp):
+                low, high = value.ramp
+                share = np.maximum(np.arange(first, stop) - (self.history - 1), 0) / max(self.steps, 1)
+                table[:, column] = low + (high - low) * share
+            else:
+                table[:, column] = value[first:stop] if isinstance(value, np.ndarray) else value
+        return table

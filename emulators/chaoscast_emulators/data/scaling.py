@@ -1,0 +1,42 @@
+"""Standard units, in which every family works, so that no result depends on the user's units."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats
+from chaoscast_emulators.data.trajectories import Trajectories
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The state's arrays have one entry for each variable or, when pooled, one for all."""
+
+    state_mean: Floats
+    state_std: Floats
+    forcing_mean: Floats
+    forcing_std: Floats
+
+    @classmethod
+    def of(cls, data: Trajectories, pooled: bool) -> Self:
+        return cls(*_moments(data.states.reshape(-1, 1) if pooled else data.states), *_moments(data.forcing))
+
+    def states(self, states: Floats) -> Floats:
+        return (states - self.state_mean) / self.state_std
+
+    def forcing(self, forcing: Floats) -> Floats:
+        return (forcing - self.forcing_mean) / self.forcing_std
+
+    def apply(self, data: Trajectories) -> Trajectories:
+        return replace(data, states=self.states(data.states), forcing=self.forcing(data.forcing))
+
+    def restore(self, states: Floats) -> Floats:
+        return states * self.state_std + self.state_mean
+
+
+def _moments(table: Floats) -> tuple[Floats, Floats]:
+    # A constant column maps to exactly zero; its computed spread would be rounding error.
+    constant = np.ptp(table, axis=0) == 0
+    mean = np.where(constant, table[0], table.mean(axis=0))
+    return mean, np.where(constant, np.where(mean == 0, 1.0, np.abs(mean)), table.std(axis=0))

@@ -1,0 +1,79 @@
+"""What the columns and the clock of a time series mean."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, Self, TypeAlias
+
+from pydantic import Field, NaiveDatetime, model_validator
+
+from chaoscast_emulators.base import InputError, Strict
+
+Layout: TypeAlias = Literal["vector", "sites", "ring"]
+TimeUnit: TypeAlias = Literal["seconds", "days", "months", "years"]
+
+
+class Schema(Strict):
+    variables: tuple[str, ...] = Field(min_length=1)
+    forcings: tuple[str, ...] = ()
+    dt: float = Field(1.0, gt=0)
+    layout: Layout = "vector"
+    """`vector`, `sites` (one quantity at many places) or `ring` (sites on a periodic grid)."""
+    time_unit: TimeUnit | None = None
+    """What `dt` and times count, when the data have dates."""
+    origin: NaiveDatetime | None = None
+    """The date of time zero, when the data have dates."""
+    units: dict[str, str] = Field(default_factory=dict)
+    """The unit of each column that states one."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        repeated = [name for name, count in Counter(self.variables + self.forcings).items() if count > 1]
+        if repeated:
+            raise InputError(f"The column {repeated[0]!r} is named more than once.")
+        if (self.time_unit is None) != (self.origin is None):
+            raise InputError("Dates need both a time_unit and an origin.")
+        return self
+
+    @property
+    def has_dates(self) -> bool:
+        return self.time_unit is not None
+
+    def picked(self, variables: Sequence[str] | None = None, forcings: Sequence[str] | None = None) -> "Schema":
+        """The schema of a choice of columns. Any column may take either role; `None` keeps what is left of a role."""
+        columns = self.variables + self.forcings
+        positions(variables or (), columns, "variables")
+        positions(forcings or (), columns, "forcings")
+        if variables is None:
+            variables = [name for name in self.variables if name not in (forcings or ())]
+        if forcings is None:
+            forcings = [name for name in self.forcings if name not in variables]
+        if not variables:
+            raise InputError("variables: at least one column must be a variable.")
+        if repeated := [name for name, count in Counter([*variables, *forcings]).items() if count > 1]:
+            raise InputError(f"variables, forcings: the column {repeated[0]!r} is chosen more than once.")
+        # Part of a ring, or a ring out of order, is no longer periodic.
+        broken_ring = self.layout == "ring" and tuple(variables) != self.variables
+        kept = {*variables, *forcings}
+        return self.model_copy(
+            update={
+                "variables": tuple(variables),
+                "forcings": tuple(forcings),
+                "layout": "sites" if broken_ring else self.layout,
+                "units": {name: unit for name, unit in self.units.items() if name in kept},
+            }
+        )
+
+
+def positions(names: Sequence[str], known: Sequence[str], field: str) -> list[int]:
+    """Where each name stands among `known`. An unknown one is refused in the name of the request's `field`."""
+    index = {name: position for position, name in enumerate(known)}
+    for name in names:
+        if name not in index:
+            raise InputError(f"{field}: there is no {name!r}; the choices are {listing(known)}.")
+    return [index[name] for name in names]
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    """Names for a message, cut short when there are many."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return (", ".join(names[:most]) or "none") + more

@@ -1,0 +1,141 @@
+"""Evenly sampled fragments of a time series."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chaoscast_emulators.base import Flags, Floats, InputError, Integers
+from chaoscast_emulators.data.schema import Schema, positions
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectories:
+    """Fragments of any lengths, laid end to end. Every value is finite, and no window may span two fragments."""
+
+    schema: Schema
+    states: Floats
+    """(row, variable)"""
+    forcing: Floats
+    """(row, forcing). The value on a row drives the step to the next row."""
+    bounds: Integers
+    """Fragment `i` is the rows from `bounds[i]` up to `bounds[i + 1]`."""
+    start_times: Floats
+    """The time of each fragment's first row, in the unit of `schema.dt`."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, states: ArrayLike, forcing: ArrayLike | None = None, **schema: Any) -> Self:
+        """From `(time,)`, `(time, variable)` or `(trajectory, time, variable)`; keywords are fields of `Schema`."""
+        runs = np.asarray(states, dtype=np.float64)
+        if not 1 <= runs.ndim <= 3 or runs.size == 0:
+            raise InputError(
+                f"states: expected (time,), (time, variable) or (trajectory, time, variable), not {runs.shape}."
+            )
+        if runs.ndim < 3:
+            runs = runs.reshape(1, len(runs), -1)
+        count, length, width = runs.shape
+        drive = np.empty((count * length, 0))
+        if forcing is not None:
+            drive = np.ascontiguousarray(forcing, dtype=np.float64).reshape(count * length, -1)
+        if not (np.isfinite(runs).all() and np.isfinite(drive).all()):
+            raise InputError("states: the arrays hold NaN or infinity.")
+        names = {"variables": [f"x{i}" for i in range(width)], "forcings": [f"u{i}" for i in range(drive.shape[1])]}
+        described = Schema.model_validate(names | schema)
+        if (len(described.variables), len(described.forcings)) != (width, drive.shape[1]):
+            raise InputError(
+                f"The arrays have {width} variables and {drive.shape[1]} forcings; the names differ in number."
+            )
+        rows = np.ascontiguousarray(runs).reshape(-1, width)
+        return cls(described, rows, drive, np.arange(count + 1) * length, np.zeros(count))
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    @property
+    def width(self) -> int:
+        return int(self.states.shape[1])
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.bounds)
+
+    def fragments(self) -> Iterator[slice]:
+        return map(slice, self.bounds[:-1].tolist(), self.bounds[1:].tolist())
+
+    def rows_before(self) -> Integers:
+        """For each row, how many rows of its fragment come before it."""
+        return np.arange(len(self)) - np.repeat(self.bounds[:-1], self.lengths)
+
+    def rows_after(self) -> Integers:
+        """For each row, how many rows of its fragment follow it."""
+        return np.repeat(self.bounds[1:], self.lengths) - 1 - np.arange(len(self))
+
+    def times(self) -> Floats:
+        return np.repeat(self.start_times, self.lengths) + self.rows_before() * self.schema.dt
+
+    def starts(self, history: int, steps: int = 1) -> Integers:
+        """The rows that end `history` rows of one fragment, and have `steps` more of it ahead."""
+        return np.flatnonzero((self.rows_before() >= history - 1) & (self.rows_after() >= steps))
+
+    def pick(self, variables: Sequence[str] | None = None, forcings: Sequence[str] | None = None) -> Self:
+        """A choice of columns, as in `Schema.picked`."""
+        schema = self.schema.picked(variables, forcings)
+        if schema == self.schema:
+            return self
+        return replace(
+            self, schema=schema, states=self.columns(schema.variables), forcing=self.columns(schema.forcings)
+        )
+
+    def columns(self, names: Sequence[str]) -> Floats:
+        """The named variables and forcings, as (row, name)."""
+        table = np.empty((len(self), len(names)))
+        for column, at in enumerate(positions(names, self.schema.variables + self.schema.forcings, "variables")):
+            table[:, column] = self.states[:, at] if at < self.width else self.forcing[:, at - self.width]
+        return table
+
+    def keep(self, kept: Flags) -> Self:
+        """The flagged rows. Fragments are cut wherever a row is dropped."""
+        rows = np.flatnonzero(kept)
+        opens = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (self.rows_before()[rows] == 0))
+        return self._regrouped(rows, opens, self.schema)
+
+    def thinned(self, lead: int) -> Self:
+        """Steps of `lead` samples. Each phase becomes a fragment, so no row is lost.
+
+        The forcing on a row is its mean over the samples that the long step covers.
+        """
+        if lead == 1:
+            return self
+        before, after = self.rows_before(), self.rows_after()
+        here = np.arange(len(self))
+        forcing = np.zeros_like(self.forcing)
+        for ahead in range(lead if forcing.size else 0):
+            forcing += self.forcing[here + np.minimum(ahead, after)]
+        rows = np.lexsort((before % lead, here - before))
+        schema = self.schema.model_copy(update={"dt": self.schema.dt * lead})
+        return replace(self, forcing=forcing / lead)._regrouped(rows, np.flatnonzero(before[rows] < lead), schema)
+
+    def per_site(self) -> Self:
+        """Each variable of each fragment as a one-variable fragment: what a shared model learns from."""
+        opens = (np.arange(self.width)[:, None] * len(self) + self.bounds[:-1]).ravel()
+        return replace(
+            self,
+            schema=self.schema.model_copy(update={"variables": self.schema.variables[:1], "layout": "vector"}),
+            states=self.states.T.reshape(-1, 1).copy(),
+            forcing=np.tile(self.forcing, (self.width, 1)),
+            bounds=np.append(opens, self.states.size),
+            start_times=np.tile(self.start_times, self.width),
+        )
+
+    def _regrouped(self, rows: Integers, opens: Integers, schema: Schema) -> Self:
+        return replace(
+            self,
+            schema=schema,
+            states=self.states[rows],
+            forcing=self.forcing[rows],
+            bounds=np.append(opens, len(rows)),
+            start_times=self.times()[rows[opens]],
+        )

@@ -1,0 +1,51 @@
+"""Autoregression with forcing: the baseline, and often the winner on short records."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from chaoscast_emulators.base import Floats, NamedArrays
+from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.families.spec import WindowedSpec
+from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
+from chaoscast_emulators.training.least_squares import LeastSquares
+from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.training.windows import Windows, batches
+
+
+class LinearSpec(WindowedSpec):
+    """Autoregression. With `season`, every coefficient is affine in the sine and cosine of the time of year."""
+
+    family: Literal["linear"] = "linear"
+    ridge: float = Field(1e-7, ge=0, le=1e3)
+    """The penalty on the coefficients, in standard units."""
+
+    @property
+    def _modulators(self) -> int:
+        return 2 * self.season
+
+    def parameter_count(self, schema: Schema) -> int:
+        variables, forcings = self.shape(schema)
+        return variables * (1 + self._modulators) * (1 + self.delays * (variables + forcings - self._modulators))
+
+    def fit(self, task: Task) -> NamedArrays:
+        windows = Windows(task.data, self.lags)
+        problem = LeastSquares(self._design(windows.inputs(windows.rows[:1])).shape[1], task.data.width)
+        for rows in batches(windows.rows, problem.batch_size):
+            problem.add(self._design(windows.inputs(rows)), windows.increments(rows))
+            task.progress(problem.count / len(windows))
+        return {"readout": problem.solve(self.ridge).T.reshape(task.data.width, 1 + self._modulators, -1).copy()}
+
+    def _design(self, inputs: Floats) -> Floats:
+        rows = inputs.reshape(len(inputs), self.delays, -1)
+        plain = rows.shape[2] - self._modulators
+        ones = np.ones((len(rows), 1))
+        window = np.hstack([ones, rows[:, :, :plain].reshape(len(rows), -1)])
+        return (np.hstack([ones, rows[:, 0, plain:]])[:, :, None] * window[:, None]).reshape(len(rows), -1)
+
+    def stepper(self, weights: NamedArrays) -> Stepper:
+        from chaoscast_emulators.kernels.linear import run_linear
+
+        lags, readout, modulators = self.lags, weights["readout"], self._modulators
+        return WindowStepper(lags, lambda tape, noise: run_linear(tape, noise, lags, readout, modulators))

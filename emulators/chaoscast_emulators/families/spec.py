@@ -1,0 +1,78 @@
+"""What a family must say and do. Its Spec validates the request, documents it and fits the model."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from chaoscast_emulators.base import InputError, Integers, NamedArrays, Strict
+from chaoscast_emulators.data.scaling import Scaling
+from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.kernels.stepper import Stepper
+from chaoscast_emulators.training.task import Task
+
+
+class Spec(Strict):
+    """Subclasses import their kernels and trainers where they use them, so that reading a request stays light."""
+
+    uses_torch: ClassVar[bool] = False
+
+    family: str
+    shared: bool = False
+    """One variable at a time, with the same weights for each. Such a model forecasts any number of sites."""
+    season: bool = False
+    """Use the time of year. The data need dates, and forecasts then need `time`."""
+
+    @property
+    def history_needed(self) -> int:
+        """The fewest rows from which the model can forecast."""
+        return 1
+
+    def check(self, schema: Schema) -> None:
+        """Refuse, before any work, data that this Spec cannot fit."""
+        if self.season and not schema.has_dates:
+            raise InputError("season: the dataset has no dates.")
+
+    def shape(self, schema: Schema) -> tuple[int, int]:
+        """How many variables and forcings `fit` sees, for data of this schema."""
+        return 1 if self.shared else len(schema.variables), len(schema.forcings) + 2 * self.season
+
+    @abstractmethod
+    def parameter_count(self, schema: Schema) -> int:
+        """How many numbers the fitted model holds, worked out without allocating them."""
+
+    def step_cost(self, schema: Schema) -> int:
+        """About how many multiplications one step of one member takes."""
+        return self.parameter_count(schema) * (len(schema.variables) if self.shared else 1)
+
+    @abstractmethod
+    def fit(self, task: Task) -> NamedArrays:
+        """The weights. The same task gives the same weights, unless it reaches its deadline."""
+
+    @abstractmethod
+    def stepper(self, weights: NamedArrays) -> Stepper: ...
+
+    def equations(self, weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[str] | None:
+        """The model in the user's names and units, if it can be read."""
+        return None
+
+
+class WindowedSpec(Spec):
+    """A map from a window of past rows to the next state."""
+
+    delays: int = Field(1, ge=1, le=10_000)
+    """How many rows the window has, counting the present."""
+    spacing: int = Field(1, ge=1, le=10_000)
+    """How many samples apart they are."""
+
+    @property
+    def lags(self) -> Integers:
+        return np.arange(self.delays) * self.spacing
+
+    @property
+    def history_needed(self) -> int:
+        return (self.delays - 1) * self.spacing + 1
+
+    def window_size(self, schema: Schema) -> int:
+        return self.delays * sum(self.shape(schema))

@@ -1,0 +1,1 @@
+"""Running a fitted emulator, and saying how far to trust it."""

@@ -1,0 +1,100 @@
+"""A fitted model, with all that a forecast needs."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from chaoscast_emulators.artifact import Artifact, prefixed
+from chaoscast_emulators.base import Floats, Integers, NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.data.scaling import Scaling
+from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.season import with_season
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.families import SPECS
+from chaoscast_emulators.families.spec import Spec
+from chaoscast_emulators.kernels.stepper import SharedStepper, Stepper
+from chaoscast_emulators.training.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Emulator:
+    spec: Spec
+    schema: Schema
+    scaling: Scaling
+    weights: NamedArrays
+
+    @classmethod
+    def fit(
+        cls,
+        spec: Spec,
+        data: Trajectories,
+        seed: int = 0,
+        deadline: float = math.inf,
+        progress: Progress = ignore_progress,
+    ) -> Self:
+        spec.check(data.schema)
+        scaling = Scaling.of(data, pooled=spec.shared or data.schema.layout == "ring")
+        standard = _standardise(data, spec, scaling)
+        weights = spec.fit(Task(standard.per_site() if spec.shared else standard, scaling, seed, deadline, progress))
+        return cls(spec, data.schema, scaling, weights)
+
+    def standardise(self, data: Trajectories) -> Trajectories:
+        """The data as the stepper takes them: in standard units, and with the season if the model uses it."""
+        return _standardise(data, self.spec, self.scaling)
+
+    def stepper(self, width: int) -> Stepper:
+        """The stepper for states of `width` columns, which only a shared model lets differ from its schema's."""
+        return SharedStepper(self._own_stepper, width) if self.spec.shared else self._own_stepper
+
+    @cached_property
+    def _own_stepper(self) -> Stepper:
+        return self.spec.stepper(self.weights)
+
+    def start(self, standard: Trajectories, starts: Integers, context: int) -> Floats:
+        """The carry at each of the rows `starts`, from up to `context` rows of its fragment."""
+        stepper = self.stepper(standard.width)
+        opens = standard.bounds[np.searchsorted(standard.bounds, starts, side="right") - 1]
+        lengths = np.minimum(starts - opens + 1, max(context, self.spec.history_needed))
+        carries = []
+        for length in np.unique(lengths):
+            rows = starts[lengths == length, None] + np.arange(1 - length, 1)
+            carries.append(stepper.start(standard.states[rows], standard.forcing[rows]))
+        carry = np.empty((len(starts), carries[0].shape[1]))
+        carry[np.argsort(lengths, kind="stable")] = np.concatenate(carries)
+        return carry
+
+    def hindcast(self, standard: Trajectories, starts: Integers, steps: int, context: int) -> tuple[Floats, Floats]:
+        """Closed-loop forecasts from rows of standardised data, and the data that followed.
+
+        Both are (start, step, variable), in standard units. The second is NaN past the end of a start's fragment.
+        """
+        last = standard.bounds[np.searchsorted(standard.bounds, starts, side="right"), None] - 1
+        ahead = starts[:, None] + np.arange(steps + 1)
+        rows = np.minimum(ahead, last)
+        carry = self.start(standard, starts, context)
+        _, states = self.stepper(standard.width).advance(carry, standard.forcing[rows[:, :-1]])
+        return states, np.where((ahead <= last)[:, 1:, None], standard.states[rows[:, 1:]], np.nan)
+
+    def equations(self) -> list[str] | None:
+        return self.spec.equations(self.weights, self.schema, self.scaling)
+
+    def to_artifact(self) -> Artifact:
+        manifest = {"spec": self.spec.model_dump(mode="json"), "schema": self.schema.model_dump(mode="json")}
+        return Artifact(manifest, prefixed("scaling", vars(self.scaling)) | prefixed("weights", self.weights))
+
+    @classmethod
+    def from_artifact(cls, artifact: Artifact) -> Self:
+        return cls(
+            SPECS.validate_python(artifact.manifest["spec"]),
+            Schema.model_validate(artifact.manifest["schema"]),
+            Scaling(**artifact.section("scaling")),
+            artifact.section("weights"),
+        )
+
+
+def _standardise(data: Trajectories, spec: Spec, scaling: Scaling) -> Trajectories:
+    standard = scaling.apply(data)
+    return with_season(standard) if spec.season else standard

@@ -1,0 +1,1 @@
+"""Known dynamical systems."""

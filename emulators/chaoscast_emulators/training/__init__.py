@@ -1,0 +1,1 @@
+"""Fitting methods that families share."""
