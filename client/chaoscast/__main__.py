@@ -1,0 +1,3 @@
+from chaoscast.cli import main
+
+main()
