@@ -1,0 +1,53 @@
+"""What a user can say about a file."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field
+
+from chaoscast_emulators.base import InputError, Strict
+from chaoscast_emulators.data.schema import Layout
+
+
+def _split(names: Any) -> Any:
+    """A form sends names in one comma-separated field, which its parser may wrap in a list."""
+    if isinstance(names, list) and len(names) == 1:
+        names = names[0]
+    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+
+
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split)]
+
+
+class ReadOptions(Strict):
+    """Column names match in any letter case, with or without their unit."""
+
+    variables: Names | None = None
+    """By default, every column of numbers that has no other role."""
+    forcings: Names | None = None
+    time: str | None = None
+    """The column of times or dates, or several such as `year,month`. Found by its name or its dates if left out."""
+    trajectory: str | None = None
+    """The column that says which run a row belongs to."""
+    dt: float | None = Field(None, gt=0)
+    """The time between rows. With a time column, it must agree with it."""
+    layout: Layout | None = None
+    """By default `vector`, or `sites` for a NetCDF variable on a grid."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for numbers such as 1,234 that can be read both ways."""
+    date_format: str | None = Field(None, max_length=100)
+    """Such as `%d/%m/%Y`, for dates that can be read both ways."""
+    missing: float | None = None
+    """A number, such as -999, that stands for a missing value."""
+    sheet: str | None = None
+    """The sheet of a workbook that has several tables."""
+
+    def check(self) -> None:
+        """Refuse what is wrong whatever the file holds."""
+        if self.variables == ():
+            raise InputError("variables: name at least one column, or leave the field out.")
+        names = [*(self.variables or ()), *(self.forcings or ()), *filter(None, [self.time, self.trajectory])]
+        seen: set[str] = set()
+        for name in names:
+            if name in seen:
+                raise InputError(f"variables, forcings, time, trajectory: {name!r} is named more than once.")
+            seen.add(name)
