@@ -13,6 +13,8 @@ from chaoscast_emulators.data.schema import positions
 class Ramp(Strict):
     ramp: tuple[float, float]
     """The value through the history, and the value on the last row."""
+    past: list[float] | None = None
+    """The recorded values on the history's rows before the present one, if the forcing was not constant there."""
 
 
 def _form(value: Any) -> str:
@@ -40,6 +42,11 @@ class Schedule:
                 raise InputError(
                     f"forcing: {name!r} needs {history + steps} values, one for each row, not {len(value)}."
                 )
+            if isinstance(value, Ramp) and value.past is not None and len(value.past) != history - 1:
+                raise InputError(
+                    f"forcing: the past of {name!r} needs {history - 1} values, one for each history row before the "
+                    f"present, not {len(value.past)}."
+                )
             self._columns.append(np.array(value, dtype=np.float64) if isinstance(value, list) else value)
 
     def rows(self, first: int, stop: int) -> Floats:
@@ -50,6 +57,8 @@ class Schedule:
                 low, high = value.ramp
                 share = np.maximum(np.arange(first, stop) - (self.history - 1), 0) / max(self.steps, 1)
                 table[:, column] = low + (high - low) * share
+                past = (value.past or [])[first:stop]
+                table[: len(past), column] = past
             else:
                 table[:, column] = value[first:stop] if isinstance(value, np.ndarray) else value
         return table

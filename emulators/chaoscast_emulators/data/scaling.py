@@ -20,7 +20,7 @@ class Scaling:
 
     @classmethod
     def of(cls, data: Trajectories, pooled: bool) -> Self:
-        return cls(*_moments(data.states.reshape(-1, 1) if pooled else data.states), *_moments(data.forcing))
+        return cls(*moments(data.states.reshape(-1, 1) if pooled else data.states), *moments(data.forcing))
 
     def states(self, states: Floats) -> Floats:
         return (states - self.state_mean) / self.state_std
@@ -35,7 +35,7 @@ class Scaling:
         return states * self.state_std + self.state_mean
 
 
-def _moments(table: Floats) -> tuple[Floats, Floats]:
+def moments(table: Floats) -> tuple[Floats, Floats]:
     # A constant column maps to exactly zero; its computed spread would be rounding error.
     constant = np.ptp(table, axis=0) == 0
     mean = np.where(constant, table[0], table.mean(axis=0))

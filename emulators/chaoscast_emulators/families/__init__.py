@@ -1,13 +1,16 @@
-"""The table of families. A new family is one file, and one line here."""
+"""The table of families. A new family is one file, and one entry here."""
 
 from typing import Annotated, TypeAlias
 
 from pydantic import Field, TypeAdapter
 
+from chaoscast_emulators.families.esn import EsnSpec
+from chaoscast_emulators.families.features import FeaturesSpec
 from chaoscast_emulators.families.linear import LinearSpec
+from chaoscast_emulators.families.local import LocalSpec
 
 FamilySpec: TypeAlias = Annotated[
-    LinearSpec,
+    LinearSpec | FeaturesSpec | EsnSpec | LocalSpec,
     Field(discriminator="family"),
 ]
 SPECS: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)

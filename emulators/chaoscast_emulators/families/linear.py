@@ -1,5 +1,6 @@
 """Autoregression with forcing: the baseline, and often the winner on short records."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -7,9 +8,9 @@ from pydantic import Field
 
 from chaoscast_emulators.base import Floats, NamedArrays
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.families.spec import WindowedSpec
+from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
-from chaoscast_emulators.training.least_squares import LeastSquares
+from chaoscast_emulators.training.least_squares import LeastSquares, check_terms
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
 
@@ -25,9 +26,19 @@ class LinearSpec(WindowedSpec):
     def _modulators(self) -> int:
         return 2 * self.season
 
-    def parameter_count(self, schema: Schema) -> int:
+    def _readout_shape(self, schema: Schema) -> tuple[int, int, int]:
         variables, forcings = self.shape(schema)
-        return variables * (1 + self._modulators) * (1 + self.delays * (variables + forcings - self._modulators))
+        return variables, 1 + self._modulators, 1 + self.delays * (variables + forcings - self._modulators)
+
+    def parameter_count(self, schema: Schema) -> int:
+        return math.prod(self._readout_shape(schema))
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        check_terms(math.prod(self._readout_shape(schema)[1:]), "delays")
+
+    def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
+        expect(weights, "readout", *self._readout_shape(schema))
 
     def fit(self, task: Task) -> NamedArrays:
         windows = Windows(task.data, self.lags)

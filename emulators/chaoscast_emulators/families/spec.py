@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from pydantic import Field
 
 from chaoscast_emulators.base import InputError, Integers, NamedArrays, Strict
@@ -29,6 +30,11 @@ class Spec(Strict):
         """The fewest rows from which the model can forecast."""
         return 1
 
+    @property
+    def history_used(self) -> int:
+        """The most rows that make a difference to a forecast."""
+        return self.history_needed
+
     def check(self, schema: Schema) -> None:
         """Refuse, before any work, data that this Spec cannot fit."""
         if self.season and not schema.has_dates:
@@ -53,6 +59,10 @@ class Spec(Strict):
     @abstractmethod
     def stepper(self, weights: NamedArrays) -> Stepper: ...
 
+    def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
+        """Refuse weights from outside that a kernel would misread: kernels do not check their indices."""
+        raise InputError(f"Models of the family {self.family} cannot be imported.")
+
     def equations(self, weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[str] | None:
         """The model in the user's names and units, if it can be read."""
         return None
@@ -76,3 +86,16 @@ class WindowedSpec(Spec):
 
     def window_size(self, schema: Schema) -> int:
         return self.delays * sum(self.shape(schema))
+
+
+def expect(weights: NamedArrays, name: str, *shape: int | None, dtype: DTypeLike = np.float64) -> tuple[int, ...]:
+    """For `check_weights`: the shape of the named array, which must match `shape` wherever that is not `None`."""
+    array = weights.get(name)
+    if (
+        array is None
+        or array.dtype != dtype
+        or array.ndim != len(shape)
+        or any(wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True))
+    ):
+        raise InputError(f"The model is damaged: its array {name!r} is missing, or has the wrong shape or type.")
+    return array.shape

@@ -3,9 +3,15 @@
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from chaoscast_emulators.base import Floats
+from chaoscast_emulators.base import Floats, InputError
 
+MOST_TERMS = 6000  # the factor and its copies then take about 1 GB
 _BLOCK = 48  # LAPACK's panel width
+
+
+def check_terms(terms: int, field: str) -> None:
+    if terms > MOST_TERMS:
+        raise InputError(f"{field}: the fit would have {terms:,} terms for each variable; the limit is {MOST_TERMS:,}.")
 
 
 class LeastSquares:
@@ -29,6 +35,11 @@ class LeastSquares:
     def column_scales(self) -> Floats:
         """The root mean square of each column of the design."""
         return np.asarray(np.linalg.norm(self._factor[:, : self.terms], axis=0) / np.sqrt(self.count))
+
+    def residual(self) -> float:
+        """The root mean square error of the fit with no penalty."""
+        unexplained = self._factor[self.terms :, self.terms :]
+        return float(np.linalg.norm(unexplained) / np.sqrt(self.count * len(unexplained)))
 
     def solve(self, ridge: float | Floats) -> Floats:
         """Coefficients (term, output) that minimise the mean squared error plus |ridge · coefficients|²."""

@@ -1,0 +1,78 @@
+"""What is kept of each candidate."""
+
+from typing import Literal, Self
+
+from chaoscast_emulators.base import Strict
+from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.selection.plan import Trial
+from chaoscast_emulators.training.closed_loop import Errors
+
+
+class Skill(Strict):
+    """Closed-loop forecasts of held-out data. Errors are in standard deviations."""
+
+    score: float
+    """The mean of log(0.4 / the worst error so far) over starts and leads, 0 once the error passes 0.4. Higher is better."""
+    valid_steps: float
+    """The median number of steps before the error passes 0.4."""
+    early_rmse: float
+    """The error over the first 12 steps."""
+    one_step_rmse: float
+
+    @classmethod
+    def of(cls, errors: Errors) -> Self:
+        return cls(
+            score=errors.skill,
+            valid_steps=errors.valid_steps,
+            early_rmse=errors.early_rmse,
+            one_step_rmse=errors.one_step_rmse,
+        )
+
+
+class LongRun(Strict):
+    """A long free run, beside the data."""
+
+    steps: int
+    verdict: Literal["sound", "wrong_climate", "diverged"]
+    climate_error: float | None = None
+    """The distance between the two distributions, in standard deviations, where the data have been."""
+    density_rmse: float | None = None
+    """Scher & Messori's distance to the training data or to the reference, when the rule asks for it."""
+    repeats_points: bool | None = None
+    """Whether a state occurs twice, when the rule asks for it."""
+
+
+class Scorecard(Strict):
+    index: int
+    family: str
+    spec: FamilySpec
+    seed: int
+    failure: str | None = None
+    """Why the candidate has no scores."""
+    skill: Skill | None = None
+    long_run: LongRun | None = None
+    parameters: int | None = None
+    """How many of the model's numbers are not zero."""
+    seconds: float | None = None
+
+    @classmethod
+    def of(cls, trial: Trial, **scores: object) -> Self:
+        return cls.model_validate({"family": trial.spec.family, **dict(trial), **scores})
+
+    @classmethod
+    def failed(cls, trial: Trial, reason: str) -> Self:
+        return cls.of(trial, failure=reason)
+
+
+class Summary(Strict):
+    """The record of a training."""
+
+    candidates: list[Scorecard]
+    chosen: int
+    """The `index` of the winner."""
+    refitted: bool
+    """Whether the winner was fitted again, on the held-out data too."""
+    baselines: dict[str, Skill]
+    """Persistence and climatology, on the same forecasts."""
+    beats_baselines: bool
+    notes: list[str]

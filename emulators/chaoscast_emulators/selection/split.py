@@ -1,0 +1,104 @@
+"""Which rows a training may use, and which of them are held out."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from chaoscast_emulators.base import Flags, InputError, Integers
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
+
+_HELD_SHARE, _MOST_HELD = 0.15, 20_000
+_SHORT_HELD_SHARE = 0.2
+SHORT = 2500  # below this many steps, one held-out block would leave the choice to luck
+_HELD_SITE_EVERY = 4
+
+
+def usable(data: Trajectories, plan: Plan) -> Trajectories:
+    """The rows and columns that the plan lets a training see, in steps of the model."""
+    return _unthinned(data, plan).thinned(plan.lead)
+
+
+def _unthinned(data: Trajectories, plan: Plan) -> Trajectories:
+    schema = plan.model_schema(data.schema)
+    picked = data.pick(schema.variables, schema.forcings)
+    cuts = [region.holds(data) for region in plan.exclude if region.variables is None]
+    return picked.keep(~np.any(cuts, axis=0)) if cuts else picked
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    train: Trajectories
+    held: Trajectories
+    """The held-out rows, after the rows that lead up to them."""
+    starts: Integers
+    """The rows of `held` that have a next row, and after which every row is held out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    data: Trajectories
+    """All that is usable."""
+    ranks: Integers
+    """Each row's place in time. Thinning deals rows out to fragments, and held-out blocks must not follow that."""
+    lead: int
+
+    @classmethod
+    def of(cls, data: Trajectories, plan: Plan) -> Self:
+        rows = _unthinned(data, plan)
+        numbered = replace(rows, states=np.arange(len(rows), dtype=float)[:, None], forcing=rows.forcing[:, :0])
+        split = cls(rows.thinned(plan.lead), numbered.thinned(plan.lead).states[:, 0].astype(np.int64), plan.lead)
+        pairs = len(split.data.starts(1))
+        if pairs < FEWEST_SAMPLES - 1:
+            cause = "exclude: the excluded regions leave" if plan.exclude else "dataset: its fragments have"
+            raise InputError(f"{cause} only {pairs} unbroken steps to learn from; training needs {FEWEST_SAMPLES - 1}.")
+        for name, spread in zip(rows.schema.variables, np.ptp(rows.states, axis=0), strict=True):
+            if spread == 0:
+                raise InputError(
+                    f"The variable {name!r} is constant, so there is nothing to learn. Leave it out with variables."
+                )
+        return split
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.data) // self.lead < SHORT
+
+    def folds(self, history: int, context: int, *, shared: bool, rotate: bool) -> list[Fold]:
+        """Blocks to hold out from a model that needs `history` rows: the last or, to `rotate`, each in turn.
+
+        The last block comes first. A shared model is held out from some of the sites too.
+        """
+        # Blocks are measured in rows that can start a forecast, so that a tail of scraps does not use one up.
+        ranks = np.sort(self.ranks[self.data.starts(history)])
+        if len(ranks) < 4:
+            raise InputError(
+                f"Too few samples for a window of {history} rows: the longest unbroken stretch has "
+                f"{self.data.lengths.max()}. Use fewer delays or more data."
+            )
+        share = _SHORT_HELD_SHARE if self.is_short else _HELD_SHARE
+        size = int(np.clip(share * len(ranks), 1, _MOST_HELD * self.lead))
+        edges = [len(self.data), *(ranks[-size * block] + self.lead for block in range(1, len(ranks) // size + 1))]
+        blocks = list(zip(edges[1:], edges, strict=False))[: round(1 / share) if rotate else 1]
+        held = [(low <= self.ranks) & (self.ranks < high) for low, high in blocks]
+        return [self._fold(rows, history, max(history, context), shared) for rows in held]
+
+    def _fold(self, held: Flags, history: int, context: int, shared: bool) -> Fold:
+        data = self.data
+        starts = data.starts(history)
+        starts = starts[held[starts + 1]]
+        change = np.zeros(len(data) + 2, dtype=np.int64)
+        np.add.at(change, starts - np.minimum(data.rows_before()[starts], context - 1), 1)
+        np.add.at(change, starts + 2, -1)
+        shown = np.cumsum(change)[: len(data)] > 0
+        train, check = data.keep(~held), data.keep(shown)
+        if shared and data.width > 1:
+            names = data.schema.variables
+            unseen = names[1::_HELD_SITE_EVERY]
+            train, check = train.pick([name for name in names if name not in set(unseen)]), check.pick(unseen)
+        return Fold(train, check, (np.cumsum(shown) - 1)[starts])
+
+    def context(self, wanted: int) -> int:
+        """How many rows of history, up to `wanted`, most rows have behind them."""
+        behind = self.data.rows_before()[self.data.starts(1)] + 1
+        return int(min(wanted, max(1, np.quantile(behind, 0.25))))
