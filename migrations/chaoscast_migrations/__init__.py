@@ -1,1 +1,5 @@
-"""The database's Alembic history."""
+"""The Alembic history of the registry's tables."""
+
+from chaoscast_migrations.upgrade import migrate
+
+__all__ = ["migrate"]

@@ -1,0 +1,189 @@
+"""Trajectories as a Zarr group.
+
+`states` and `forcing` are (series, row, column). There is one series, unless several grow side by side as an ensemble's
+do. Laid end to end, the series are cut into fragments by `bounds`, and `start_times` has each fragment's first time.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.codecs import Crc32cCodec
+from zarr.storage import ObjectStore
+
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_registry.errors import Unavailable
+from chaoscast_registry.files import Files, storage_errors
+
+_CHUNK_VALUES = 2**18
+_BUFFER_VALUES = 2**22
+_DAMAGED = "The dataset's arrays are damaged or missing in the array store."
+_Array: TypeAlias = "zarr.Array[Any]"
+
+
+class ArrayWriter:
+    """Writes up to `capacity` rows of each series to a place, and holds one chunk of each in memory."""
+
+    def __init__(self, files: Files, place: str, schema: Schema, capacity: int, series: int = 1) -> None:
+        self.place, self.schema, self.series = place, schema, series
+        self.rows = 0
+        self.fragments = 0
+        self._files = files
+        self._written = 0
+        widths = {"states": len(schema.variables), "forcing": len(schema.forcings)}
+        width = sum(widths.values())
+        self._chunk_rows = max(1, min(capacity, min(_CHUNK_VALUES, _BUFFER_VALUES // series) // width))
+        # Short series share a chunk. Long ones do not, as they are read one after another.
+        together = min(series, max(1, _CHUNK_VALUES // (max(capacity, 1) * width)))
+        self._buffers = {name: np.empty((series, self._chunk_rows, size)) for name, size in widths.items() if size}
+        with storage_errors():
+            described = {"schema": schema.model_dump(mode="json")}
+            self._group = zarr.create_group(ObjectStore(files.at(place, create=True)), attributes=described)
+            self._tables = {
+                name: self._create(name, (series, capacity, size), (together, self._chunk_rows, size), np.float64)
+                for name, size in widths.items()
+                if size
+            }
+
+    def append(self, states: Floats, forcing: Floats) -> None:
+        """Each is (series, row, column), or (row, column) if it is the same in every series."""
+        given = {"states": states, "forcing": forcing}
+        done, count = 0, states.shape[-2]
+        while done < count:
+            held = self.rows % self._chunk_rows
+            taken = min(self._chunk_rows - held, count - done)
+            for name, buffer in self._buffers.items():
+                buffer[:, held : held + taken] = given[name][..., done : done + taken, :]
+            done += taken
+            self.rows += taken
+            if self.rows % self._chunk_rows == 0:
+                self._write_buffers()
+
+    def append_from(self, place: str, rows: int) -> None:
+        """Take over the first rows that another writer, of the same shape, flushed."""
+        earlier = _Reader(self._files, place)
+        for start in range(0, rows, self._chunk_rows):
+            span = np.s_[:, start : min(start + self._chunk_rows, rows)]
+            states = earlier.read("states", span)
+            self.append(states, earlier.read("forcing", span) if self.schema.forcings else states[..., :0])
+
+    def flush(self) -> None:
+        """Make every appended row durable and readable."""
+        self._write_buffers()
+        self._files.make_durable(self.place)
+
+    def close(self, bounds: Integers, start_times: Floats) -> None:
+        self.fragments = len(start_times)
+        self._write_buffers()
+        with storage_errors():
+            for table in self._tables.values():
+                if table.shape[1] != self.rows:
+                    table.resize((self.series, self.rows, table.shape[2]))
+            for name, values, dtype in (("bounds", bounds, np.int64), ("start_times", start_times, np.float64)):
+                self._create(name, values.shape, (max(1, min(len(values), _CHUNK_VALUES)),), dtype)[:] = values
+        self._files.make_durable(self.place)
+
+    def _write_buffers(self) -> None:
+        if self._written == self.rows:
+            return
+        first = self._written - self._written % self._chunk_rows
+        with storage_errors():
+            for name, table in self._tables.items():
+                table[:, first : self.rows] = self._buffers[name][:, : self.rows - first]
+        self._written = self.rows
+
+    def _create(self, name: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: type[np.number]) -> _Array:
+        return self._group.create_array(
+            name,
+            shape=shape,
+            chunks=chunks,
+            dtype=dtype,
+            fill_value=np.nan if dtype is np.float64 else -1,  # never a stored value, so a missing chunk shows
+            compressors=[Crc32cCodec()],  # chaotic floats hardly compress
+            config={"write_empty_chunks": True},
+        )
+
+
+class _Reader:
+    def __init__(self, files: Files, place: str) -> None:
+        self._files, self._place = files, place
+        self._opened: dict[str, _Array] = {}
+
+    def array(self, name: str) -> _Array:
+        if name not in self._opened:
+            with storage_errors():
+                store = ObjectStore(self._files.at(self._place), read_only=True)
+                self._opened[name] = zarr.open_array(store, path=name, mode="r", zarr_format=3)
+        return self._opened[name]
+
+    def read(self, name: str, selection: slice | tuple[slice, slice]) -> NDArray[Any]:
+        try:
+            with storage_errors():
+                values = np.ascontiguousarray(self.array(name)[selection])
+        except ValueError as error:  # a wrong checksum
+            raise Unavailable(_DAMAGED) from error
+        if values.size and not values.min() >= (-np.inf if values.dtype.kind == "f" else 0):
+            raise Unavailable(_DAMAGED)
+        return values
+
+
+class StoredTrajectories:
+    """A dataset's arrays, read as they are asked for."""
+
+    def __init__(self, files: Files, place: str, schema: Schema, samples: int, notes: tuple[str, ...]) -> None:
+        self.schema = schema
+        self.notes = notes
+        self._samples = samples
+        self._reader = _Reader(files, place)
+
+    def __len__(self) -> int:
+        return self._samples
+
+    @cached_property
+    def bounds(self) -> Integers:
+        return self._reader.read("bounds", slice(None))
+
+    @cached_property
+    def start_times(self) -> Floats:
+        return self._reader.read("start_times", slice(None))
+
+    def window(self, start: int, stop: int) -> Trajectories:
+        """Consecutive rows, with their fragments and times."""
+        stop = min(stop, len(self))
+        first, last = np.searchsorted(self.bounds, start, "right") - 1, np.searchsorted(self.bounds, stop)
+        opens = self.bounds[first:last]
+        start_times = self.start_times[first:last] + np.maximum(start - opens, 0) * self.schema.dt
+        bounds = np.append(np.maximum(opens, start), stop) - start
+        return Trajectories(self.schema, *self.rows(start, stop), bounds, start_times, self.notes)
+
+    def load(self) -> Trajectories:
+        return self.window(0, len(self))
+
+    def rows(self, start: int, stop: int) -> tuple[Floats, Floats]:
+        """States and forcing, as (row, column)."""
+        stop = min(stop, len(self))
+        states = self._rows("states", len(self.schema.variables), start, stop)
+        return states, self._rows("forcing", len(self.schema.forcings), start, stop)
+
+    def row_blocks(self) -> Iterator[tuple[Floats, Floats]]:
+        """All the `rows`, a few megabytes at a time."""
+        size = max(1, _CHUNK_VALUES // (len(self.schema.variables) + len(self.schema.forcings)))
+        return (self.rows(start, start + size) for start in range(0, len(self), size))
+
+    def _rows(self, name: str, width: int, start: int, stop: int) -> Floats:
+        if width == 0 or start >= stop:
+            return np.empty((max(stop - start, 0), width))
+        length = self._reader.array(name).shape[1]
+        pieces = []
+        while start < stop:
+            series, row = divmod(start, length)
+            whole = (stop - start) // length if row == 0 else 0
+            span = np.s_[series : series + max(whole, 1), row : row + stop - start]
+            pieces.append(self._reader.read(name, span).reshape(-1, width))
+            start += len(pieces[-1])
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)

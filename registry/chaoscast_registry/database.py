@@ -1,0 +1,128 @@
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import orjson
+import structlog
+from sqlalchemy import URL, Column, Connection, Double, Engine, create_engine, event, exc
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from chaoscast_registry.errors import StorageFull, Unavailable
+
+log = structlog.get_logger()
+
+_POSTGRES_DISK_FULL = "53100"
+
+
+class Now(FunctionElement[float]):
+    """Seconds since 1970 by the database's clock, the only one on which all machines agree."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+@compiles(Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', clock_timestamp())"
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(url)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection on which each statement stands alone, and blocks no writer."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if outage := _as_outage(error):
+                raise outage from error
+            raise
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction. On SQLite it holds the write lock from the start, which stands in for row locks."""
+        with self.read() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A connection whose reads all see the same moment."""
+        with self.read() as connection:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def insert_or_lock(connection: Connection, key: Column[str], **values: Any) -> None:
+    """Make sure that the row with this key exists, and hold its lock until the transaction ends."""
+    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    connection.execute(
+        insert(key.table).values(values).on_conflict_do_update(index_elements=[key], set_={key: values[key.name]})
+    )
+
+
+def _as_outage(error: exc.DBAPIError | exc.TimeoutError) -> Unavailable | None:
+    """What to raise when the database, and not the statement, is at fault."""
+    cause = getattr(error, "orig", error)
+    if not (isinstance(error, exc.OperationalError | exc.TimeoutError) or error.connection_invalidated):
+        return None
+    log.warning("database unavailable", cause=type(cause).__name__)
+    if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        return StorageFull()
+    if getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL:
+        return StorageFull()
+    return Unavailable("The database is not available. Try again shortly.")
+
+
+def _engine(url: URL, **options: Any) -> Engine:
+    return create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",  # `Database` begins transactions itself
+        hide_parameters=True,
+        json_serializer=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+        json_deserializer=orjson.loads,
+        **options,
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    Path(str(url.database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    engine = _engine(url, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1)
+
+    @event.listens_for(engine, "connect")
+    def enforce_foreign_keys(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    patience = {
+        "connect_timeout": 3,
+        "tcp_user_timeout": 10_000,
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        # A frozen process must not keep its row locks.
+        "options": "-c idle_in_transaction_session_timeout=15s",
+    }
+    given = {name: value for name, value in patience.items() if name not in url.query}
+    return _engine(url, connect_args=given, pool_pre_ping=True, pool_size=5, max_overflow=10, pool_timeout=5)

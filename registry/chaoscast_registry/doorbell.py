@@ -1,0 +1,75 @@
+"""The Celery message that wakes a worker. It names no job, so a lost or doubled ring does no harm."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from celery import Celery
+from kombu import Connection, Producer
+
+from chaoscast_registry import embedded_broker
+from chaoscast_registry.settings import Settings
+
+log = structlog.get_logger()
+
+TASK = "chaoscast.ring"
+QUEUE = "chaoscast"
+_MOST_RINGS = 8
+_TIMEOUT_SECONDS = 2
+
+
+def celery_app(settings: Settings, *, timeout: float) -> Celery:
+    app = Celery("chaoscast", set_as_current=False, fixups=[])
+    app.conf.update(task_default_queue=QUEUE, task_ignore_result=True, broker_connection_timeout=timeout)
+    if settings.broker_url is None:
+        app.conf.update(embedded_broker.configuration(settings.home, QUEUE))
+    else:
+        app.conf.broker_url = settings.broker_url.get_secret_value()
+        app.conf.broker_transport_options = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+    return app
+
+
+class Doorbell:
+    """It never raises and never waits long: the sweeper rings again for any job that is still waiting."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._app = celery_app(settings, timeout=_TIMEOUT_SECONDS)
+        self._lock = threading.Lock()
+        self._connection: Connection | None = None
+        self._quiet_until = 0.0
+
+    def ring(self) -> None:
+        self._send(lambda channel: 1)
+
+    def top_up(self, waiting: int) -> None:
+        """See that the broker holds a ring for each of the `waiting` jobs, up to a few."""
+        self._send(lambda channel: min(waiting, _MOST_RINGS) - channel.queue_declare(QUEUE).message_count)
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def _send(self, count: Callable[[Any], int]) -> None:
+        with self._lock:
+            if time.monotonic() < self._quiet_until:
+                return
+            try:
+                if self._connection is None:
+                    self._connection = self._app.connection_for_write()
+                    self._connection.ensure_connection(max_retries=0)
+                channel = self._connection.default_channel
+                for _ in range(count(channel)):
+                    self._app.send_task(TASK, producer=Producer(channel), retry=False, ignore_result=True)
+            except Exception as error:  # each transport has errors of its own
+                log.warning("broker unavailable", cause=type(error).__name__)
+                self._quiet_until = time.monotonic() + _TIMEOUT_SECONDS
+                self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            with suppress(Exception):
+                self._connection.release()
+            self._connection = None

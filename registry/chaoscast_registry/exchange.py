@@ -1,0 +1,43 @@
+"""A model version as one file, to carry between registries: its artifact, with its plan and scorecards."""
+
+from chaoscast_emulators.artifact import Artifact, digest
+from chaoscast_emulators.base import InputError, Strict
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.scorecard import Summary
+from chaoscast_registry.models import Resolved
+from chaoscast_registry.registry import Registry
+
+_PROVENANCE = "provenance"
+
+
+class _Provenance(Strict):
+    digest: str | None = None
+    plan: Plan | None = None
+    summary: Summary | None = None
+
+
+def export_model(registry: Registry, resolved: Resolved) -> bytes:
+    """The file is an artifact like any other, so the library opens it too."""
+    version = registry.models.get(resolved)
+    artifact = Artifact.from_bytes(registry.models.artifact(resolved))
+    provenance = {"digest": version.digest, "plan": version.plan, "summary": version.summary}
+    return Artifact(artifact.manifest | {_PROVENANCE: provenance}, artifact.arrays).to_bytes()
+
+
+def import_model(registry: Registry, name: str, content: bytes) -> Resolved:
+    """Register an exported file, or an artifact that the library saved, as the next version of `name`."""
+    artifact = Artifact.from_bytes(content)
+    try:
+        provenance = _Provenance.model_validate(artifact.manifest.pop(_PROVENANCE, {}))
+        address = digest(artifact.to_bytes())
+        emulator = Emulator.from_artifact(artifact)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError("file: this is not a chaoscast model, or it is damaged.") from error
+    if provenance.digest not in (None, address):
+        raise InputError("file: the model has been damaged or changed since it was exported.")
+    size = emulator.spec.parameter_count(emulator.schema)
+    registry.settings.limits.enforce("model_parameters", size, "file", "ask the operator to raise it")
+    known = provenance.model_dump(mode="json")
+    with registry.db.write() as connection:
+        return registry.models.add(connection, name, artifact, plan=known["plan"], summary=known["summary"])

@@ -1,0 +1,79 @@
+"""The folder or bucket that holds arrays and uploads. A place is a folder in it."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import structlog
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, S3Store
+
+from chaoscast_registry.errors import StorageFull, Unavailable
+
+if TYPE_CHECKING:
+    from obstore.store import RetryConfig
+
+log = structlog.get_logger()
+
+_PATIENCE: "RetryConfig" = {"max_retries": 5, "retry_timeout": timedelta(seconds=30)}
+
+
+class Files:
+    def __init__(self, url: str) -> None:
+        self.folder = Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
+        self._url = url.rstrip("/")
+
+    @cached_property
+    def store(self) -> LocalStore | S3Store:
+        return self.at("", create=True)
+
+    def at(self, place: str, *, create: bool = False) -> LocalStore | S3Store:
+        if self.folder is not None:
+            return LocalStore(self.folder / place, mkdir=create)
+        return S3Store.from_url(f"{self._url}/{place}", retry_config=_PATIENCE)
+
+    def paths(self, place: str) -> list[str]:
+        with storage_errors():
+            return [entry["path"] for entry in self.store.list(place).collect()]
+
+    def make_durable(self, place: str) -> None:
+        """Put a place on the disk before SQL points to it, so that a power cut cannot leave a row without arrays."""
+        if self.folder is None:
+            return
+        top = self.folder / place
+        with storage_errors():
+            for path in [*top.rglob("*"), top, top.parent, self.folder]:
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+
+    def delete(self, place: str) -> None:
+        with storage_errors():
+            if self.folder is None:
+                self.store.delete(self.paths(place))
+            else:
+                # Unlike the store's own delete, this also takes empty folders and half-written files.
+                shutil.rmtree(self.folder / place, ignore_errors=not (self.folder / place).exists())
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    """Turn the store's errors, which name paths and hosts, into sentences that do not."""
+    try:
+        yield
+    except (BaseError, OSError) as error:
+        log.warning("array store unavailable", cause=type(error).__name__)
+        # obstore passes on the system's error only as text.
+        if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+            raise StorageFull from error
+        raise Unavailable("The array store is not available. Try again shortly.") from error

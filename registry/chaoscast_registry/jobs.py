@@ -1,0 +1,206 @@
+"""Jobs as users see them: submitting, following, cancelling and deleting. Workers use `leases`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+from sqlalchemy import Connection, delete, exc, func, select, update
+
+from chaoscast_emulators.base import InputError
+from chaoscast_registry import leftovers
+from chaoscast_registry.database import Database, Now
+from chaoscast_registry.datasets import no_dataset
+from chaoscast_registry.doorbell import Doorbell
+from chaoscast_registry.errors import InUse, NotFound, QueueFull
+from chaoscast_registry.models import Resolved, is_version, no_version
+from chaoscast_registry.records import Page, Record, read_page
+from chaoscast_registry.tables import checkpoints, datasets, holds, jobs, new_id, payloads, versions
+
+Kind: TypeAlias = Literal["simulation", "upload", "training", "rollout", "report"]
+State: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+# Someone is usually waiting for these, and they are brief. They pass long jobs that are up to ten minutes older.
+_HEAD_START = {"simulation": 600, "upload": 600, "report": 600}
+_SUBMITTED = jobs.c.parent_id.is_(None)
+
+
+class Job(Record):
+    id: str
+    kind: str
+    state: State
+    progress: float
+    result: dict[str, Any] | None
+    error: str | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.finished_at is not None
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    key: str
+    fingerprint: str
+    """A hash of the request, which tells a retry from another use of the key."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    kind: str
+    state: State
+    count: int
+    seconds_queued: float
+    """From submission to start, summed over the jobs that have started."""
+    seconds_running: float
+    """From start to end, summed over the jobs that have ended."""
+
+
+class JobStore:
+    def __init__(self, db: Database, doorbell: Doorbell, most_queued: int) -> None:
+        self._db = db
+        self._doorbell = doorbell
+        self._most_queued = most_queued
+
+    def submit(
+        self,
+        kind: Kind,
+        payload: dict[str, Any],
+        *,
+        datasets: Sequence[str] = (),
+        model: Resolved | None = None,
+        upload: str | None = None,
+        idempotency: Idempotency | None = None,
+        request_id: str | None = None,
+    ) -> Job:
+        """Queue a job, or return the one that this request made before.
+
+        Its `datasets` and `model` cannot be deleted until it ends. Its `upload` is deleted when it is no longer needed.
+        """
+        job_id = new_id()
+        row = {"id": job_id, "kind": kind, "state": "queued", "stage": "ready", "request_id": request_id}
+        if idempotency is not None:
+            row |= {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
+        try:
+            with self._db.write() as connection:
+                connection.execute(jobs.insert().values(turn=Now() - _HEAD_START.get(kind, 0), **row))
+                self._refuse_if_full(connection)
+                connection.execute(payloads.insert().values(job_id=job_id, content=payload))
+                _hold(connection, job_id, datasets, model)
+                if upload is not None:
+                    leftovers.enter(connection, upload, job_id)
+                job = _get(connection, job_id)
+        except (exc.IntegrityError, QueueFull, NotFound):
+            if upload is not None:
+                with self._db.write() as connection:
+                    leftovers.enter(connection, upload)
+            if earlier := self.replay(idempotency):
+                return earlier
+            raise
+        self._doorbell.ring()
+        return job
+
+    def replay(self, idempotency: Idempotency | None) -> Job | None:
+        """The job that an earlier request with this key made."""
+        if idempotency is None:
+            return None
+        with self._db.read() as connection:
+            row = connection.execute(select(jobs).where(jobs.c.idempotency_key == idempotency.key)).mappings().first()
+        if row is not None and row["fingerprint"] != idempotency.fingerprint:
+            raise InputError("Idempotency-Key: this key was already used for another request.")
+        return None if row is None else Job.model_validate(row)
+
+    def get(self, job_id: str) -> Job:
+        with self._db.read() as connection:
+            return _get(connection, job_id)
+
+    def payload(self, job_id: str) -> dict[str, Any]:
+        with self._db.read() as connection:
+            content = connection.scalar(select(payloads.c.content).where(payloads.c.job_id == job_id))
+        if content is None:
+            raise _no_job(job_id)
+        return dict(content)
+
+    def parts(self, job_id: str) -> Sequence[Job]:
+        """The trials of an unfinished training, in order. The `result` of each that succeeded is its scorecard."""
+        with self._db.read() as connection:
+            rows = connection.execute(select(jobs).where(jobs.c.parent_id == job_id).order_by(jobs.c.serial))
+            return [Job.model_validate(row) for row in rows.mappings()]
+
+    def list(
+        self, limit: int = 50, cursor: str | None = None, *, kind: Kind | None = None, state: State | None = None
+    ) -> Page[Job]:
+        wanted = {"kind": kind, "state": state}
+        query = select(jobs).where(_SUBMITTED, *(jobs.c[name] == value for name, value in wanted.items() if value))
+        with self._db.read() as connection:
+            return read_page(connection, Job, query, jobs.c.serial, limit, cursor)
+
+    def tallies(self) -> Sequence[Tally]:
+        waited = func.coalesce(func.sum(jobs.c.started_at - jobs.c.created_at), 0)
+        ran = func.coalesce(func.sum(jobs.c.finished_at - jobs.c.started_at), 0)
+        query = select(jobs.c.kind, jobs.c.state, func.count(), waited, ran).where(_SUBMITTED)
+        with self._db.read() as connection:
+            return [Tally(*row) for row in connection.execute(query.group_by(jobs.c.kind, jobs.c.state))]
+
+    def queue_depth(self) -> int:
+        """The jobs and trials that wait for a worker."""
+        with self._db.read() as connection:
+            return connection.execute(select(func.count()).where(jobs.c.stage == "ready")).scalar_one()
+
+    def cancel(self, job_id: str) -> Job:
+        """A job that has ended stays as it is. Otherwise its worker stops it at the next heartbeat."""
+        with self._db.write() as connection:
+            if not _get(connection, job_id, lock=True).has_ended:
+                end(connection, job_id, "cancelled")
+            return _get(connection, job_id)
+
+    def delete(self, job_id: str) -> None:
+        """Forget a job that has ended. What it made stays."""
+        with self._db.write() as connection:
+            job = _get(connection, job_id, lock=True)
+            if not job.has_ended:
+                raise InUse(f"The job is still {job.state}. Wait for it or cancel it.")
+            connection.execute(delete(jobs).where(jobs.c.id == job_id))
+
+    def _refuse_if_full(self, connection: Connection) -> None:
+        queued = connection.execute(select(func.count()).where(_SUBMITTED, jobs.c.state == "queued")).scalar_one()
+        if queued > self._most_queued:
+            raise QueueFull(f"{self._most_queued} jobs are waiting, which is the limit queued_jobs. Try again later.")
+
+
+def end(connection: Connection, job_id: str, state: State, **values: Any) -> None:
+    """End a submitted job whose row the caller has locked, and let go of all that it held."""
+    ended = {"state": state, "stage": None, "lease_until": None, "finished_at": Now()}
+    connection.execute(update(jobs).where(jobs.c.id == job_id).values(**ended, **values))
+    connection.execute(delete(jobs).where(jobs.c.parent_id == job_id))
+    connection.execute(delete(holds).where(holds.c.job_id == job_id))
+    connection.execute(delete(checkpoints).where(checkpoints.c.job_id == job_id))
+
+
+def _hold(connection: Connection, job_id: str, dataset_ids: Sequence[str], model: Resolved | None) -> None:
+    """The shared locks make a deletion that is under way finish first, or see these holds."""
+    for dataset_id in dataset_ids:
+        found = select(datasets.c.id).where(datasets.c.id == dataset_id)
+        if connection.scalar(found.with_for_update(read=True)) is None:
+            raise no_dataset(dataset_id)
+        connection.execute(holds.insert().values(job_id=job_id, dataset_id=dataset_id))
+    if model is not None:
+        serial = connection.scalar(select(versions.c.serial).where(is_version(model)).with_for_update(read=True))
+        if serial is None:
+            raise no_version(model)
+        connection.execute(holds.insert().values(job_id=job_id, version_serial=serial))
+
+
+def _get(connection: Connection, job_id: str, *, lock: bool = False) -> Job:
+    query = select(jobs).where(jobs.c.id == job_id, _SUBMITTED)
+    row = connection.execute(query.with_for_update() if lock else query).mappings().first()
+    if row is None:
+        raise _no_job(job_id)
+    return Job.model_validate(row)
+
+
+def _no_job(job_id: str) -> NotFound:
+    return NotFound(f"There is no job {job_id!r}.")

@@ -1,0 +1,207 @@
+"""Jobs as workers see them: claimed on a lease, and written to only while that lease is the current one.
+
+A job may split into parts, which are jobs themselves. Whoever locks a part and its parent locks the parent first.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, select, update
+
+from chaoscast_registry import leftovers
+from chaoscast_registry.database import Database, Now
+from chaoscast_registry.errors import LeaseLost
+from chaoscast_registry.jobs import State, end
+from chaoscast_registry.tables import checkpoints, datasets, jobs, new_id, payloads
+
+MOST_LOST_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One attempt at a job."""
+
+    id: str
+    kind: str
+    attempt: int
+    parent_id: str | None
+    request_id: str | None
+
+    @property
+    def place(self) -> str:
+        """Where its arrays go. No other attempt writes there."""
+        return f"datasets/{self.id}-{self.attempt}"
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: str
+    payload: dict[str, Any]
+    share: float
+    """Of its parent's progress."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    position: dict[str, Any]
+    content: bytes
+
+
+_CLAIM = (jobs.c.id, jobs.c.kind, jobs.c.attempt, jobs.c.parent_id, jobs.c.request_id)
+_WORKED = jobs.c.seconds + Now() - jobs.c.claimed_at
+_UNLEASED = {"lease_until": None, "claimed_at": None}
+
+
+class LeaseStore:
+    def __init__(self, db: Database, lease_seconds: float) -> None:
+        self._db = db
+        self._lease_seconds = lease_seconds
+
+    def claim(self) -> Claim | None:
+        ready = jobs.alias()
+        first = select(ready.c.serial).where(ready.c.stage == "ready").order_by(ready.c.turn, ready.c.serial).limit(1)
+        taken = update(jobs).where(jobs.c.serial == first.with_for_update(skip_locked=True).scalar_subquery())
+        taken = taken.values(
+            state="running",
+            stage="leased",
+            attempt=jobs.c.attempt + 1,
+            claimed_at=Now(),
+            lease_until=Now() + self._lease_seconds,
+            started_at=func.coalesce(jobs.c.started_at, Now()),
+        )
+        with self._db.write() as connection:
+            row = connection.execute(taken.returning(*_CLAIM)).first()
+        return None if row is None else Claim(*row)
+
+    @contextmanager
+    def fenced(self, claim: Claim) -> Iterator[Connection]:
+        """A transaction that begins only if the claim still stands, and during which it cannot be lost."""
+        with self._db.write() as connection:
+            _lock(connection, claim)
+            yield connection
+
+    def renew(self, claim: Claim, progress: float) -> None:
+        with self.fenced(claim) as connection:
+            _set(connection, claim, lease_until=Now() + self._lease_seconds, progress=_at_least(progress))
+            _update_parent(connection, claim)
+
+    def succeed(self, connection: Connection, claim: Claim, result: dict[str, Any]) -> None:
+        """End the job in the `fenced` transaction that stores what it made."""
+        _end(connection, claim, "succeeded", result=result, progress=1)
+
+    def fail(self, claim: Claim, error: str) -> None:
+        with self.fenced(claim) as connection:
+            _end(connection, claim, "failed", error=error)
+
+    def release(self, claim: Claim) -> None:
+        """Hand the job back at no cost to it, as a worker does that is told to stop."""
+        with self.fenced(claim) as connection:
+            _set(connection, claim, stage="ready", **_UNLEASED)
+
+    def lose(self, claim: Claim, cause: str) -> None:
+        """Count the attempt as lost: the job is tried again, or fails with the `cause` if that was its last chance."""
+        with self.fenced(claim) as connection:
+            _lose(connection, claim, cause)
+
+    def abandon(self, claim: Claim) -> None:
+        """Have the sweeper look again at the place of an attempt that may have written on after losing its lease."""
+        with self._db.write() as connection:
+            owned = exists().where(datasets.c.place == claim.place)
+            if not connection.scalar(select(owned)):
+                leftovers.enter(connection, claim.place, claim.id)
+
+    def expire(self) -> list[Claim]:
+        """Take back the jobs of workers that have gone silent."""
+        silent = (jobs.c.stage == "leased") & (jobs.c.lease_until < Now())
+        with self._db.read() as connection:
+            claims = [Claim(*row) for row in connection.execute(select(*_CLAIM).where(silent))]
+        expired = []
+        for claim in claims:
+            with suppress(LeaseLost), self._db.write() as connection:
+                _lock(connection, claim, silent)
+                _lose(connection, claim, "its worker stopped answering")
+                expired.append(claim)
+        return expired
+
+    def split(self, claim: Claim, parts: Sequence[Part]) -> None:
+        """Queue parts, and give up the worker. The last part to end queues the job again."""
+        with self.fenced(claim) as connection:
+            turn = connection.execute(select(jobs.c.turn).where(jobs.c.id == claim.id)).scalar_one()
+            common = {"state": "queued", "stage": "ready", "turn": turn, "parent_id": claim.id}
+            ids = [new_id() for _ in parts]
+            rows = [{"id": id_, "kind": part.kind, "share": part.share} for id_, part in zip(ids, parts, strict=True)]
+            connection.execute(jobs.insert().values(request_id=claim.request_id, **common), rows)
+            contents = [{"job_id": id_, "content": part.payload} for id_, part in zip(ids, parts, strict=True)]
+            connection.execute(payloads.insert(), contents)
+            _set(connection, claim, stage="waiting", seconds=_WORKED, **_UNLEASED)
+
+    def seconds_running(self, job_id: str) -> float:
+        """The wall time during which the job or any of its parts has run. Waiting and lost attempts are free."""
+        family = (jobs.c.id == job_id) | (jobs.c.parent_id == job_id)
+        until = func.coalesce(jobs.c.finished_at, Now())
+        spans = select(jobs.c.claimed_at, until).where(family, jobs.c.claimed_at.is_not(None))
+        with self._db.read() as connection:
+            total: float = connection.scalar(select(jobs.c.seconds).where(jobs.c.id == job_id)) or 0.0
+            covered = 0.0
+            for began, ended in connection.execute(spans.order_by(jobs.c.claimed_at)):
+                total += max(0.0, ended - max(began, covered))
+                covered = max(covered, ended)
+        return total
+
+    def save_checkpoint(self, connection: Connection, claim: Claim, checkpoint: Checkpoint) -> None:
+        """In a `fenced` transaction. It is kept until the submitted job ends."""
+        connection.execute(delete(checkpoints).where(checkpoints.c.job_id == claim.id))
+        connection.execute(checkpoints.insert().values(job_id=claim.id, **vars(checkpoint)))
+
+    def checkpoint(self, job_id: str) -> Checkpoint | None:
+        query = select(checkpoints.c.position, checkpoints.c.content).where(checkpoints.c.job_id == job_id)
+        with self._db.read() as connection:
+            row = connection.execute(query).first()
+        return None if row is None else Checkpoint(*row)
+
+
+def _lock(connection: Connection, claim: Claim, *conditions: ColumnElement[bool]) -> None:
+    if claim.parent_id is not None:
+        connection.scalar(select(jobs.c.id).where(jobs.c.id == claim.parent_id).with_for_update())
+    fence = (jobs.c.id == claim.id, jobs.c.attempt == claim.attempt, jobs.c.stage == "leased")
+    if connection.scalar(select(jobs.c.id).where(*fence, *conditions).with_for_update()) is None:
+        raise LeaseLost
+
+
+def _set(connection: Connection, claim: Claim, **values: Any) -> None:
+    connection.execute(update(jobs).where(jobs.c.id == claim.id).values(values))
+
+
+def _at_least(progress: float | ColumnElement[float]) -> ColumnElement[float]:
+    """Progress never runs backwards, even when an attempt starts afresh."""
+    return case((jobs.c.progress < progress, progress), else_=jobs.c.progress)
+
+
+def _lose(connection: Connection, claim: Claim, cause: str) -> None:
+    lost = connection.execute(select(jobs.c.lost_attempts).where(jobs.c.id == claim.id)).scalar_one() + 1
+    if lost < MOST_LOST_ATTEMPTS:
+        _set(connection, claim, stage="ready", lost_attempts=lost, **_UNLEASED)
+    else:
+        error = f"The job was tried {lost} times and never finished; the last time, {cause}."
+        _end(connection, claim, "failed", error=error, lost_attempts=lost)
+
+
+def _end(connection: Connection, claim: Claim, state: State, **values: Any) -> None:
+    if claim.parent_id is None:
+        end(connection, claim.id, state, seconds=_WORKED, **values)
+        return
+    ended = {"state": state, "stage": None, "lease_until": None, "finished_at": Now(), "progress": 1}
+    _set(connection, claim, **ended | values)
+    _update_parent(connection, claim)
+    part = jobs.alias()
+    unfinished = exists().where(part.c.parent_id == claim.parent_id, part.c.state.in_(["queued", "running"]))
+    connection.execute(update(jobs).where(jobs.c.id == claim.parent_id, ~unfinished).values(stage="ready"))
+
+
+def _update_parent(connection: Connection, claim: Claim) -> None:
+    if claim.parent_id is not None:
+        done = select(func.sum(jobs.c.share * jobs.c.progress)).where(jobs.c.parent_id == claim.parent_id)
+        progress = _at_least(connection.execute(done).scalar_one())
+        connection.execute(update(jobs).where(jobs.c.id == claim.parent_id).values(progress=progress))

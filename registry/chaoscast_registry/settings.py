@@ -1,0 +1,76 @@
+"""The settings of a service. Each is read from the environment, as `CHAOSCAST_` and its name."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import URL, make_url
+
+from chaoscast_registry.limits import Limits
+
+_SCHEMES = {
+    "database_url": ("postgresql://", "postgres://", "postgresql+psycopg://"),
+    "broker_url": ("redis://", "rediss://"),
+    "arrays_url": ("file:///", "s3://"),
+}
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="CHAOSCAST_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+    )
+
+    home: Path = Path("~/.chaoscast")
+    """The folder of the database, the broker and the arrays, for each that has no URL."""
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    arrays_url: str | None = None
+    """`file:///folder` or `s3://bucket/prefix`. S3 is configured by the usual `AWS_` variables."""
+    allowed_hosts: list[str] = []
+    """More `Host` names for a service without keys."""
+    workers: PositiveInt = Field(default_factory=lambda: min(usable_cores(), 8))
+    """How many jobs one `serve` or `worker` command runs at once."""
+    threads: PositiveInt | None = None
+    """The cores of each job. By default, the workers share the machine equally."""
+    lease_seconds: PositiveFloat = 20
+    """How long a worker may stay silent before its job goes to another."""
+    log_format: Literal["text", "json"] = "text"
+    limits: Limits = Limits()
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @field_validator("database_url", "broker_url", "arrays_url")
+    @classmethod
+    def _has_a_known_scheme(cls, url: SecretStr | str | None, info: ValidationInfo) -> SecretStr | str | None:
+        schemes = _SCHEMES[str(info.field_name)]
+        text = url.get_secret_value() if isinstance(url, SecretStr) else url
+        if text is not None and not text.startswith(schemes):
+            raise ValueError(f"it must begin with {' or '.join(schemes)}")
+        return url
+
+    @property
+    def database(self) -> URL:
+        if self.database_url is None:
+            return URL.create("sqlite", database=str(self.home / "registry.db"))
+        return make_url(self.database_url.get_secret_value()).set(drivername="postgresql+psycopg")
+
+    @property
+    def arrays(self) -> str:
+        return self.arrays_url or (self.home / "arrays").as_uri()
+
+    @property
+    def job_threads(self) -> int:
+        return self.threads or max(1, usable_cores() // self.workers)

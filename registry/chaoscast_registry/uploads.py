@@ -1,0 +1,46 @@
+"""Uploaded files on their way from the API to a worker, which may be on another machine."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+from chaoscast_registry import leftovers
+from chaoscast_registry.database import Database
+from chaoscast_registry.files import Files, storage_errors
+from chaoscast_registry.tables import new_id
+
+_UNCLAIMED_SECONDS = 6 * 3600
+
+
+class UploadStore:
+    def __init__(self, db: Database, files: Files) -> None:
+        self._db = db
+        self._files = files
+
+    def stage(self, content: BinaryIO | Iterable[bytes]) -> str:
+        """Store a file in flat memory. Returns the `upload` of `JobStore.submit`; without a job, it is swept later."""
+        place = f"uploads/{new_id()}"
+        with self._db.write() as connection:
+            leftovers.enter(connection, place, keep_seconds=_UNCLAIMED_SECONDS)
+        try:
+            with storage_errors():
+                self._files.store.put(f"{place}/file", content, max_concurrency=4)
+            self._files.make_durable(place)
+        except BaseException:
+            self.discard(place)
+            raise
+        return place
+
+    def discard(self, upload: str) -> None:
+        self._files.delete(upload)
+        with self._db.write() as connection:
+            leftovers.strike(connection, upload)
+
+    def fetch(self, upload: str, scratch: Path) -> Path:
+        """The file on this machine: where it lies, or a copy in the folder `scratch`."""
+        if self._files.folder is not None:
+            return self._files.folder / upload / "file"
+        copy = scratch / "upload"
+        with storage_errors(), copy.open("wb") as file:
+            file.writelines(self._files.store.get(f"{upload}/file"))
+        return copy
