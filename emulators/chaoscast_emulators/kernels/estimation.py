@@ -1,0 +1,67 @@
+"""Forecasts that begin with an estimate of the present state from the whole history."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.kernels.dynamics import Filter, Record
+from chaoscast_emulators.kernels.monomials import stencil
+from chaoscast_emulators.training.noise import differences
+
+_MEMORY, _RING_MEMORY = 500, 60  # older rows cost time and tell next to nothing
+_PATCH_INTERIOR = 32
+_SEAM_HOPS = 4
+_ORDER = 8
+_CLEANER = 0.1**2
+
+
+def in_patches(whole: Filter) -> tuple[Filter, Integers]:
+    """The filter for one patch, and the (patch, site) columns whose interiors cover the variables, in order.
+
+    A filter's cost grows as the cube of its size, so a large ring is cut up. Anything else is one patch.
+    """
+    sites, local = whole.dynamics.neighbours.shape
+    seam = _SEAM_HOPS * (local // 2)
+    size = _PATCH_INTERIOR + 2 * seam
+    if sites <= size or whole.is_exact:
+        return whole, np.arange(whole.width)[None]
+    dynamics = replace(whole.dynamics, neighbours=stencil(size, local // 2))
+    columns = (np.arange(0, sites, _PATCH_INTERIOR)[:, None] + np.arange(size) - seam) % sites
+    return Filter(dynamics, whole.noise[:size], whole.drift[:size], whole.reach, seam), columns
+
+
+@dataclass(frozen=True, eq=False)
+class FilteringStepper:
+    """The carry is the state, hidden part included."""
+
+    filter: Filter
+
+    def start(self, histories: Floats, forcing: Floats) -> Floats:
+        if self.filter.is_exact:
+            return histories[:, -1].copy()
+        memory = _RING_MEMORY if self.filter.dynamics.is_ring else _MEMORY
+        return np.stack(list(map(self._present, histories[:, -memory:], forcing[:, -memory:])))
+
+    def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
+        return self.filter.dynamics.advance(carry, forcing, noise, self.filter.width)
+
+    @cached_property
+    def _patches(self) -> tuple[Filter, Integers]:
+        return in_patches(self.filter)
+
+    def _present(self, history: Floats, forcing: Floats) -> Floats:
+        if not len(self.filter.reach) and self._is_clean(history):
+            return np.asarray(history[-1])
+        patch, columns = self._patches
+        opens, interior = np.arange(len(history)) == 0, slice(patch.seam, patch.dynamics.size - patch.seam)
+        parts = [patch.track(Record.of(history[:, sites], forcing, opens)).states[-1, interior] for sites in columns]
+        return np.concatenate(parts)[: self.filter.dynamics.size]
+
+    def _is_clean(self, history: Floats) -> bool:
+        """Whether the history holds far less noise than the training data did, so that filtering could only harm."""
+        if len(history) < 2 * _ORDER:
+            return False
+        with np.errstate(all="ignore"):
+            return bool(np.mean(differences(history, _ORDER) ** 2) < _CLEANER * self.filter.noise.mean())

@@ -1,0 +1,2 @@
+def fit_hidden(task, blank, substeps):
+    raise NotImplementedError

@@ -1,0 +1,52 @@
+"""Polynomial maps of a window of rows, by least squares."""
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.kernels.monomials import Monomials
+from chaoscast_emulators.training.least_squares import LeastSquares
+from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.training.windows import Windows, batches
+
+_WORK = 2e10  # rows times terms squared: about a second
+_SHARPNESS = 1.0
+
+
+def with_forcings(neighbours: Integers, columns: int) -> Integers:
+    """(site, column): what each site reads of a row whose `columns` are the variables and then the forcings."""
+    forcings = np.arange(neighbours.max() + 1, columns)
+    return np.ascontiguousarray(np.hstack([neighbours, np.tile(forcings, (len(neighbours), 1))]))
+
+
+def fit_window(task: Task, lags: Integers, neighbours: Integers, monomials: Monomials) -> Floats:
+    """The increment's coefficients, as (output, term)."""
+    windows, sites, terms = Windows(task.data, lags), len(neighbours), len(monomials)
+    width, outputs = windows.table.shape[1], task.data.width // sites
+    columns = (with_forcings(neighbours, width)[:, None] + width * np.arange(len(lags))[:, None]).reshape(sites, -1)
+    rng = np.random.default_rng(task.seed)
+    # In random order, so that a fit cut short by its deadline has still seen all parts of the data.
+    rows = rng.permutation(windows.sample(1 + int(np.clip(_WORK / terms**2, 5 * terms, 100_000)) // sites, rng))
+    problem = LeastSquares(terms, outputs)
+    for batch in batches(rows, 1 + problem.batch_size // sites):
+        inputs = windows.inputs(batch)[:, columns].reshape(len(batch) * sites, -1)
+        problem.add(monomials.values(inputs), windows.increments(batch).reshape(-1, outputs))
+        task.progress(problem.count / (len(rows) * sites))
+        if task.overdue and problem.count > 2 * terms:
+            break
+    return np.ascontiguousarray(solve_with_prior(problem).T)
+
+
+def solve_with_prior(problem: LeastSquares) -> Floats:
+    """Ridge regression whose penalty follows the residual, so that exact data are fitted exactly."""
+    scales = np.maximum(problem.column_scales(), 1.0)
+    return problem.solve(max(problem.residual() / np.sqrt(problem.count), 1e-13) * np.sqrt(scales))
+
+
+def random_units(task: Task, count: int) -> Floats:
+    """(input + 1, unit): tanh units that each cross zero on a row of the data, half of them where it moves fast."""
+    windows, rng = Windows(task.data, np.zeros(1, dtype=np.int64)), np.random.default_rng(task.seed)
+    rows = windows.sample(20_000, rng)
+    speeds = np.linalg.norm(windows.increments(rows), axis=1) + 1e-300
+    centres = windows.inputs(rng.choice(rows, count, p=(speeds / speeds.sum() + 1 / len(rows)) / 2))
+    weights = rng.normal(0, _SHARPNESS / np.sqrt(windows.size), centres.shape) * rng.uniform(0.5, 2, (count, 1))
+    return np.ascontiguousarray(np.vstack([weights.T, -(weights * centres).sum(axis=1)]))

@@ -1,0 +1,131 @@
+"""Fitting a model by the likelihood of its filter's one-step predictions.
+
+The filter carries what it has learnt from the past, so noise does not bias the fit, and hidden states need no
+unknowns of their own. The less drift it allows the model, the longer the forecasts that the likelihood judges.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
+
+from chaoscast_emulators.base import Flags, Floats
+from chaoscast_emulators.kernels.dynamics import Filter, Record
+
+LEAST_DAMPING = 1e-14
+_LEAST_SCALE = 1e-28
+_LEAST_DRIFT = 1e-10  # as a share of the noise
+_TRIES = 5
+
+
+class Fit(NamedTuple):
+    """A filter whose variances are scaled to its misses."""
+
+    filter: Filter
+    loss: float
+    """Twice the negative log posterior, for each observation."""
+    damping: float = LEAST_DAMPING
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    record: Record
+    scored: Flags
+    """(row, variable): the predictions that count."""
+    precision: Floats
+    """Of each coefficient's normal prior."""
+    tails: float = 30.0
+    """The misses follow Student's distribution with so many degrees of freedom, so a few wild ones do not rule."""
+    directions: Floats | None = None
+    """(coefficient, direction): how the coefficients may move, if not freely."""
+
+    @property
+    def count(self) -> int:
+        return int(self.scored.sum())
+
+    def score(self, filter: Filter, damping: float = LEAST_DAMPING) -> Fit:
+        track = filter.track(self.record)
+        variances = track.variances[self.scored]
+        with np.errstate(all="ignore"):
+            squares = track.misses[self.scored] ** 2 / variances
+            scale = self._scale(squares)
+            loss = np.log(variances * scale).mean() + (self.tails + 1) * np.log1p(squares / (self.tails * scale)).mean()
+            loss += self.precision @ filter.dynamics.coefficients.ravel() ** 2 / len(squares)
+        if not np.isfinite(loss):
+            return Fit(filter, math.inf, damping)
+        return Fit(replace(filter, noise=filter.noise * scale, drift=filter.drift * scale), float(loss), damping)
+
+    def _scale(self, squares: Floats) -> float:
+        scale = max(float(np.quantile(squares[:: 1 + len(squares) // 2000], 0.9)), _LEAST_SCALE)
+        for _ in range(6):
+            scale = max(float(np.mean(self._weights(squares / scale) * squares)), _LEAST_SCALE)
+        return scale
+
+    def _weights(self, squares: Floats) -> Floats:
+        return (self.tails + 1) / (self.tails + squares)
+
+    def normal_equations(self, filter: Filter) -> tuple[Floats, Floats]:
+        """The coefficients' posterior precision, and the downhill gradient."""
+        count, done = len(self.precision), 0
+        gram, gradient = np.zeros((count, count), order="F"), -self.precision * filter.dynamics.coefficients.ravel()
+        for track in filter.differentiate(self.record):
+            scored = self.scored[done : done + len(track.misses)].ravel()
+            done += len(track.misses)
+            misses, variances = np.where(scored, track.misses.ravel(), 0.0), track.variances.ravel()
+            roots = np.sqrt(scored * self._weights(misses**2 / variances) / variances)
+            design = track.design.reshape(-1, count)
+            with np.errstate(all="ignore"):
+                design *= roots[:, None]
+                gradient += (misses * roots) @ design
+            gram = blas.dsyrk(1.0, design.T, 1.0, gram, overwrite_c=True)
+        return gram + np.triu(gram, 1).T + np.diag(self.precision), gradient
+
+    def step(self, fit: Fit) -> Fit:
+        """One Levenberg-Marquardt step, or the same fit if none helps."""
+        gram, gradient = self.normal_equations(fit.filter)
+        if self.directions is not None:
+            gram, gradient = self.directions.T @ gram @ self.directions, gradient @ self.directions
+        dynamics, damping = fit.filter.dynamics, fit.damping
+        for _ in range(_TRIES):
+            move = _solve(gram, gradient, damping)
+            if move is not None:
+                coefficients = dynamics.coefficients.ravel() + (
+                    move if self.directions is None else self.directions @ move
+                )
+                moved = replace(fit.filter, dynamics=dynamics.having(coefficients))
+                trial = self.score(moved, max(damping / 10, LEAST_DAMPING))
+                if trial.loss < fit.loss:
+                    return trial
+                if move @ gradient < 1:  # less than a standard error was left to gain
+                    break
+            damping = max(damping * 10, math.sqrt(damping) / 100)
+        return fit._replace(damping=damping)
+
+    def tune(self, fit: Fit, moves: Iterable[tuple[Floats | float, Floats | float]]) -> Fit:
+        """A pattern search on the filter's variances. Each move multiplies, or divides, the noise and the drift."""
+        for noise, drift in moves:
+            onward = self._pursue(fit, noise, drift)
+            fit = self._pursue(fit, 1 / noise, 1 / drift) if onward is fit else onward
+        return fit
+
+    def _pursue(self, fit: Fit, noise: Floats | float, drift: Floats | float) -> Fit:
+        for _ in range(2):
+            noises = fit.filter.noise * noise
+            drifts = np.maximum(fit.filter.drift * drift, _LEAST_DRIFT * noises[: fit.filter.width].max())
+            trial = self.score(replace(fit.filter, noise=noises, drift=drifts), fit.damping)
+            if trial.loss > fit.loss - 1 / self.count:
+                break
+            fit = trial
+        return fit
+
+
+def _solve(gram: Floats, gradient: Floats, damping: float) -> Floats | None:
+    if not (np.isfinite(gram).all() and np.isfinite(gradient).all()):
+        return None
+    try:
+        return np.asarray(cho_solve(cho_factor(gram + np.diag(damping * gram.diagonal())), gradient))
+    except LinAlgError:
+        return None
