@@ -36,12 +36,8 @@ class Region(Strict):
         field = f"region {self.name!r}"
         positions(list(self.box or ()), schema.variables + schema.forcings, field)
         positions(self.variables or (), schema.variables, field)
-        if self.spectrum and schema.layout != "ring":
-            raise InputError(f"{field}: a spectrum needs data with the layout ring, not {schema.layout}.")
-        highest = len(schema.variables) // 2
-        for wavenumber in self.spectrum or ():
-            if not 0 <= wavenumber <= highest:
-                raise InputError(f"{field}: the ring has the wavenumbers 0 to {highest}, not {wavenumber}.")
+        if self.spectrum:
+            check_wavenumbers(list(self.spectrum), schema, field)
 
     def holds(self, data: Trajectories, standard: tuple[float, float] | None = None) -> Flags:
         """Which rows lie in the region; a set of sites holds them all.
@@ -54,6 +50,15 @@ class Region(Strict):
         if self.spectrum:
             return _within(amplitudes(data.states, list(self.spectrum), standard), list(self.spectrum.values()))
         return np.ones(len(data), dtype=bool)
+
+
+def check_wavenumbers(wavenumbers: list[int], schema: Schema, field: str) -> None:
+    if schema.layout != "ring":
+        raise InputError(f"{field}: a spectrum needs data with the layout ring, not {schema.layout}.")
+    highest = len(schema.variables) // 2
+    for wavenumber in wavenumbers:
+        if not 0 <= wavenumber <= highest:
+            raise InputError(f"{field}: the ring has the wavenumbers 0 to {highest}, not {wavenumber}.")
 
 
 def amplitudes(states: Floats, wavenumbers: list[int], standard: tuple[float, float] | None = None) -> Floats:

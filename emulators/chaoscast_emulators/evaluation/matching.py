@@ -1,0 +1,60 @@
+"""How a dataset's columns and clock meet a model's."""
+
+import math
+from collections.abc import Sequence
+
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.schema import Schema, listing
+from chaoscast_emulators.forecasting.emulator import Emulator
+
+_CLOCKS = {"seconds": ("seconds", 1), "days": ("seconds", 86_400), "months": ("months", 1), "years": ("months", 12)}
+_DT_TOLERANCE = 1e-4  # a time column with few digits gives a slightly different dt in each file
+
+
+def matched_schema(
+    emulator: Emulator,
+    schema: Schema,
+    variables: Sequence[str] | None,
+    forcings: Sequence[str] | None,
+    sites: Sequence[str],
+) -> Schema:
+    """The dataset's columns to feed the model: those given, or else those of the same names.
+
+    A shared model is also fed the `sites`, or every variable of a dataset that has none of its names.
+    """
+    own, shared = emulator.schema, emulator.spec.shared
+    if variables is None and shared:
+        known = {*own.variables} & {*schema.variables}
+        variables = [name for name in schema.variables if name in (known | {*sites} if known else schema.variables)]
+    if not shared:
+        variables = _columns(variables, own.variables, schema, "variables")
+    return schema.picked(variables, _columns(forcings, own.forcings, schema, "forcings"))
+
+
+def _columns(given: Sequence[str] | None, needed: Sequence[str], schema: Schema, field: str) -> Sequence[str]:
+    columns = schema.variables + schema.forcings
+    if given is None and (missing := sorted({*needed} - {*columns}, key=needed.index)):
+        raise InputError(
+            f"{field}: the model needs {listing(missing)}, and the dataset has {listing(columns)}. "
+            f"Name the columns to use in `{field}`."
+        )
+    if given is not None and len(given) != len(needed):
+        raise InputError(f"{field}: the model takes {len(needed)} ({listing(needed)}), not {len(given)}.")
+    return needed if given is None else given
+
+
+def samples_per_step(model: Schema, data: Schema) -> int:
+    """How many of the data's samples one step of the model spans."""
+    ratio = model.dt / data.dt
+    if model.time_unit and data.time_unit:
+        (clock, ticks), (data_clock, data_ticks) = _CLOCKS[model.time_unit], _CLOCKS[data.time_unit]
+        ratio = ratio * ticks / data_ticks if clock == data_clock else 0
+    if not (0.5 < ratio < 2**31 and math.isclose(ratio, round(ratio), rel_tol=_DT_TOLERANCE)):
+        raise InputError(
+            f"dataset: the model's step of {_step(model)} is not a whole number of the dataset's, of {_step(data)}."
+        )
+    return round(ratio)
+
+
+def _step(schema: Schema) -> str:
+    return f"{schema.dt:g} {schema.time_unit or ''}".strip()
