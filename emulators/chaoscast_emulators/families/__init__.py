@@ -8,9 +8,10 @@ from chaoscast_emulators.families.esn import EsnSpec
 from chaoscast_emulators.families.features import FeaturesSpec
 from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.families.local import LocalSpec
+from chaoscast_emulators.families.polynomial import PolynomialSpec
 
 FamilySpec: TypeAlias = Annotated[
-    LinearSpec | FeaturesSpec | EsnSpec | LocalSpec,
+    LinearSpec | FeaturesSpec | PolynomialSpec | EsnSpec | LocalSpec,
     Field(discriminator="family"),
 ]
 SPECS: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)

@@ -1,4 +1,4 @@
-"""Local linear models: for stiff and spiky systems, which no smooth global fit follows."""
+"""Local models: they follow stiff, spiky and folded maps that no smooth global fit does."""
 
 from typing import Literal
 
@@ -15,23 +15,29 @@ from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
 
 _GEOMETRY_ROWS = 3000
+_LEAF = 32
+_FAR = 1e100  # fills the last leaf
 
 
 class LocalSpec(WindowedSpec):
-    """Each step comes from a linear fit to what followed the nearest windows of the training data."""
+    """Each step is kriged from what followed the nearest windows of the training data."""
 
     family: Literal["local"] = "local"
-    neighbours: int = Field(16, ge=1, le=500)
-    ridge: float = Field(1e-3, ge=1e-6, le=1e3)
-    """The penalty on the slopes, relative to the neighbourhood's size. A large one averages the analogues."""
-    axes: int = Field(8, ge=1, le=48)
+    neighbours: int = Field(48, ge=1, le=256)
+    width: float = Field(6.0, ge=0.1, le=100)
+    """The kernel's length, in radii of the neighbourhood. Wider assumes a smoother map."""
+    ridge: float = Field(1e-6, ge=1e-8, le=100)
+    """The targets' noise, relative to how they vary over the neighbourhood. A large one averages the analogues."""
+    target: Literal["increment", "state"] = "increment"
+    """Averaged states stay among the data, which suits noisy ones."""
+    axes: int = Field(12, ge=1, le=48)
     """How many principal components of the window count."""
     fading: float = Field(0.0, ge=0, le=20)
     """The oldest row of the window is weighted by exp(-fading)."""
     whitening: float = Field(0.0, ge=0, le=1)
     """From 0, the window as it is, to 1, all its principal components equal."""
-    samples: int = Field(10_000, ge=10, le=10**6)
-    """The most windows to remember. A step searches them all."""
+    samples: int = Field(50_000, ge=10, le=10**6)
+    """The most windows to remember."""
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
@@ -42,27 +48,38 @@ class LocalSpec(WindowedSpec):
         return min(self.axes, size) * (size + self.samples) + self.samples * self.shape(schema)[0]
 
     def step_cost(self, schema: Schema) -> int:
-        return 4 * super().step_cost(schema)  # the search streams from memory, far below the speed of arithmetic
+        per_site = 2 * self.samples + self.neighbours**2 * (self.neighbours + 4 * self.axes)
+        return per_site * (len(schema.variables) if self.shared else 1)
 
     def fit(self, task: Task) -> NamedArrays:
+        from scipy.spatial import KDTree
+
         rng = np.random.default_rng(task.seed)
         windows = Windows(task.data, self.lags)
         sampled = windows.inputs(windows.sample(_GEOMETRY_ROWS, rng))
         onto = projection(sampled, self.delays, self.fading, self.whitening)[: self.axes].copy()
         rows = windows.sample(self.samples, rng)
-        points = np.hstack([onto @ windows.inputs(batch).T for batch in batches(rows, _GEOMETRY_ROWS)])
-        return {"projection": onto, "points": np.ascontiguousarray(points), "successors": windows.next_states(rows)}
+        points = np.vstack([windows.inputs(batch) @ onto.T for batch in batches(rows, _GEOMETRY_ROWS)])
+        order = KDTree(points, leafsize=4).indices  # runs of it are compact, so the kernel can skip most of them
+        targets = windows.increments if self.target == "increment" else windows.next_states
+        return {"projection": onto, "points": points[order], "targets": targets(rows[order])}
 
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         axes, _ = expect(weights, "projection", None, self.window_size(schema))
-        _, count = expect(weights, "points", axes, None)
-        expect(weights, "successors", count, self.shape(schema)[0])
-        if not (1 <= count <= self.samples and axes <= self.axes):
+        count, _ = expect(weights, "points", None, axes)
+        expect(weights, "targets", count, self.shape(schema)[0])
+        if not (1 <= count <= self.samples and 1 <= axes <= self.axes):
             raise InputError("The model is damaged: it remembers no windows, or more than its Spec allows.")
 
     def stepper(self, weights: NamedArrays) -> Stepper:
         from chaoscast_emulators.kernels.local import run_local
 
-        lags, neighbours = self.lags, min(self.neighbours, len(weights["successors"]))
-        fitted = weights["projection"], weights["points"], weights["successors"], neighbours, self.ridge
-        return WindowStepper(lags, lambda tape, noise: run_local(tape, noise, lags, *fitted))
+        points, lags = weights["points"], self.lags
+        padding = (0, -len(points) % _LEAF), (0, 0)
+        firsts = np.arange(0, len(points), _LEAF)
+        low, high = np.minimum.reduceat(points, firsts).T, np.maximum.reduceat(points, firsts).T
+        leaves = np.pad(points, padding, constant_values=_FAR).reshape(len(firsts), _LEAF, -1).transpose(0, 2, 1).copy()
+        boxes = np.array([(low + high) / 2, (high - low) / 2], order="C")
+        fitted = weights["projection"], leaves, boxes, np.pad(weights["targets"], padding)
+        settings = min(self.neighbours, len(points)), self.width, self.ridge**2, self.target == "increment"
+        return WindowStepper(lags, lambda tape, noise: run_local(tape, noise, lags, *fitted, *settings))

@@ -1,4 +1,4 @@
-"""A linear model fitted afresh at each step, on the nearest remembered windows."""
+"""Kriging on the nearest remembered windows, done afresh at each step."""
 
 import math
 
@@ -9,89 +9,135 @@ from chaoscast_emulators.kernels.compiler import inlined, kernel
 
 
 @inlined
-def _find_nearest(points: Floats, here: Floats, squares: Floats, nearest: Integers, distances: Floats) -> None:
-    for point in range(len(squares)):
-        squares[point] = 0.0
+def _find_nearest(
+    leaves: Floats, boxes: Floats, here: Floats, gaps: Floats, squares: Floats, nearest: Integers, distances: Floats
+) -> None:
+    """Fill `nearest` and its squared `distances`, closest first. Only leaves whose box is near enough are searched."""
+    count, _, size = leaves.shape
+    for leaf in range(count):
+        gaps[leaf] = 0.0
     for axis in range(len(here)):
-        value = here[axis]
-        for point in range(len(squares)):
-            gap = points[axis, point] - value
-            squares[point] += gap * gap
+        for leaf in range(count):
+            outside = abs(boxes[0, axis, leaf] - here[axis]) - boxes[1, axis, leaf]
+            gaps[leaf] += outside * outside if outside > 0 else 0.0
+    closest = 0
+    for leaf in range(count):
+        if gaps[leaf] < gaps[closest]:
+            closest = leaf
     for place in range(len(nearest)):
         nearest[place], distances[place] = 0, np.inf
-    for point in range(len(squares)):
-        if squares[point] < distances[-1]:
-            place = len(nearest) - 1
-            while place and distances[place - 1] > squares[point]:
-                nearest[place], distances[place] = nearest[place - 1], distances[place - 1]
-                place -= 1
-            nearest[place], distances[place] = point, squares[point]
+    # Leaves that are neighbours in the list are neighbours in space, so the bound tightens early.
+    for turn in range(2 * count):
+        leaf = closest + ((turn + 1) // 2 if turn % 2 else -(turn // 2))
+        if not (0 <= leaf < count and gaps[leaf] < distances[-1]):
+            continue
+        for point in range(size):
+            squares[point] = 0.0
+        for axis in range(len(here)):
+            for point in range(size):
+                squares[point] += (leaves[leaf, axis, point] - here[axis]) ** 2
+        for point in range(size):
+            if squares[point] < distances[-1]:
+                place = len(nearest) - 1
+                while place and distances[place - 1] > squares[point]:
+                    nearest[place], distances[place] = nearest[place - 1], distances[place - 1]
+                    place -= 1
+                nearest[place], distances[place] = leaf * size + point, squares[point]
 
 
 @inlined
-def _solve(matrix: Floats, vector: Floats) -> None:
-    """Gaussian elimination in place; a positive definite matrix needs no pivoting."""
-    for pivot in range(len(vector)):
-        for row in range(pivot + 1, len(vector)):
-            factor = matrix[row, pivot] / matrix[pivot, pivot]
-            vector[row] -= factor * vector[pivot]
-            for column in range(pivot, len(vector)):
-                matrix[row, column] -= factor * matrix[pivot, column]
-    for row in range(len(vector) - 1, -1, -1):
-        for column in range(row + 1, len(vector)):
-            vector[row] -= matrix[row, column] * vector[column]
-        vector[row] /= matrix[row, row]
+def _variogram(square: float, width: float) -> float:
+    """That of the covariance 1 / sqrt(1 + r² / width²), in a form that loses no digits when it is wide."""
+    root = math.sqrt(1.0 + square / (width * width))
+    return square / (root * (1.0 + root))
 
 
-@kernel("void(f8[:, :, ::1], f8[:, :, ::1], i8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], i8, f8)")
+@inlined
+def _weigh(offsets: Floats, width: float, nugget: float, system: Floats, shares: Floats) -> None:
+    """Ordinary kriging at the last column of `offsets` (axis, point), from the others. Their `shares` sum to 1."""
+    count = len(shares)
+    for row in range(count + 1):
+        for column in range(count):
+            system[row, column] = 0.0
+        for axis in range(len(offsets)):
+            value = offsets[axis, row]
+            for column in range(count):
+                system[row, column] += (offsets[axis, column] - value) ** 2
+        for column in range(count):
+            system[row, column] = _variogram(system[row, column], width) + nugget
+        if row < count:
+            system[row, row] = 0.0
+    # Differences from the nearest point have a positive definite covariance. Its last row is the right-hand side.
+    for row in range(1, count + 1):
+        first = system[row, 0]
+        for column in range(count):
+            system[row, column] = first + system[0, column] - system[row, column]
+    # LDLᵀ, which carries on where rounding would stop Cholesky. The first row and column hold its scratch values.
+    for row in range(1, count + 1):
+        for column in range(1, min(row + 1, count)):
+            total = system[row, column]
+            for inner in range(1, column):
+                total -= system[0, inner] * system[column, inner]
+            if column == row:
+                system[row, 0] = 1.0 / total if total > nugget else 1.0 / nugget
+            else:
+                system[0, column], system[row, column] = total, total * system[column, 0]
+    for column in range(count):
+        shares[column] = system[count, column]
+    shares[0] = 1.0
+    for row in range(count - 1, 0, -1):
+        share = shares[row]
+        shares[0] -= share
+        for column in range(1, row):
+            shares[column] -= system[row, column] * share
+
+
+@kernel(
+    "void(f8[:, :, ::1], f8[:, :, ::1], i8[::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, ::1], i8, f8, f8, b1)"
+)
 def run_local(
     tape: Floats,
     noise: Floats,
     lags: Integers,
     projection: Floats,
-    points: Floats,
-    successors: Floats,
+    leaves: Floats,
+    boxes: Floats,
+    targets: Floats,
     neighbours: int,
-    ridge: float,
+    width: float,
+    nugget: float,
+    increments: bool,
 ) -> None:
-    """`points` is (axis, point), and `successors` (point, variable) the states that followed them."""
+    """`leaves` (leaf, axis, point) are the remembered windows, and `targets` (point, variable) what followed them.
+
+    `boxes` (2, axis, leaf) has each leaf's centre and half-width.
+    """
     members, rows, columns = tape.shape
-    span, axes = lags[-1] + 1, len(projection)
-    here, squares = np.empty(axes), np.empty(len(successors))
+    span, (count, axes, size) = lags[-1] + 1, leaves.shape
+    here, gaps, squares = np.empty(axes), np.empty(count), np.empty(size)
     nearest, distances = np.empty(neighbours, dtype=np.int64), np.empty(neighbours)
-    offsets, shares = np.ones((neighbours, axes + 1)), np.empty(neighbours)
-    normal, dual = np.empty((axes + 1, axes + 1)), np.empty(axes + 1)
+    offsets, shares = np.zeros((axes, neighbours + 1)), np.empty(neighbours)
+    system = np.empty((neighbours + 1, neighbours))
     for member in range(members):
         for now in range(span - 1, rows - 1):
             for axis in range(axes):
-                here[axis] = 0.0
+                total = 0.0
                 for delay in range(len(lags)):
                     for column in range(columns):
-                        here[axis] += (
-                            projection[axis, delay * columns + column] * tape[member, now - lags[delay], column]
-                        )
-            _find_nearest(points, here, squares, nearest, distances)
-            reach = math.sqrt(distances[-1]) + 1e-12
-            for row in range(axes + 1):
-                dual[row] = 0.0 if row else 1.0
-                for column in range(axes + 1):
-                    normal[row, column] = ridge * ridge * neighbours if row and row == column else 0.0
+                        total += projection[axis, delay * columns + column] * tape[member, now - lags[delay], column]
+                here[axis] = total
+            _find_nearest(leaves, boxes, here, gaps, squares, nearest, distances)
+            per_reach = 1.0 / (math.sqrt(distances[-1]) + 1e-12)
             for place in range(neighbours):
-                shares[place] = math.exp(-3.0 * distances[place] / reach**2)
+                leaf, point = divmod(nearest[place], size)
                 for axis in range(axes):
-                    offsets[place, 1 + axis] = (points[axis, nearest[place]] - here[axis]) / reach
-                for row in range(axes + 1):
-                    for column in range(axes + 1):
-                        normal[row, column] += shares[place] * offsets[place, row] * offsets[place, column]
-            # Only the fit's value here is wanted, and that is a weighted sum of the successors.
-            _solve(normal, dual)
-            for place in range(neighbours):
-                total = 0.0
-                for row in range(axes + 1):
-                    total += dual[row] * offsets[place, row]
-                shares[place] *= total
-            for variable in range(successors.shape[1]):
-                state = noise[member, now - span + 1, variable] if noise.size else 0.0
-                for place in range(neighbours):
-                    state += shares[place] * successors[nearest[place], variable]
-                tape[member, now + 1, variable] = state
+                    offsets[axis, place] = (leaves[leaf, axis, point] - here[axis]) * per_reach
+            _weigh(offsets, width, nugget, system, shares)
+            for variable in range(targets.shape[1]):
+                # Shares may be large and cancel; differences from the nearest target keep the rounding small.
+                base, total = targets[nearest[0], variable], 0.0
+                for place in range(1, neighbours):
+                    total += shares[place] * (targets[nearest[place], variable] - base)
+                tape[member, now + 1, variable] = base + total + (tape[member, now, variable] if increments else 0.0)
+                if noise.size:
+                    tape[member, now + 1, variable] += noise[member, now - span + 1, variable]
