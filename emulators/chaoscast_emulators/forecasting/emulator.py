@@ -7,14 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.artifact import Artifact, prefixed
-from chaoscast_emulators.base import Floats, Integers, NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.artifact import Artifact, digest, prefixed
+from chaoscast_emulators.base import Floats, InputError, Integers, NamedArrays, Progress, ignore_progress
 from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import with_season
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families import SPECS
-from chaoscast_emulators.families.spec import Spec
+from chaoscast_emulators.families.spec import Spec, expect
+from chaoscast_emulators.forecasting.trust import Trust
 from chaoscast_emulators.kernels.stepper import SharedStepper, Stepper
 from chaoscast_emulators.training.task import Task
 
@@ -25,6 +26,8 @@ class Emulator:
     schema: Schema
     scaling: Scaling
     weights: NamedArrays
+    trust: Trust | None = None
+    """What `calibrate` adds. Without it forecasts have no bands, and warn of nothing but divergence."""
 
     @classmethod
     def fit(
@@ -40,6 +43,15 @@ class Emulator:
         standard = _standardise(data, spec, scaling)
         weights = spec.fit(Task(standard.per_site() if spec.shared else standard, scaling, seed, deadline, progress))
         return cls(spec, data.schema, scaling, weights)
+
+    @property
+    def context(self) -> int:
+        """The most rows of history that are of use."""
+        return self.spec.history_used
+
+    def step_cost(self, width: int) -> int:
+        """About how many multiplications one step of `width` columns takes."""
+        return max(1, self.spec.step_cost(self.schema) * width // len(self.schema.variables))
 
     def standardise(self, data: Trajectories) -> Trajectories:
         """The data as the stepper takes them: in standard units, and with the season if the model uses it."""
@@ -83,16 +95,40 @@ class Emulator:
 
     def to_artifact(self) -> Artifact:
         manifest = {"spec": self.spec.model_dump(mode="json"), "schema": self.schema.model_dump(mode="json")}
-        return Artifact(manifest, prefixed("scaling", vars(self.scaling)) | prefixed("weights", self.weights))
+        arrays = prefixed("scaling", vars(self.scaling)) | prefixed("weights", self.weights)
+        return Artifact(manifest, arrays | prefixed("trust", self.trust.arrays() if self.trust else {}))
 
     @classmethod
     def from_artifact(cls, artifact: Artifact) -> Self:
-        return cls(
-            SPECS.validate_python(artifact.manifest["spec"]),
-            Schema.model_validate(artifact.manifest["schema"]),
-            Scaling(**artifact.section("scaling")),
-            artifact.section("weights"),
-        )
+        """An artifact from outside must then pass `check`."""
+        trust = artifact.section("trust")
+        try:
+            return cls(
+                SPECS.validate_python(artifact.manifest["spec"]),
+                Schema.model_validate(artifact.manifest["schema"]),
+                Scaling(**artifact.section("scaling")),
+                artifact.section("weights"),
+                Trust.from_arrays(trust) if trust else None,
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError("The model is damaged: its description or some of its arrays cannot be read.") from error
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.to_artifact().to_bytes())
+
+    def check(self) -> None:
+        """Refuse an emulator whose arrays do not fit its description. No kernel sees them until this has passed."""
+        self.spec.check(self.schema)
+        self.spec.check_weights(self.weights, self.schema)
+        columns = 1 if self.spec.shared or self.schema.layout == "ring" else len(self.schema.variables)
+        scaling = vars(self.scaling)
+        for name, array in scaling.items():
+            expect(scaling, name, columns if name.startswith("state") else len(self.schema.forcings))
+            if not np.isfinite(array).all() or (name.endswith("std") and (array <= 0).any()):
+                raise InputError(f"The model is damaged: its array {name!r} holds impossible values.")
+        if self.trust:
+            self.trust.check(self.spec, self.schema)
 
 
 def _standardise(data: Trajectories, spec: Spec, scaling: Scaling) -> Trajectories:

@@ -1,0 +1,75 @@
+"""How far to trust forecasts that have been run: their bands, and the steps at which things go wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.forecasting import alerts
+from chaoscast_emulators.forecasting.alerts import Alert
+from chaoscast_emulators.forecasting.outset import Outset
+from chaoscast_emulators.forecasting.support import ForcingRange
+from chaoscast_emulators.forecasting.trust import Trust
+
+_BLOWN_UP = 1e3  # times the data's spread, or the history's own distance from the data if that is more
+_LARGEST = 1e100  # squares and sums of states must stay finite
+
+
+def divergence_bounds(present: Floats) -> Floats:
+    """For runs from the states `present` (run, variable), in standard units."""
+    return np.asarray(_BLOWN_UP * np.clip(np.abs(present).max(axis=1), 1, _LARGEST))
+
+
+def blank_diverged(states: Floats, bounds: Floats) -> Integers:
+    """Turn each run's states to NaN from where it diverges, and count the steps before that."""
+    from chaoscast_emulators.kernels.running import steps_within
+
+    counts = steps_within(states, bounds)
+    for run in np.flatnonzero(counts < states.shape[1]):
+        states[run, counts[run] :] = np.nan
+    return counts
+
+
+def forcing_alert(known: ForcingRange, outset: Outset, first: int, stop: int) -> Alert | None:
+    """The first value outside its range, on the steps from `first` up to `stop`. The history's count as step 0."""
+    if not known.low.size:
+        return None
+    forcing = outset.given_forcing(first, stop)
+    outside = known.excludes(forcing)
+    if not outside.any():
+        return None
+    row, column = divmod(int(outside.argmax()), outside.shape[1])
+    name, value = outset.emulator.schema.forcings[column], forcing[row, column]
+    return alerts.out_of_range(max(first + row, 0), name, value, known.low[column], known.high[column])
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """The arrays have one entry for each run, in standard units."""
+
+    lower: Floats
+    upper: Floats
+    unfamiliar: Integers
+    """The first unfamiliar step. If there is none, the step after the last that is a number."""
+    site: Integers
+    """The column that is unfamiliar first, for a shared model."""
+    horizon: Integers
+
+
+def assess(trust: Trust, recent: Floats, states: Floats, rows: Integers, forced_out: Integers) -> Assessment:
+    """For `states` (run, step, variable) that follow the `support.span` rows `recent` of histories with `rows` rows.
+
+    `forced_out` is the first step with a forcing out of range, or any step past the end.
+    """
+    series = np.concatenate([recent, states], axis=1)
+    unfamiliar, site = trust.support.first_unfamiliar(series, 0)
+    tiers = trust.bands.tier(rows)
+    unchecked = np.minimum(unfamiliar, forced_out)
+    with np.errstate(invalid="ignore", over="ignore"):
+        lower, upper = trust.bands.around(states, tiers)
+        for run in np.flatnonzero(unchecked < states.shape[1]):
+            step = unchecked[run]
+            low, high = trust.bands.unchecked(series[run, recent.shape[1] - 1 + step], states[run, step:])
+            np.minimum(lower[run, step:], low, out=lower[run, step:])
+            np.maximum(upper[run, step:], high, out=upper[run, step:])
+    return Assessment(lower, upper, unfamiliar, site, trust.bands.horizons[tiers])

@@ -1,0 +1,61 @@
+"""The 90 % bands, in standard units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, Integers
+
+COVERAGE = 0.9
+TRUSTED_ERROR = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class ClimateRange:
+    """What holds 90 % of all states. Like the tables below, it has one column if the variables are pooled."""
+
+    middle: Floats
+    half: Floats
+
+    def band(self, states: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        """A band of half-width `reach`. As that nears the climate's, it moves from the states to the climate.
+
+        This is the conditional interval of two Gaussians whose correlation fades, widened to hold the states.
+        """
+        kept = np.sqrt(np.maximum(1 - (reach / self.half) ** 2, 0))
+        centre = states + (kept - 1) * (states - self.middle)
+        return np.minimum(centre - reach, states), np.maximum(centre + reach, states)
+
+
+@dataclass(frozen=True, eq=False)
+class Bands(ClimateRange):
+    contexts: Integers
+    """The lengths of history that were calibrated, rising. A model that filters its history needs several."""
+    leads: Integers
+    """The steps at which the tables are given, rising from 1. After the last they stay as they are."""
+    log_reach: Floats
+    """(context, lead, variable): the bands' half-widths."""
+    log_drift: Floats
+    """(lead, variable): how far the data themselves move, which is all that is known where the model is unchecked."""
+    horizons: Integers
+    """For each context, the last step whose expected error is within `TRUSTED_ERROR`."""
+
+    def tier(self, rows: int | Integers) -> Integers:
+        """The calibrated context that serves a history of so many rows."""
+        return np.asarray(np.maximum(np.searchsorted(self.contexts, rows, side="right") - 1, 0))
+
+    def around(self, states: Floats, tiers: Integers) -> tuple[Floats, Floats]:
+        """For forecasts (run, step, variable) that stay where the model was checked."""
+        return self.band(states, self._by_step(self.log_reach, states.shape[1])[tiers])
+
+    def unchecked(self, last: Floats, states: Floats) -> tuple[Floats, Floats]:
+        """For the states (step, variable) that follow `last`: wherever the data could move from either."""
+        drift = self._by_step(self.log_drift, len(states))
+        lower, upper = self.band(np.broadcast_to(last, states.shape), drift)
+        return np.minimum(lower, states - drift), np.maximum(upper, states + drift)
+
+    def _by_step(self, table: Floats, steps: int) -> Floats:
+        places = np.interp(np.arange(1, steps + 1), self.leads, np.arange(len(self.leads)))
+        before = places.astype(np.int64)
+        slopes = np.diff(table, axis=-2, append=table[..., -1:, :])
+        return np.asarray(np.exp(table.take(before, -2) + slopes.take(before, -2) * (places - before)[:, None]))

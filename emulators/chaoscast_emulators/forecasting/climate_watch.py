@@ -1,0 +1,138 @@
+"""Watching a long run, in flat memory, for a collapse or a climate that is not the data's."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.forecasting.alerts import Alert
+from chaoscast_emulators.forecasting.climate import STEADY_FORCING, STILL, WATCHED_SITES, likeness
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.trust import Trust
+
+_FIRST_WINDOWS = 16  # all of these are inspected, and then one in so many
+_LONGEST_SPELL = 64  # windows whose statistics are judged together
+_SAMPLES = 256  # of a window, for its statistics
+_REPEATS = 0.995
+_TOLERANCE, _CHANCE = 0.2, 4.0  # standard deviations, and standard errors
+_LEAST_FAMILIAR = 0.01
+
+
+@dataclass(eq=False)
+class Notes:
+    """All that the watch remembers. They are arrays, to go into a checkpoint."""
+
+    tail: Floats
+    """The latest rows: the watched columns, then the forcings in the user's units."""
+    spot: Floats
+    sums: Floats
+    """(3, column), over the present spell: how many samples counted, their sum, and the sum of their squares."""
+    counts: Integers
+    """The steps at rest, the present spell's first step, its windows so far, and those that it is to have."""
+
+    @classmethod
+    def blank(cls, emulator: Emulator, width: int) -> Self:
+        columns = min(width, WATCHED_SITES) if emulator.spec.shared else width
+        tail = np.empty((0, columns + len(emulator.schema.forcings)))
+        return cls(tail, np.full(columns, np.inf), np.zeros((3, columns)), np.array([0, 0, 0, 1]))
+
+
+@dataclass(frozen=True, eq=False)
+class ClimateWatch:
+    """Windows end at fixed steps, so its findings do not depend on how the run is cut."""
+
+    emulator: Emulator
+    trust: Trust
+    names: tuple[str, ...]
+    notes: Notes
+
+    def feed(self, states: Floats, forcing: Floats, elapsed: int) -> list[Alert]:
+        """Take the states (step, variable) that follow step `elapsed`, and the forcing that drove them."""
+        from chaoscast_emulators.kernels.running import stillness
+
+        notes, window, found = self.notes, self.trust.climate.window, []
+        while len(states):
+            period = window if elapsed < _FIRST_WINDOWS * window else _FIRST_WINDOWS * window
+            count = min(len(states), period - elapsed % period)
+            watched = states[:count, : len(notes.spot)]
+            notes.counts[0], _ = stillness(watched, notes.spot, int(notes.counts[0]), STILL)
+            latest = np.hstack([watched[-window:], forcing[:count][-window:]])
+            notes.tail = np.concatenate([notes.tail, latest])[-window:]
+            states, forcing, elapsed = states[count:], forcing[count:], elapsed + count
+            if elapsed % period == 0:
+                found += self._inspect(elapsed)
+        return found
+
+    def at_end(self, elapsed: int) -> list[Alert]:
+        """What the last rows show. The notes stay as they are, for a run that continues."""
+        notes = Notes(**{name: array.copy() for name, array in vars(self.notes).items()})
+        notes.counts[3] = 0
+        return replace(self, notes=notes)._inspect(elapsed) if len(notes.tail) else []
+
+    def _inspect(self, elapsed: int) -> list[Alert]:
+        states, forcing = np.hsplit(self.notes.tail, [len(self.notes.spot)])
+        # Under a forcing that the data never had, or one that moves fast, any behaviour may be the right one.
+        if self.trust.forcing.excludes(forcing).any():
+            return []
+        if (self.emulator.scaling.forcing(forcing).std(axis=0) > STEADY_FORCING).any():
+            return []
+        return [alert for alert in (self._collapse(states, elapsed), self._drift(states, elapsed)) if alert]
+
+    def _collapse(self, states: Floats, elapsed: int) -> Alert | None:
+        climate, still = self.trust.climate, int(self.notes.counts[0])
+        if climate.patience and still >= climate.patience:
+            detail = "The run has come to rest at a fixed point, which the training data never do."
+            return Alert(code="collapsed", step=elapsed - still, detail=detail)
+        if 0 < climate.cycle_window <= len(states) and still < climate.cycle_window // 4:
+            far, _ = likeness(states[-climate.cycle_window :, :WATCHED_SITES])
+            if far >= _REPEATS:
+                detail = "The run has fallen into a cycle, while the training data do not repeat."
+                return Alert(code="collapsed", step=elapsed - climate.cycle_window + 1, detail=detail)
+        return None
+
+    def _drift(self, states: Floats, elapsed: int) -> Alert | None:
+        """Spells of more and more windows are judged: short ones find gross errors soon, and long ones fine errors."""
+        climate, notes = self.trust.climate, self.notes
+        if not len(climate.low) or len(states) < max(climate.window, self.trust.support.span):
+            return None
+        if notes.counts[2] == 0:
+            notes.counts[1] = elapsed - climate.window + 1
+        samples = self._count(states)
+        notes.counts[2] += 1
+        _, first, windows, wanted = notes.counts.tolist()
+        if windows < wanted:
+            return None
+        detail = self._verdict(notes.sums, notes.sums[0].mean() / (samples * windows), windows)
+        notes.sums[:], notes.counts[2:] = 0, (0, min(2 * wanted, _LONGEST_SPELL))
+        return Alert(code="wrong_climate", step=first, detail=detail) if detail else None
+
+    def _count(self, states: Floats) -> int:
+        """Add a window to the sums. Data from part of an attractor say nothing of the rest, so that is left out."""
+        support = self.trust.support
+        every = 1 if self.trust.climate.whole else len(states) // _SAMPLES | 1
+        counted = np.ones((1, 1)) if self.trust.climate.whole else support.holds(states, every)
+        samples = states[support.span - 1 :: every]
+        self.notes.sums += [(counted * samples**power).sum(axis=0) for power in range(3)]
+        return len(samples)
+
+    def _verdict(self, sums: Floats, share: float, windows: int) -> str | None:
+        climate = self.trust.climate
+        if share < _LEAST_FAMILIAR:
+            return "The run has left the training data, and does not come back to them." if windows > 4 else None
+        count, total, squares = sums[:, sums[0] > 0]
+        moments = np.array([total / count, np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))])
+        if climate.pooled:
+            moments = np.average(moments, axis=1, weights=count)[:, None]
+        slack = _TOLERANCE + _CHANCE * climate.scatter / np.sqrt(share * windows * climate.window)
+        excess = np.maximum(climate.low - moments, moments - climate.high) - slack
+        if excess.max() <= 0:
+            return None
+        which, column = divmod(int(excess.argmax()), excess.shape[1])
+        scaling = self.emulator.scaling
+        offset = 0 if which else scaling.state_mean[column]
+        found, low, high = (
+            table[which, column] * scaling.state_std[column] + offset for table in (moments, climate.low, climate.high)
+        )
+        what = f"{('mean', 'standard deviation')[which]} of {'the sites' if climate.pooled else self.names[column]}"
+        return f"The {what} is {found:.7g} in the run, and {low:.7g} to {high:.7g} in the training data."

@@ -1,0 +1,53 @@
+"""The random perturbations that make an ensemble."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats
+from chaoscast_emulators.kernels.stepper import Stepper
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    factor: Floats
+    """A square root of the covariance of the one-step residuals; or one row, if they are drawn independently."""
+    gains: Floats
+    """(context, 3), in residuals: the uncertainty of the state, the model's error each step, and the observation's."""
+
+    def residuals(self, rng: np.random.Generator, *shape: int) -> Floats:
+        from chaoscast_emulators.kernels.running import correlate
+
+        draws = rng.standard_normal(shape)
+        if len(self.factor) == 1:
+            return draws * self.factor[0]
+        return correlate(draws.reshape(-1, shape[-1]), self.factor).reshape(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Perturbation:
+    """Runs members with noise. It is drawn step by step, so the members do not depend on how a run is cut."""
+
+    spread: Spread
+    tier: int
+    rng: np.random.Generator
+    width: int
+
+    def advance(self, stepper: Stepper, carry: Floats, forcing: Floats, elapsed: int) -> tuple[Floats, Floats, Floats]:
+        """The new carry, the members' states, and those states as they would be observed."""
+        members, steps, _ = forcing.shape
+        state, model, observation = self.spread.gains[self.tier]
+        kicks, errors = self.spread.residuals(self.rng, steps, 2, members, self.width).transpose(1, 2, 0, 3)
+        gains = np.full((steps, 1), model)
+        if elapsed == 0:
+            gains[0] = np.hypot(state, model)
+        carry, states = stepper.advance(carry, forcing, np.ascontiguousarray(kicks * gains))
+        return carry, states, states + observation * errors
+
+
+def quantiles_of(members: Floats, levels: tuple[float, ...]) -> Floats:
+    """(level, step, variable), over the members (member, step, variable) that are not NaN."""
+    ordered = np.sort(members, axis=0)
+    places = np.multiply.outer(levels, np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0))
+    below, above = (np.take_along_axis(ordered, at(places).astype(np.int64), axis=0) for at in (np.floor, np.ceil))
+    return np.asarray(below + (above - below) * (places % 1))

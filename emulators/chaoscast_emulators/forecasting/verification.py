@@ -1,0 +1,80 @@
+"""Bands and ensembles from many rows of a dataset at once, for scoring them. All is in standard units."""
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, InputError, Integers
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.forecasting.assessment import assess, blank_diverged, divergence_bounds
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.spread import Perturbation
+from chaoscast_emulators.forecasting.trust import Trust
+
+
+def banded(
+    emulator: Emulator, standard: Trajectories, starts: Integers, steps: int, context: int
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """`Emulator.hindcast`, and the lower and upper bounds that forecasts from those rows would have."""
+    trust, needed, scaling = _trust(emulator), emulator.spec.history_needed, emulator.scaling
+    states, truth = emulator.hindcast(standard, starts, steps, context)
+    blank_diverged(states, divergence_bounds(standard.states[starts]))
+    forcing = standard.forcing[_rows(standard, starts, 1 - needed, steps), : len(scaling.forcing_mean)]
+    outside = trust.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2)
+    forced_out = np.where(outside.any(axis=1), np.maximum(outside.argmax(axis=1) + 1 - needed, 0), steps)
+    recent = standard.states[starts[:, None] + np.arange(1 - trust.support.span, 1)]
+    found = assess(trust, recent, states, _history_rows(standard, starts, max(context, needed)), forced_out)
+    return states, truth, found.lower, found.upper
+
+
+def ensemble(
+    emulator: Emulator, standard: Trajectories, starts: Integers, steps: int, context: int, members: int, seed: int
+) -> Floats:
+    """(start, member, step, variable), NaN where a member has diverged."""
+    trust, width, rng = _trust(emulator), standard.width, np.random.default_rng(seed)
+    tiers = trust.bands.tier(_history_rows(standard, starts, max(context, emulator.spec.history_needed)))
+    runs = np.empty((len(starts), members, steps, width))
+    for tier in np.unique(tiers):
+        rows = starts[tiers == tier]
+        carry = emulator.start(standard, rows, context).repeat(members, axis=0)
+        forcing = standard.forcing[_rows(standard, rows, 0, steps)].repeat(members, axis=0)
+        *_, observed = Perturbation(trust.spread, tier, rng, width).advance(emulator.stepper(width), carry, forcing, 0)
+        blank_diverged(observed, divergence_bounds(standard.states[rows]).repeat(members))
+        runs[tiers == tier] = observed.reshape(len(rows), members, steps, width)
+    return runs
+
+
+def crps(members: Floats, truth: Floats) -> Floats:
+    """The fair continuous ranked probability score, which does not favour large ensembles.
+
+    `members` is (start, member, ...) with at least two members, and `truth` is (start, ...).
+    """
+    size = members.shape[1]
+    errors = np.sort(members - truth[:, None], axis=1)
+    weights = (2 * np.arange(size) - size + 1) / (size * (size - 1))
+    return np.asarray(np.abs(errors).mean(axis=1) - np.tensordot(errors, weights, axes=(1, 0)))
+
+
+def training_sample(emulator: Emulator) -> tuple[Trajectories, float]:
+    """Rows of the training data in the user's units, each a fragment; and how many rows each stands for."""
+    sample, scaling = _trust(emulator).sample, emulator.scaling
+    states, forcing = np.hsplit(sample.rows.astype(np.float64), [len(emulator.schema.variables)])
+    forcing = forcing * scaling.forcing_std + scaling.forcing_mean
+    count = len(states)
+    data = Trajectories(emulator.schema, scaling.restore(states), forcing, np.arange(count + 1), np.zeros(count))
+    return data, sample.total / count
+
+
+def _trust(emulator: Emulator) -> Trust:
+    if emulator.trust is None:
+        raise InputError("The model was never calibrated, so it has neither bands nor ensembles.")
+    return emulator.trust
+
+
+def _history_rows(data: Trajectories, starts: Integers, context: int) -> Integers:
+    opens = data.bounds[np.searchsorted(data.bounds, starts, side="right") - 1]
+    return np.asarray(np.minimum(starts - opens + 1, context))
+
+
+def _rows(data: Trajectories, starts: Integers, first: int, stop: int) -> Integers:
+    """(start, step): the rows of those steps. Past the end of a fragment its last row repeats."""
+    last = data.bounds[np.searchsorted(data.bounds, starts, side="right"), None] - 1
+    return np.asarray(np.minimum(starts[:, None] + np.arange(first, stop), last))
