@@ -4,14 +4,17 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field, TypeAdapter
 
+from chaoscast_emulators.families.cnn import CnnSpec
 from chaoscast_emulators.families.esn import EsnSpec
 from chaoscast_emulators.families.features import FeaturesSpec
 from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.families.local import LocalSpec
+from chaoscast_emulators.families.mlp import MlpSpec
 from chaoscast_emulators.families.polynomial import PolynomialSpec
+from chaoscast_emulators.families.tdm import TdmSpec
 
 FamilySpec: TypeAlias = Annotated[
-    LinearSpec | FeaturesSpec | PolynomialSpec | EsnSpec | LocalSpec,
+    LinearSpec | FeaturesSpec | PolynomialSpec | EsnSpec | LocalSpec | MlpSpec | CnnSpec | TdmSpec,
     Field(discriminator="family"),
 ]
 SPECS: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)

@@ -20,7 +20,7 @@ class LinearSpec(WindowedSpec):
 
     family: Literal["linear"] = "linear"
     ridge: float = Field(1e-7, ge=0, le=1e3)
-    """The penalty on the coefficients, in standard units."""
+    """The penalty on the coefficients, in standard units. It grows with a row's age, and doubles for seasonal terms."""
 
     @property
     def _modulators(self) -> int:
@@ -46,7 +46,13 @@ class LinearSpec(WindowedSpec):
         for rows in batches(windows.rows, problem.batch_size):
             problem.add(self._design(windows.inputs(rows)), windows.increments(rows))
             task.progress(problem.count / len(windows))
-        return {"readout": problem.solve(self.ridge).T.reshape(task.data.width, 1 + self._modulators, -1).copy()}
+        readout = problem.solve(self._penalties(windows.table.shape[1] - self._modulators))
+        return {"readout": readout.T.reshape(task.data.width, 1 + self._modulators, -1).copy()}
+
+    def _penalties(self, columns: int) -> Floats:
+        """Older rows and seasonal changes are expected to matter less, so they need more evidence."""
+        by_age = np.append(0, np.repeat(np.sqrt(np.arange(1, self.delays + 1)), columns))
+        return self.ridge * np.outer([1.0] + [2.0] * self._modulators, by_age).ravel()
 
     def _design(self, inputs: Floats) -> Floats:
         rows = inputs.reshape(len(inputs), self.delays, -1)

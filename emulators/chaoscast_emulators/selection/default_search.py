@@ -1,19 +1,65 @@
-"""What to try when the user names no candidates."""
+"""What to try when the user names no candidates: cheap probes first, then more of whatever pays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from chaoscast_emulators.families import FamilySpec
-from chaoscast_emulators.families.features import FeaturesSpec
-from chaoscast_emulators.families.linear import LinearSpec
+from chaoscast_emulators.families import SPECS, FamilySpec
+from chaoscast_emulators.selection import proposals
+from chaoscast_emulators.selection.choice import Finisher, beats, by_skill, choose, finishers
 from chaoscast_emulators.selection.profile import Profile
+from chaoscast_emulators.selection.proposals import Proposal
 from chaoscast_emulators.selection.scorecard import Scorecard
 
+_EXACT = 1e-8  # a one-step error below which data seldom hold more to learn
+_NEAR_EXACT = 1e-5  # and one that no network reaches
+_REFINEMENTS = 3
+_NETWORK_BUDGET = 40.0  # seconds; in less, a network would be cut short
 
-def next_round(profile: Profile, cards: Sequence[Scorecard]) -> list[FamilySpec]:
-    specs: list[FamilySpec] = [
-        LinearSpec(),
-        LinearSpec(delays=5),
-        FeaturesSpec(units=300),
-        FeaturesSpec(delays=10, units=600),
-    ]
-    return [] if cards else [spec for spec in specs if spec.history_needed <= profile.history]
+
+def next_round(profile: Profile, cards: Sequence[Scorecard], repeats: int) -> list[FamilySpec]:
+    """A pure function of the scorecards so far: it replays the search up to where they end."""
+    seen: list[Scorecard] = []
+    for proposed in _rounds(profile, seen):
+        specs = [SPECS.validate_python({"shared": profile.shared} | proposal) for proposal in proposed]
+        tried = [card.spec.model_dump() for card in seen]
+        fresh = []
+        for spec in specs:
+            if spec.history_needed <= profile.history and spec.model_dump() not in tried:
+                fresh.append(spec)
+                tried.append(spec.model_dump())
+        if fresh and len(seen) == len(cards):
+            return fresh
+        seen += cards[len(seen) : len(seen) + repeats * len(fresh)]
+    return []
+
+
+def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
+    """`seen` grows by each round's scorecards before the next is asked for."""
+
+    def exact(error: float) -> bool:
+        best = choose(finishers(seen)) if finishers(seen) else None
+        return best is not None and best.skill.one_step_rmse < error and best.long_run.verdict != "diverged"
+
+    yield proposals.equations(profile)
+    if exact(_EXACT):
+        return
+    yield proposals.probes(profile)
+    if exact(_EXACT) or not finishers(seen):
+        return
+    leader = by_skill(finishers(seen))[0]
+    yield proposals.with_memory(profile) if _needs_memory(finishers(seen)) else proposals.from_the_present(profile)
+    for turn in range(_REFINEMENTS):
+        best = choose(finishers(seen))
+        if exact(_EXACT) or (turn and not beats(best.skill, leader.skill)):
+            break
+        leader = best
+        yield proposals.around(best.card.spec, profile)
+    if not exact(_NEAR_EXACT) and not profile.short and profile.budget >= _NETWORK_BUDGET:
+        yield proposals.networks(profile, choose(finishers(seen)).card.spec)
+
+
+def _needs_memory(field: list[Finisher]) -> bool:
+    """Whether the past helps more than the present alone can give, as it does when variables are hidden."""
+    present = by_skill([each for each in field if each.card.spec.history_needed == 1])
+    return (
+        not present or by_skill(field)[0].skill.score > 2 * present[0].skill.score or not present[0].skill.valid_steps
+    )

@@ -12,7 +12,7 @@ class Skill(Strict):
     """Closed-loop forecasts of held-out data. Errors are in standard deviations."""
 
     score: float
-    """The mean of log(0.4 / the worst error so far) over starts and leads, 0 once the error passes 0.4. Higher is better."""
+    """The mean over starts and leads of log(0.4 / the worst error so far), never below 0. Higher is better."""
     valid_steps: float
     """The median number of steps before the error passes 0.4."""
     early_rmse: float

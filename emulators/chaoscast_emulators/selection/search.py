@@ -62,7 +62,9 @@ class Search:
         if self.plan.candidates:
             return [] if scorecards else self.plan.trials()
         profile = Profile.of(self.split, self.plan, self._context)
-        return self.plan.repeated(default_search.next_round(profile, scorecards), first=len(scorecards))
+        return self.plan.repeated(
+            default_search.next_round(profile, scorecards, self.plan.repeats), first=len(scorecards)
+        )
 
     def run(
         self, trial: Trial, deadline: float = math.inf, progress: Progress = ignore_progress

@@ -1,0 +1,160 @@
+"""The candidates of the default search. Windows are measured in the data's own time scale."""
+
+import math
+from typing import Any, TypeAlias
+
+from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.families.features import FeaturesSpec
+from chaoscast_emulators.families.linear import LinearSpec
+from chaoscast_emulators.families.local import LocalSpec
+from chaoscast_emulators.families.polynomial import PolynomialSpec
+from chaoscast_emulators.families.spec import WindowedSpec
+from chaoscast_emulators.selection.profile import Profile
+
+Proposal: TypeAlias = dict[str, Any]
+
+_SHARP: Proposal = {"family": "local"}
+_SMOOTH: Proposal = {"family": "local", "target": "state", "width": 2, "ridge": 0.05}
+_MAP_TERMS = (130, 500)  # the sizes of polynomial map to try
+_FEWEST_ROWS = 8  # in a window that is to stand for hidden variables
+
+
+def equations(profile: Profile) -> list[Proposal]:
+    """Where one of these is exact, nothing else can be better."""
+    return [{"family": "linear"}, _field(2)]
+
+
+def probes(profile: Profile) -> list[Proposal]:
+    """One cheap candidate of each kind, with and without a window."""
+    found = [_field(3), {"family": "features", "units": _units(profile, 300)}, *_linear(profile)]
+    if profile.schema.layout == "ring":
+        found += [_field(2) | {"radius": 4}, {"family": "polynomial", "form": "map", "degree": 3}]
+    elif profile.noisy:
+        found += [_SMOOTH | _window(profile, 3, 32) | {"axes": 8}, _SMOOTH | _window(profile, 6, 64) | {"fading": 2}]
+    else:
+        found += [_SHARP, _SHARP | _window(profile, 3, 16) | {"fading": 2, "whitening": 0.3}]
+        found += [_SMOOTH | _window(profile, 6, 32) | {"axes": 8}]
+    if profile.schema.layout == "sites":
+        found += [{"family": "linear", "shared": True, "ridge": 1e-2} | _window(profile, 100, 200)]
+    return found
+
+
+def from_the_present(profile: Profile) -> list[Proposal]:
+    """For data that show the whole state."""
+    tanh = {"family": "features", "units": _units(profile, 1000)}
+    if profile.schema.layout == "ring":
+        return [_field(3) | {"radius": 3}, tanh | {"scale": 0.5}, _esn(profile)]
+    if profile.noisy:
+        return [
+            {"family": "polynomial", "form": "map", "degree": 1, "tanh_units": _units(profile, 200)},
+            _field(4),
+            _SMOOTH | _window(profile, 3, 32) | {"neighbours": 64, "fading": 2, "ridge": 0.03},
+            _esn(profile),
+        ]
+    maps = [{"family": "polynomial", "form": "map", "degree": _degree(profile, terms)} for terms in _MAP_TERMS]
+    return [tanh, *maps, _field(5), tanh | {"scale": 0.5}, tanh | {"scale": 2}, _SHARP | {"width": 15, "ridge": 1e-7}]
+
+
+def with_memory(profile: Profile) -> list[Proposal]:
+    """For data that hide part of the state."""
+    features = {"family": "features", "units": _units(profile, 1000)}
+    radial = features | {"basis": "radial", "whitening": 0.3}
+    if profile.noisy or profile.short:
+        local = [
+            _SMOOTH | _window(profile, 12, 32),
+            _SMOOTH | _window(profile, 6, 32) | {"ridge": 0.2, "whitening": 0.3},
+        ]
+        return [
+            *local,
+            features | _window(profile, 2, 10),
+            radial | _window(profile, 5, 16) | {"power": 0.5},
+            _esn(profile),
+        ]
+    local = _SHARP | _window(profile, 3, 16) | {"fading": 2, "whitening": 0.3}
+    return [
+        local | {"width": 12, "ridge": 1e-7},
+        local | {"width": 1.5, "ridge": 1e-4},
+        radial | _window(profile, 0.6, 8) | {"scale": 1.5, "fading": 2},
+        radial | _window(profile, 5, 16) | {"power": 0.5, "scale": 2, "fading": 4},
+        features | _window(profile, 2, 10),
+        _esn(profile),
+    ]
+
+
+def around(spec: FamilySpec, profile: Profile) -> list[Proposal]:
+    """The leader, with one setting changed at a time."""
+    changes: list[Proposal] = []
+    match spec:
+        case LocalSpec():
+            changes += [{"width": min(spec.width * 2, 100)}, {"width": max(spec.width / 2, 0.1)}]
+            if spec.ridge > 1e-3:
+                changes += [{"ridge": min(spec.ridge * 3, 100)}, {"ridge": spec.ridge / 3}]
+            changes += [{"axes": 8 if spec.axes > 8 else 16}] if spec.delays > 1 else []
+            changes += [{"neighbours": min(spec.neighbours * 3 // 2, 96)}]
+        case FeaturesSpec():
+            changes += [{"scale": min(spec.scale * 1.5, 100)}, {"scale": spec.scale / 1.5}]
+            changes += [{"units": _units(profile, min(2 * spec.units, 2000))}]
+        case PolynomialSpec() if spec.tanh_units:
+            changes += [{"tanh_units": _units(profile, min(spec.tanh_units * 3 // 2, 400))}, {"degree": 2}]
+        case PolynomialSpec():
+            changes += [{"degree": min(spec.degree + (1 if spec.form == "field" else 2), 20)}]
+        case LinearSpec():
+            changes += [{"ridge": min(spec.ridge * 2, 1e3)}, {"ridge": spec.ridge / 3}]
+    if isinstance(spec, WindowedSpec) and spec.delays > 1:
+        spans = [spec.history_needed * factor / profile.time_scale for factor in (1.6, 0.6)]
+        changes += [_window(profile, span, max(spec.delays, 16), fewest=2) for span in spans]
+    if profile.seasonal:
+        changes += [{"season": not spec.season}]
+    return [spec.model_dump() | change for change in changes]
+
+
+def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
+    """They take far longer than the rest, and win where the state is large."""
+    if profile.schema.layout == "ring" and not profile.shared:
+        return [{"family": "cnn"}]
+    if profile.schema.layout == "sites" or profile.shared:
+        window = {"shared": True} | _window(profile, 40, 200)
+        joint = [] if profile.shared else [{"family": "mlp"} | _window(profile, 4, 10)]
+        return [{"family": "mlp"} | window, *joint, {"family": "tdm"} | window]
+    window = _window(profile, 3, 16) if leader.history_needed > 1 else {}
+    return [{"family": "mlp"} | window, {"family": "tdm"} | window]
+
+
+def _field(degree: int) -> Proposal:
+    return {"family": "polynomial", "degree": degree}
+
+
+def _esn(profile: Profile) -> Proposal:
+    leak = min(1.0, 3 / profile.time_scale)
+    return {"family": "esn", "units": _units(profile, 500), "leak": leak, "warmup": min(50, profile.history)}
+
+
+def _linear(profile: Profile) -> list[Proposal]:
+    """Short records need few terms and a firm penalty."""
+    found: list[Proposal] = [{"family": "linear", "ridge": 1e-3} | _window(profile, 2, 10)]
+    if profile.short or profile.seasonal:
+        ridges = (1e-3, 0.2) if profile.noisy else (1e-3,)
+        seasons = (False, True) if profile.seasonal else (False,)
+        found += [
+            {"family": "linear", "delays": delays, "ridge": ridge, "season": season}
+            for delays in (1, 2, 5)
+            for ridge in ridges
+            for season in seasons
+        ]
+    return found
+
+
+def _window(profile: Profile, time_scales: float, most_delays: int, fewest: int = _FEWEST_ROWS) -> Proposal:
+    span = min(max(round(time_scales * profile.time_scale), fewest), profile.history)
+    spacing = max(1, round(span / most_delays))
+    return {"delays": min(most_delays, 1 + (span - 1) // spacing), "spacing": spacing}
+
+
+def _units(profile: Profile, wanted: int) -> int:
+    return max(4, min(wanted, profile.rows // 8))
+
+
+def _degree(profile: Profile, most_terms: int) -> int:
+    inputs = (1 if profile.shared else profile.width) + len(profile.schema.forcings)
+    affordable = min(most_terms, profile.rows // 4)
+    return max((degree for degree in range(2, 15) if math.comb(inputs + degree, degree) <= affordable), default=2)
