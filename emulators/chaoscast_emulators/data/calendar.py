@@ -68,11 +68,13 @@ def time_of(schema: Schema, moment: str | float) -> float:
         if isinstance(moment, str):
             raise InputError(f"time: the data have no dates, so give a number, not {moment!r}.")
         return float(moment)
+    if schema.time_unit == "years" and not isinstance(moment, str) and float(moment).is_integer():
+        moment = f"{moment:04.0f}"
     if not isinstance(moment, str):
         raise InputError(f"time: the data have dates, so give one such as '2004-12-01', not {moment:g}.")
     try:
         date = datetime.fromisoformat(moment + {4: "-01-01", 7: "-01"}.get(len(moment), ""))
-        if date.tzinfo and schema.time_unit in MICROSECONDS:
+        if date.tzinfo and schema.time_unit == "seconds":
             date = date.astimezone(UTC)
     except (ValueError, OverflowError):
         raise InputError(f"time: {moment[:40]!r} is not an ISO date such as '2004-12-01'.") from None

@@ -8,14 +8,17 @@ from chaoscast_emulators.base import InputError, Strict
 from chaoscast_emulators.data.schema import Layout
 
 
-def _split(names: Any) -> Any:
-    """A form sends names in one comma-separated field, which its parser may wrap in a list."""
-    if isinstance(names, list) and len(names) == 1:
-        names = names[0]
-    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+def _split(items: Any) -> Any:
+    """A form sends its items in one comma-separated field, which its parser may wrap in a list."""
+    if isinstance(items, list) and len(items) == 1:
+        items = items[0]
+    if isinstance(items, str | int | float):
+        return [item.strip() for item in str(items).split(",") if item.strip()]
+    return items
 
 
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split)]
+Numbers: TypeAlias = Annotated[tuple[float, ...], BeforeValidator(_split)]
 
 
 class ReadOptions(Strict):
@@ -36,10 +39,12 @@ class ReadOptions(Strict):
     """The decimal mark, for numbers such as 1,234 that can be read both ways."""
     date_format: str | None = Field(None, max_length=100)
     """Such as `%d/%m/%Y`, for dates that can be read both ways."""
-    missing: float | None = None
-    """A number, such as -999, that stands for a missing value."""
+    missing: Numbers | None = None
+    """Numbers, such as -999, that stand for a missing value."""
     sheet: str | None = None
     """The sheet of a workbook that has several tables."""
+    encoding: str = Field("utf-8", max_length=40)
+    """That of a text file with no byte-order mark, such as `windows-1252`."""
 
     def check(self) -> None:
         """Refuse what is wrong whatever the file holds."""

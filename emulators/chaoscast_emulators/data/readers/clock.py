@@ -1,0 +1,177 @@
+"""From time stamps to an order of the rows, a `dt`, and the places where the series breaks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+
+from chaoscast_emulators.base import Flags, Floats, InputError, Integers
+from chaoscast_emulators.data.readers.stamps import Stamps
+from chaoscast_emulators.data.schema import TimeUnit
+
+_JITTER = 0.04
+"""How far steps may differ, as a share of `dt`, beyond what the rounding of their stamps explains."""
+_COARSEST_ROUNDING = 0.35
+_LONG_GAP = 5
+"""A pause of this many steps may end at any moment, as when a logger starts again."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    order: Integers | None
+    """The file's rows in the order of time, unless they are in it already. The other fields follow this order."""
+    opens: Flags
+    """Whether a row does not follow the one before it by one step."""
+    times: Floats
+    dt: float
+    unit: TimeUnit | None = None
+    origin: datetime | None = None
+    notes: tuple[str, ...] = ()
+
+
+def stamped_clock(stamps: Stamps, runs: Integers | None, dt: float | None, place: Callable[[int], str]) -> Clock:
+    """`runs` numbers each row's trajectory. Duplicate and uneven times are refused."""
+    times, order = stamps.times, None
+    same_run = np.ones(len(times) - 1, dtype=bool) if runs is None else np.diff(runs) == 0
+    notes = []
+    if (np.diff(times)[same_run] < 0).any() or (runs is not None and (np.diff(runs) < 0).any()):
+        order = np.argsort(times, kind="stable") if runs is None else np.lexsort((times, runs))
+        times, same_run = times[order], same_run if runs is None else np.diff(runs[order]) == 0
+        notes.append("The rows were sorted by time.")
+    unit, steps = stamps.unit, np.diff(times)
+    usual = _median(steps[same_run & (steps > 0)])
+    if unit == "seconds" and (not usual or (usual > 80_000 and abs(usual / 86_400 - round(usual / 86_400)) < _JITTER)):
+        unit, times, usual = "days", times / 86_400, usual / 86_400
+    spacing = _Spacing(times, same_run, f" {unit}" if unit else "", lambda r: place(r if order is None else order[r]))
+    dt, follows = spacing.measure(usual, dt)
+    if gaps := np.flatnonzero(same_run & ~follows).tolist():
+        where = spacing.place(gaps[0] + 1)
+        notes.append(
+            f"Rows are missing in {counted(len(gaps), 'place')}, first before {where}; the series is split there."
+        )
+    return Clock(order, np.append(True, ~follows), times, dt, unit, stamps.origin, tuple(notes))
+
+
+def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks: Integers, dt: float | None) -> Clock:
+    """For a file with no times: its rows are `dt` apart, but for empty lines and jumps of an index."""
+    order, position = None, np.arange(rows)
+    new_run = position == 0
+    if runs is not None:
+        # Runs that take turns row by row are gathered. One that comes back later is a new stretch.
+        if 2 * np.count_nonzero(np.diff(runs)) > rows and (np.diff(runs) < 0).any():
+            order = np.argsort(runs, kind="stable")
+        new_run[1:] = np.diff(runs if order is None else runs[order]) != 0
+    jumps = np.zeros(rows, dtype=bool)
+    if order is None:
+        jumps[breaks[breaks < rows]] = True
+        if index is not None:
+            steps = np.diff(index)
+            jumps[1:] |= steps != _median(steps[steps > 0])
+    position -= np.maximum.accumulate(np.where(new_run, position, 0))
+    clock = Clock(order, new_run | jumps, position * (dt or 1.0), dt or 1.0)
+    if count := np.count_nonzero(jumps & ~new_run):
+        note = f"An empty line, or a jump in the index, splits the series in {counted(count, 'place')}."
+        return replace(clock, notes=(note,))
+    return clock
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _median(steps: Floats) -> float:
+    return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0.0
+
+
+class _Spacing:
+    """Step `i` leads from row `i` to row `i + 1`."""
+
+    def __init__(self, times: Floats, same_run: Flags, unit: str, place: Callable[[int], str]) -> None:
+        self.times, self.steps, self.same_run = times, np.diff(times), same_run
+        self.unit, self.place = unit, place
+
+    def measure(self, usual: float, given: float | None) -> tuple[float, Flags]:
+        """`dt`, and which steps are one `dt` long."""
+        if (repeats := self.same_run & (self.steps == 0)).any():
+            row = int(repeats.argmax())
+            raise InputError(
+                f"time: {self.place(row)} and {self.place(row + 1)} have the same time. Remove the duplicate; or, if "
+                "the file holds several runs or places, name the column that tells them apart as trajectory."
+            )
+        if not usual:
+            return given or 1.0, self.same_run
+        base = given or usual
+        follows = self.same_run & (self.steps > 0.6 * base) & (self.steps < 1.55 * base)
+        if not follows.any():
+            raise self._disagreement(base, usual)
+        single = self.steps[follows]
+        rounding = _rounding(self.times, usual)
+        slack = max(_JITTER * base, 1.001 * rounding)
+        self._check_steps(follows, _median(single), slack)
+        # Within a stretch the errors of the stamps cancel, all but those at its ends.
+        stretches = np.count_nonzero(follows & ~np.append(False, follows[:-1]))
+        doubt = (np.ptp(single) + 2 * np.spacing(np.abs(self.times).max())) * stretches / len(single)
+        dt = _simplest(float(single.mean()), float(doubt))
+        if given and abs(given - dt) > doubt + 1e-3 * dt:
+            raise self._disagreement(given, dt)
+        self._check_drift(follows, dt, 2 * slack + doubt * len(single) / stretches)
+        self._check_gaps(follows, dt, slack)
+        return dt if not given or abs(given - dt) > max(doubt, 1e-9 * dt) else given, follows
+
+    def _check_steps(self, follows: Flags, usual: float, slack: float) -> None:
+        if np.ptp(self.steps[follows]) > slack:
+            errors = np.where(follows, np.abs(self.steps - usual), 0)
+            raise self._uneven(int((errors >= min(slack, errors.max())).argmax()), usual)
+
+    def _check_drift(self, follows: Flags, dt: float, slack: float) -> None:
+        drift = np.cumsum(np.where(follows, self.steps - dt, 0))
+        restart = np.maximum.accumulate(np.where(follows, 0, np.arange(len(follows))))
+        drift = np.abs(drift - drift[restart])
+        if drift.max() > max(slack, dt / 2):
+            raise InputError(
+                f"time: it is uneven: the sampling rate changes near {self.place(int(drift.argmax()) + 1)}. "
+                "Resample the data, or send each rate as its own file."
+            )
+
+    def _check_gaps(self, follows: Flags, dt: float, slack: float) -> None:
+        gaps = np.flatnonzero(self.same_run & ~follows)
+        lengths = self.steps[gaps] / dt
+        off_grid = (lengths < 1.5) | ((lengths < _LONG_GAP) & (np.abs(lengths - np.rint(lengths)) * dt > slack))
+        # Gaps on both sides of many rows are another sampling rate, not missing rows.
+        lonely = gaps[1:][np.diff(gaps) == 1]
+        if off_grid.any() or (len(lonely) > 3 and 4 * len(lonely) > len(self.times)):
+            raise self._uneven(int(gaps[off_grid.argmax()] if off_grid.any() else lonely[0] - 1), dt)
+
+    def _uneven(self, step: int, dt: float) -> InputError:
+        return InputError(
+            f"time: it is uneven: {self.place(step + 1)} comes {self.steps[step]:.6g}{self.unit} after the row before, "
+            f"while the usual step is {dt:.6g}{self.unit}. Nothing is resampled here, so send evenly spaced rows."
+        )
+
+    def _disagreement(self, given: float, found: float) -> InputError:
+        return InputError(
+            f"dt: it is {given:.6g}, but the file's times are {found:.6g}{self.unit} apart; leave dt out."
+        )
+
+
+def _rounding(times: Floats, step: float) -> float:
+    """The last place that the largest stamps were kept to, if it is fine enough to tell a step from a gap."""
+    size = np.abs(times)
+    largest = size[size >= 10 ** np.floor(np.log10(size.max()))]
+    largest = largest if len(largest) > 20 else size
+    sample = largest[:: len(largest) // 1000 + 1]
+    places = 10.0 ** (np.floor(np.log10(step)) - np.arange(3))
+    found = [place for place in places if np.abs(sample / place - np.rint(sample / place)).max() < 1e-4][:1]
+    if size.max() < np.finfo(np.float32).max and (sample == sample.astype(np.float32)).all():
+        found.append(float(np.spacing(np.float32(size.max()))))
+    return max((place for place in found if place <= _COARSEST_ROUNDING * step), default=0.0)
+
+
+def _simplest(step: float, doubt: float) -> float:
+    """The step, or the rate, with the fewest digits that the stamps allow: 0.1 or 1/3, not 0.09999999999."""
+    for digits in range(16):
+        for candidate in (float(f"{step:.{digits}e}"), 1 / float(f"{1 / step:.{digits}e}")):
+            if abs(candidate - step) <= doubt:
+                return candidate
+    return step

@@ -1,0 +1,194 @@
+"""Dates and times of day, from text in the usual spellings."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from chaoscast_emulators.base import Floats, InputError
+from chaoscast_emulators.data.calendar import Dates
+from chaoscast_emulators.data.readers.table import Text
+
+Cells: TypeAlias = "pd.Series[Any]"
+Place: TypeAlias = Callable[[int], str]
+
+_ZONE = r"(?i)(:\d\d(?:[.,]\d+)?)\s?(?:Z|(?:UTC|GMT)?([-+])(\d\d):?(\d\d)?|UTC|GMT)$"
+_TIME_OF_DAY = r"\d{1,5}:\d\d(?::\d\d(?:[.,]\d+)?)?"
+_NUMERIC_DAYS = [sep.join(order) for sep in "/-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
+_NAMED_DAYS = ["%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%Y-%b-%d", "%Y %b %d"]
+_NAMED_MONTHS = ["%b %Y", "%b-%Y", "%b/%Y", "%Y %b", "%Y-%b"]
+_DAYS = [
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%Y/%m", "%m/%Y", "%m-%Y"),
+    *_NUMERIC_DAYS,
+    *(day.replace("%b", month) for day in _NAMED_DAYS + _NAMED_MONTHS for month in ("%b", "%B")),
+]
+_HOURS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+
+
+def looks_dated(text: Text) -> bool:
+    """Whether its first cell is a date or a time of day, even an ambiguous one."""
+    cells = _cells(text).dropna()[:1]
+    if cells.empty:
+        return False
+    if _is_duration(cells.iloc[0]):
+        return True
+    first = _standardised(cells)[0].iloc[0]
+    return bool(_formats(first, _DAYS) or _formats(first, _short_years()))
+
+
+def parse_dates(text: Text, date_format: str | None, place: Place) -> Dates | Floats:
+    """Dates, with NaT for empty cells; or seconds, if the cells give no day."""
+    cells = _cells(text)
+    filled = cells.dropna()
+    if date_format is None and (filled.empty or _is_duration(filled.iloc[0])):
+        return _seconds(cells, text, place)
+    if date_format is not None:
+        return _in_given_format(cells, date_format, text, place)
+    cells, offsets = _standardised(cells)
+    local = _in_usual_formats(cells, text, place)
+    if offsets is None:
+        return local
+    if (unzoned := np.isnan(offsets) & ~np.isnat(local)).any():
+        row = int(unzoned.argmax())
+        raise InputError(f"time: {text.at(row)!r} on {place(row)} has no time zone, while other rows have one.")
+    return local_or_universal(local, local - np.nan_to_num(offsets).astype("timedelta64[m]"))
+
+
+def local_or_universal(local: Dates, universal: Dates) -> Dates:
+    """Daily and slower records are even on the local clock, through summer time. Faster ones are even in UTC."""
+    known = local[~np.isnat(local)]
+    return local if len(np.unique(known - known.astype("datetime64[D]"))) == 1 else universal
+
+
+def joined(parts: list[Text]) -> Text:
+    """A date and its time of day, as one column."""
+    cells: pa.ChunkedArray = pc.binary_join_element_wise(*(part.cells for part in parts), " ")
+    return Text(cells, 0, False)
+
+
+def _cells(text: Text) -> Cells:
+    return pd.Series(text.cells, dtype="str")
+
+
+def _is_duration(cell: str) -> bool:
+    return bool(re.fullmatch(rf"(?:\d+ days? )?{_TIME_OF_DAY}|\d+ days?", cell))
+
+
+def _seconds(cells: Cells, text: Text, place: Place) -> Floats:
+    complete = cells.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True).str.replace(",", ".")
+    seconds = pd.to_timedelta(complete, errors="coerce").dt.total_seconds().to_numpy(copy=True)
+    _check_all_read(cells, np.isnan(seconds), text, place, "a time like those above it")
+    known = ~np.isnan(seconds)
+    if known.any() and seconds[known].max() < 86_400:
+        # A clock that falls back by most of a day has passed midnight.
+        seconds[known] += 86_400 * np.cumsum(np.diff(seconds[known], prepend=seconds[known][0]) < -43_200)
+    return seconds
+
+
+def _standardised(cells: Cells) -> tuple[Cells, Floats | None]:
+    """With quarters and months in ISO form, and time zones taken off as minutes east."""
+    first = cells.dropna().iloc[0]
+    if re.fullmatch(r"\d{4}[- ]?[Qq]\d", first):
+        for quarter in range(4):
+            cells = cells.str.replace(rf"[- ]?[Qq]{quarter + 1}$", f"-{3 * quarter + 1:02}", regex=True)
+    elif re.fullmatch(r"\d{4}-?[Mm]\d\d?", first):
+        cells = cells.str.replace(r"-?[Mm]", "-", regex=True)
+    local = cells.str.replace(_ZONE, r"\1", regex=True)
+    zoned = (local != cells) & cells.notna()
+    if not zoned.any():
+        return cells, None
+    codes, endings = pd.factorize(
+        cells.str.replace(r"^.*:\d\d(?:[.,]\d+)?\s?([-+A-Za-z].*)$", r"\1", regex=True)[zoned]
+    )
+    offsets = np.full(len(cells), np.nan)
+    offsets[zoned] = np.array([_minutes_east(ending) for ending in endings])[codes]
+    return local, offsets
+
+
+def _minutes_east(zone: str) -> int:
+    match = re.search(r"([-+])(\d\d):?(\d\d)?$", zone)
+    return int(f"{match[1]}1") * (60 * int(match[2]) + int(match[3] or 0)) if match else 0
+
+
+def _short_years() -> list[str]:
+    return [day.replace("%Y", "%y") for day in _DAYS if not day.startswith("%Y")]
+
+
+def _formats(cell: str, days: list[str]) -> list[str]:
+    """Those that read this cell."""
+    if days is _DAYS and re.match(r"\d{4}-\d\d(?:$|-\d\d(?:$|T| [\d:.]+$))|\d{8}T", cell):
+        return ["ISO8601"]
+    return [day + hour for day in days for hour in _HOURS if _reads(cell, day + hour)]
+
+
+def _reads(cell: str, spelling: str) -> bool:
+    try:
+        datetime.strptime(cell, spelling)
+    except ValueError:
+        return False
+    return True
+
+
+def _parsed(cells: Cells, spelling: str) -> Dates:
+    dates = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True).dt.tz_localize(None)
+    # pandas takes these words for the present moment.
+    return dates.mask(cells.isin(["now", "today"])).to_numpy().astype("datetime64[us]")
+
+
+def _in_usual_formats(cells: Cells, text: Text, place: Place) -> Dates:
+    row = int(cells.notna().argmax())
+    first = cells.iloc[row]
+    if not (spellings := _formats(first, _DAYS)):
+        short = _formats(first, _short_years())
+        reason = "does not give its century" if short else "is not a number, nor a date in a known spelling"
+        example = " or ".join(map(repr, short or ["%d/%m/%Y %H:%M"]))
+        raise InputError(f"time: {text.at(row)!r} on {place(row)} {reason}; set date_format, such as {example}.")
+    readings = {spelling: _in_any_precision(cells, spelling) for spelling in spellings}
+    best = min(readings, key=lambda spelling: np.isnat(readings[spelling]).sum())
+    _check_all_read(cells, np.isnat(readings[best]), text, place, "a date like the others")
+    for other, dates in readings.items():
+        differs = (dates != readings[best]) & ~np.isnat(dates)
+        if np.isnat(dates).sum() == np.isnat(readings[best]).sum() and differs.any():
+            row = int(differs.argmax())
+            raise InputError(
+                f"time: {text.at(row)!r} on {place(row)} is ambiguous, since the day or the month could come first; "
+                f"set date_format to {best!r} or {other!r}."
+            )
+    return readings[best]
+
+
+def _in_any_precision(cells: Cells, spelling: str) -> Dates:
+    """Spreadsheets drop the time of day at midnight, and the seconds when they are zero."""
+    dates = _parsed(cells, spelling)
+    day = re.sub(r" %[HI].*", "", spelling)
+    for hour in _HOURS if spelling != "ISO8601" else ():
+        if (unread := np.isnat(dates) & cells.notna().to_numpy()).any():
+            dates[unread] = _parsed(cells[unread], day + hour)
+    return dates
+
+
+def _in_given_format(cells: Cells, spelling: str, text: Text, place: Place) -> Dates:
+    try:
+        if "%" not in spelling:
+            raise ValueError(spelling)
+        dates = _parsed(cells, spelling)
+    except (ValueError, re.error):
+        raise InputError(f"date_format: {spelling!r} is not a format such as '%d/%m/%Y %H:%M'.") from None
+    _check_all_read(cells, np.isnat(dates), text, place, f"a date in the format {spelling!r}")
+    if "%y" in spelling:
+        # Two digits put 1968 in 2068, which shows as a leap back at 1969.
+        for row in np.flatnonzero(np.diff(dates) < np.timedelta64(-90 * 365, "D")):
+            dates[: row + 1] = (pd.DatetimeIndex(dates[: row + 1]) - pd.DateOffset(years=100)).to_numpy()
+    return dates
+
+
+def _check_all_read(cells: Cells, failed: NDArray[np.bool_], text: Text, place: Place, expected: str) -> None:
+    if (unread := failed & cells.notna().to_numpy()).any():
+        row = int(unread.argmax())
+        raise InputError(f"time: {text.at(row)!r} on {place(row)} is not {expected}.")

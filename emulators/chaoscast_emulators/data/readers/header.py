@@ -1,0 +1,154 @@
+"""Finds the names and units above a table's first row of data, among titles, comments and metadata."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.readers.numbers import MISSING, NUMBER
+from chaoscast_emulators.data.readers.table import UNIT
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DATE = re.compile(
+    rf"(?:\d{{1,4}}[-/.]\d{{1,4}}(?:[-/.]\d{{1,4}})?|\d{{4}}-?[qm]\d\d?|\d{{8}}(?=t)|\d+:\d\d|\d+ days"
+    rf"|(?:\d{{1,4}}[-/ .]*)?{_MONTH}[-/ ]*\d{{1,4}}(?:,? \d{{4}})?)"
+    r"(?:[t ]?\d{1,6}:?\d\d(?::\d\d)?|:\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?))?",
+    re.IGNORECASE,
+)
+_BRACKETED = re.compile(r"[\[(](.*)[\])]")
+Kind: TypeAlias = Literal["value", "missing", "text"]
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    is_comment: bool = False
+
+
+@dataclass
+class Header:
+    width: int
+    first_line: int
+    """Where the data begin."""
+    names: list[str] = field(default_factory=list)
+    """Empty if the file has none."""
+    units: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def kind_of(cell: str) -> Kind:
+    text = cell.strip()
+    if text.lower() in MISSING:
+        return "missing"
+    return "value" if len(text) < 400 and (NUMBER.fullmatch(text) or _DATE.fullmatch(text)) else "text"
+
+
+def find_header(head: list[Record], word: str) -> Header:
+    """`head` is the start of the file, and `word` what its rows are called."""
+    rows = [_trimmed(record) for record in head if not record.is_comment and any(map(str.strip, record.cells))]
+    body = rows[len(rows) // 2 :]
+    columns = _value_columns(body)
+    if not columns:
+        shown = f"; {word} {rows[-1].line} reads {' | '.join(rows[-1].cells)[:80]!r}" if rows else ""
+        raise InputError(f"file: it has no rows of numbers{shown}.")
+    first = _first_clean_row(rows, columns)
+    named = _names_row(rows, first, columns)
+    if named is None:
+        return _without_names(head, rows, first, columns, word)
+    names, below = rows[named], rows[named + 1 :]
+    units = below.pop(0).cells if named + 1 < first and _is_units(below[0].cells) else []
+    width = max(len(names.cells), _usual_width(body))
+    header = Header(width, below[0].line if below else names.line + 1, names.cells)
+    header.units = [_BRACKETED.sub(r"\1", unit) for unit in units]
+    if width == len(names.cells) + 1 and _counts_rows(below) and names.cells[0]:
+        header.names = ["", *names.cells]  # R writes no name above its row names.
+    if named:
+        header.notes.append(f"The names are on {word} {names.line}; what stands above them was skipped.")
+    return header
+
+
+def _trimmed(record: Record) -> Record:
+    cells = [cell.strip() for cell in record.cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return record._replace(cells=cells)
+
+
+def _usual_width(rows: list[Record]) -> int:
+    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+
+
+def _value_columns(body: list[Record]) -> list[int]:
+    """The positions that hold numbers or dates in a fair share of the rows, and more often than text."""
+    counts = Counter((at, kind_of(cell)) for row in body for at, cell in enumerate(row.cells))
+    return sorted(
+        at
+        for (at, kind), count in counts.items()
+        if kind == "value" and count >= max(counts[at, "text"], len(body) / 10)
+    )
+
+
+def _kinds(row: Record, columns: list[int]) -> list[Kind]:
+    return [kind_of(row.cells[at]) if at < len(row.cells) else "missing" for at in columns]
+
+
+def _first_clean_row(rows: list[Record], columns: list[int]) -> int:
+    """The first row with values and no text where they belong. A bare count above the names does not count."""
+    for at, row in enumerate(rows):
+        kinds = _kinds(row, columns)
+        if "value" in kinds and "text" not in kinds and not (len(row.cells) == 1 and columns[-1] and at == 0):
+            return at
+    return len(rows) - 1
+
+
+def _names_row(rows: list[Record], first: int, columns: list[int]) -> int | None:
+    # An index has no name, so the first column may be blank.
+    needed = [at for at in columns if at] or [0]
+    full = [at for at in range(first) if all(c < len(rows[at].cells) and rows[at].cells[c] for c in needed)]
+    worded = [at for at in full if "value" not in _kinds(rows[at], columns) and "text" in _kinds(rows[at], columns)]
+    if first and first - 1 in full and first - 2 in worded and _is_units(rows[first - 1].cells):
+        return first - 2
+    if worded:
+        return worded[-1]
+    if full and full[-1] == first - 1:
+        return first - 1  # Some names are numbers, such as depths.
+    return first if _is_numbered(rows[first].cells) and not _is_whole(rows[first + 1 :]) else None
+
+
+def _is_units(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if kind_of(cell) != "missing"]
+    known = sum(bool(_BRACKETED.fullmatch(cell) or UNIT.fullmatch(cell)) for cell in filled)
+    measured = any(kind_of(cell) == "value" and cell != "1" for cell in filled)
+    return 0 < known >= len(filled) / 2 and not measured
+
+
+def _is_numbered(cells: list[str]) -> bool:
+    """Whether these are the names 0, 1, 2, … that pandas gives to an array's columns."""
+    numbers = cells[1:] if cells[0] == "" else cells
+    return (len(numbers) > 2 or cells[0] == "") and numbers == [str(at) for at in range(len(numbers))]
+
+
+def _is_whole(rows: list[Record]) -> bool:
+    return all(cell.isdigit() for row in rows for cell in row.cells)
+
+
+def _counts_rows(rows: list[Record]) -> bool:
+    return [row.cells[0] for row in rows] == [str(at + 1) for at in range(len(rows))]
+
+
+def _without_names(head: list[Record], rows: list[Record], first: int, columns: list[int], word: str) -> Header:
+    header = Header(_usual_width(rows[len(rows) // 2 :]), rows[first].line)
+    if first and sum(map(bool, rows[first - 1].cells)) > 1:
+        above = rows[first - 1]
+        raise InputError(
+            f"file: {word} {above.line} has {sum(map(bool, above.cells))} names, and the rows below have "
+            f"{header.width} values. Give each column one name, or put # before a line that is no header."
+        )
+    if first:
+        header.notes.append(f"The data begin on {word} {header.first_line}; what stands above was skipped.")
+    # NumPy and gnuplot write the names as the last comment.
+    comments = [_trimmed(record) for record in head if record.is_comment and record.line < header.first_line]
+    if comments and len(comments[-1].cells) == header.width and "value" not in _kinds(comments[-1], columns):
+        header.names = comments[-1].cells
+    return header

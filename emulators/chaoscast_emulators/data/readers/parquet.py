@@ -1,0 +1,102 @@
+"""Parquet tables."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from chaoscast_emulators.data.readers.cells import keeps_text
+from chaoscast_emulators.data.readers.dates import local_or_universal
+from chaoscast_emulators.data.readers.numbers import ColumnBuilder, DecimalMark
+from chaoscast_emulators.data.readers.options import ReadOptions
+from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, names_and_units
+from chaoscast_emulators.data.schema import Layout
+
+_BLOCK_ROWS = 2**18
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
+    with path.open("rb") as source:
+        metadata = pq.read_metadata(source)
+        check_width(metadata.num_columns)
+        groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
+        allowance.check(8 * sum(group.num_rows for group in groups) * metadata.num_columns)
+        allowance.check(sum(group.total_byte_size for group in groups) // 2)
+        # Text stays in its dictionary until its size is known: one long value may fill every row.
+        texts = [at for at in range(metadata.num_columns) if metadata.schema.column(at).physical_type == "BYTE_ARRAY"]
+        file = pq.ParquetFile(source, metadata=metadata, read_dictionary=texts, pre_buffer=False, buffer_size=2**20)
+        table = Table([])
+        fields = list(file.schema_arrow)
+        for field, parts in zip(fields, names_and_units([field.name for field in fields]), strict=True):
+            column = _described(field, *parts)
+            values = _values(file, field, keeps_text(column, options), DecimalMark(options.decimal), allowance)
+            if values is None:
+                table.notes.append(f"The column {field.name!r} holds {field.type}, and was left out.")
+            else:
+                column.values = values
+                table.columns.append(column)
+    stated = (metadata.metadata or {}).get(b"layout", b"").decode()
+    table.layout = next((layout for layout in get_args(Layout) if layout == stated), "vector")
+    return table
+
+
+def _described(field: pa.Field, name: str, unit: str) -> Column:
+    stated = {
+        key.decode(): value.decode() for key, value in (field.metadata or {}).items() if key in (b"role", b"unit")
+    }
+    role = next((role for role in get_args(Role) if role == stated.get("role")), None)
+    if role:
+        name, unit = field.name, ""
+    name = "" if _PANDAS_INDEX.fullmatch(name) else name
+    return Column(name, np.empty(0), stated.get("unit", unit), role, (field.name,))
+
+
+def _values(
+    file: pq.ParquetFile, field: pa.Field, keep_text: bool, mark: DecimalMark, allowance: Allowance
+) -> NDArray[Any] | Text | None:
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    kind = getattr(kind, "storage_type", kind)
+    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+    if not (is_text or pa.types.is_primitive(kind) or pa.types.is_decimal(kind)) or pa.types.is_null(kind):
+        return None
+    batches = file.iter_batches(_BLOCK_ROWS, columns=[field.name], use_threads=False)
+    blocks = (batch.column(field.name) for batch in batches)
+    if not (is_text or pa.types.is_time(kind) or (keep_text and pa.types.is_integer(kind))):
+        arrays = []
+        for block in blocks:
+            allowance.spend(8 * len(block))
+            arrays.append(block.storage if isinstance(block, pa.ExtensionArray) else block.cast(kind))
+        return _typed(pa.chunked_array(arrays, kind))
+    builder, done = ColumnBuilder(allowance, keep_text), 0
+    for block in blocks:
+        if pa.types.is_dictionary(block.type):
+            allowance.check(pc.sum(pc.binary_length(block.dictionary).take(block.indices)).as_py() or 0)
+        cells = pc.utf8_trim_whitespace(block.cast(pa.string()))
+        mark.learn(cells, partial(_place, done))
+        builder.add(cells, mark.mark)
+        done += len(cells)
+    return builder.finish()
+
+
+def _typed(values: pa.ChunkedArray) -> NDArray[Any]:
+    if pa.types.is_duration(values.type):
+        return np.asarray(values.to_numpy() / np.timedelta64(1, "s"))
+    if pa.types.is_decimal(values.type):
+        values = values.cast(pa.string())  # Only the way through text rounds correctly.
+    elif pa.types.is_temporal(values.type):
+        universal = np.asarray(values.to_numpy(), dtype="datetime64[us]")
+        if not getattr(values.type, "tz", None):
+            return universal
+        return local_or_universal(pc.local_timestamp(values).to_numpy().astype("datetime64[us]"), universal)
+    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy())
+
+
+def _place(first: int, row: int) -> str:
+    return f"row {first + row + 1}"

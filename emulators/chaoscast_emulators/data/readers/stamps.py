@@ -1,0 +1,168 @@
+"""The time columns of a table, as one number for each row."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import cftime
+import numpy as np
+import pandas as pd
+
+from chaoscast_emulators.base import Floats, InputError
+from chaoscast_emulators.data.calendar import Dates
+from chaoscast_emulators.data.readers.dates import joined, parse_dates
+from chaoscast_emulators.data.readers.table import Column, Table, Text, loosely
+from chaoscast_emulators.data.schema import TimeUnit
+
+DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_SECOND, _DAY = np.timedelta64(1, "s"), np.timedelta64(1, "D")
+_SINCE = re.compile(r"(\w+) since (.+)", re.IGNORECASE)
+_REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian", "julian")
+_PACKED = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+
+@dataclass(frozen=True)
+class Stamps:
+    times: Floats
+    """NaN where the file has none."""
+    unit: TimeUnit | None = None
+    origin: datetime | None = None
+
+
+def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> Stamps:
+    values = [column.values for column in columns]
+    if texts := [value for value in values if isinstance(value, Text)]:
+        if len(texts) < len(values):
+            stray = texts[0].first_stray
+            raise InputError(f"time: {texts[0].at(stray)!r} on {table.place(stray)} is not a number.")
+        parsed = parse_dates(_date_text(texts), date_format, table.place)
+    elif len(columns) > 1:
+        parsed = _from_parts(columns, table)
+    else:
+        parsed = np.asarray(values[0])
+    if parsed.dtype.kind == "M":
+        return _from_dates(parsed.astype("datetime64[us]"))
+    numbers = parsed.astype(np.float64)
+    if np.isinf(numbers).any():
+        raise InputError(f"time: it is infinite on {table.place(int(np.isinf(numbers).argmax()))}.")
+    return Stamps(numbers) if texts or np.isnan(numbers).all() else _from_numbers(numbers, columns[0], table)
+
+
+def _date_text(texts: list[Text]) -> Text:
+    return texts[0] if len(texts) == 1 else joined(texts)
+
+
+def _from_parts(columns: list[Column], table: Table) -> Dates:
+    """Year, month, day, hour, minute and second, as far as they are given."""
+    if len(columns) > len(DATE_PARTS) or any(column.numbers is None for column in columns):
+        raise InputError("time: several columns must be a date and a time of day, or year, month, day and so on.")
+    parts = pd.DataFrame(
+        {"day": 1} | {part: np.asarray(c.values, np.float64) for part, c in zip(DATE_PARTS, columns, strict=False)}
+    )
+    dates = pd.to_datetime(parts, errors="coerce").to_numpy().astype("datetime64[us]")
+    wrong = np.isnat(dates) | (parts[["year", "month", "day"]] % 1 != 0).any(axis=1).to_numpy()
+    wrong |= ((parts["month"] > 12) | (parts["day"] > 31)).to_numpy()
+    if (wrong := wrong & parts.notna().all(axis=1).to_numpy()).any():
+        names = ", ".join(column.name for column in columns)
+        raise InputError(f"time: {names} on {table.place(int(wrong.argmax()))} are not a year, month and so on.")
+    return dates
+
+
+def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
+    """Numbers that stand for dates: CF times, 19580329, years, or Unix time. Any others stay numbers."""
+    if since := _SINCE.fullmatch(column.unit):
+        return _from_cf(numbers, since[1].lower(), since[2], column, table)
+    known, name = numbers[~np.isnan(numbers)], loosely(column.name)
+    low, high, is_whole = known.min(), known.max(), not (known % 1).any()
+    counts_years = re.search(r"\b(years?|yr)\b", name) and not re.search(r"\b(bp|ago|age)\b", name)
+    if counts_years and is_whole and low >= 1000 and high <= 9999:
+        return Stamps(numbers - low, "years", datetime(int(low), 1, 1))
+    if low >= 1000 and high < 3000 and _is_monthly(known):
+        # The margin keeps a rounded 1958.083 in February.
+        months = np.floor(numbers * 12 + 0.1)
+        year, month = divmod(int(np.nanmin(months)), 12)
+        return Stamps(months - np.nanmin(months), "months", datetime(year, month + 1, 1))
+    if is_whole and not column.unit and (dates := _unpacked(numbers, low, high)) is not None:
+        return _from_dates(dates)
+    for per_second in (1, 1e3, 1e6, 1e9) if re.search("date|stamp|epoch|unix", name) else ():
+        if low >= 1e8 * per_second and high < 5e9 * per_second:
+            return _from_dates(np.datetime64(0, "us") + _microseconds(numbers * (1e6 / per_second)))
+    return Stamps(numbers)
+
+
+def _is_monthly(years: Floats) -> bool:
+    steps = np.diff(np.unique(years))
+    return len(steps) > 0 and abs(12 * float(np.median(steps)) - 1) < 0.05 and steps.min() > 0.06
+
+
+def _unpacked(numbers: Floats, low: float, high: float) -> Dates | None:
+    digits = len(f"{high:.0f}")
+    if digits not in _PACKED or not 1500 <= low / 10 ** (digits - 4) <= high / 10 ** (digits - 4) < 2500:
+        return None
+    cells = pd.Series(numbers).astype("Int64").astype("str")
+    dates = pd.to_datetime(cells, format=_PACKED[digits], errors="coerce").to_numpy().astype("datetime64[us]")
+    return dates if np.array_equal(np.isnat(dates), np.isnan(numbers)) else None
+
+
+def _microseconds(amounts: Floats) -> Dates:
+    return np.rint(amounts).astype("timedelta64[us]")
+
+
+def _from_cf(numbers: Floats, unit: str, reference: str, column: Column, table: Table) -> Stamps:
+    def date(amounts: object, units: str = column.unit) -> Any:
+        return cftime.num2date(amounts, units, column.calendar)
+
+    low, known = np.nanmin(numbers), ~np.isnan(numbers)
+    try:
+        if unit.rstrip("s") in ("month", "year"):
+            start = date(0, f"days since {reference}")
+            origin = datetime(start.year, start.month, start.day, start.hour, start.minute, start.second)
+            # Steps are often stamped in their middle, as 0.5, 1.5, …
+            if not ((numbers[known] - low) % 1).any():
+                return Stamps(np.floor(numbers), "months" if unit.startswith("month") else "years", origin)
+            return Stamps(numbers)
+        if unit == "nanoseconds":
+            numbers, low, unit = numbers / 1000, low / 1000, "microseconds"
+        units = f"{unit} since {reference}"
+        length = (date(1, units) - date(0, units)) / timedelta(microseconds=1)
+        if column.calendar in _REAL_CALENDARS:
+            first = date(low, units)
+            first = first if column.calendar == "proleptic_gregorian" else first.change_calendar("proleptic_gregorian")
+            start = np.datetime64(datetime.fromisoformat(first.isoformat()), "us")
+            if (np.nanmax(numbers) - low) * length < 2**62:
+                return _from_dates(start + _microseconds((numbers - low) * length))
+        elif known.all() and np.diff(np.unique(numbers)).min(initial=np.inf) * length >= 28 * 86_400e6:
+            months = np.array([12 * (d.year - 1970) + d.month - 1 for d in date(numbers, units)])
+            return _from_dates(months.astype("datetime64[M]").astype("datetime64[us]"))
+    except (ValueError, OverflowError, TypeError):
+        pass
+    table.notes.append(
+        f"Times in {column.unit!r} on the {column.calendar} calendar are not real dates, and stay numbers."
+    )
+    return Stamps(numbers)
+
+
+def _from_dates(dates: Dates) -> Stamps:
+    """In months or years if the dates keep their place in the month, else in seconds."""
+    distinct = np.unique(dates[~np.isnat(dates)])
+    if not len(distinct):
+        return Stamps(np.full(len(dates), np.nan))
+    origin = distinct[0].item()
+    if not isinstance(origin, datetime):
+        raise InputError(f"time: {distinct[0]} is outside the years 1 to 9999.")
+    if not _follows_months(distinct):
+        return Stamps((dates - distinct[0]) / _SECOND, "seconds", origin)
+    months = (dates.astype("datetime64[M]") - distinct[0].astype("datetime64[M]")) / np.timedelta64(1, "M")
+    return Stamps(months, "months", origin) if np.nansum(months % 12) else Stamps(months / 12, "years", origin)
+
+
+def _follows_months(distinct: Dates) -> bool:
+    steps = np.diff(distinct)
+    if not len(steps) or np.median(steps) < 27 * _DAY:
+        return False
+    months, days = distinct.astype("datetime64[M]"), distinct.astype("datetime64[D]")
+    from_start, to_end = (days - months) / _DAY, (months + np.timedelta64(1, "M") - days) / _DAY
+    spread = min(np.ptp(from_start), np.ptp(to_end))
+    # Mid-month stamps wander by a day or two, and so do a few steps of exactly 30 days.
+    return bool(spread == 0 or (spread <= 3 and np.ptp(steps) > np.timedelta64(0, "s")))

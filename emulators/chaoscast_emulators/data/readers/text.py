@@ -1,0 +1,147 @@
+"""CSV, TSV and space-aligned text."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import webencodings
+
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.readers.cells import tabulate
+from chaoscast_emulators.data.readers.header import Record, kind_of
+from chaoscast_emulators.data.readers.numbers import DecimalMark
+from chaoscast_emulators.data.readers.options import ReadOptions
+from chaoscast_emulators.data.readers.table import Allowance, Table
+
+_CHUNK_BYTES = 2**20
+_LONGEST_LINE = 2**22
+_DELIMITERS = "\t;|, "
+_ONE_COLUMN = "\0"  # No text holds it, so nothing is split.
+_COMMENT = re.compile(r"(?!#(?:N/A|[A-Z/0]+[!?]))(?:#+|%+|//)[ \t]?")
+_WORD = re.compile(r'"([^"]*)"|(\S+(?: ?[\[(][^\[\]()]{0,80}[\])])?)')
+_COMMA_NUMBER = re.compile(r"\s*[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?\s*")
+
+
+def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
+    with path.open("rb") as file:
+        chunks = _line_chunks(file, options.encoding)
+        start = [line for chunk in itertools.islice(chunks, 2) for line in chunk]
+        delimiter, width = _delimiter(start, options)
+        lines = itertools.chain(start, itertools.chain.from_iterable(chunks))
+        records = _aligned_records(lines, width) if delimiter == " " else _delimited_records(lines, delimiter)
+        mark = DecimalMark(options.decimal, "," if delimiter == ";" else ".")
+        return tabulate(records, "line", mark, options, allowance, aligned=delimiter == " ")
+
+
+def _line_chunks(file: BinaryIO, encoding: str) -> Iterator[list[str]]:
+    if webencodings.lookup(encoding) is None:
+        raise InputError(f"encoding: {encoding!r} is not known; examples are utf-8, windows-1252 and shift_jis.")
+    unfinished = ""
+    try:
+        for text in webencodings.iter_decode(iter(partial(file.read, _CHUNK_BYTES), b""), encoding, "strict")[0]:
+            if "\0" in text:
+                raise InputError("file: it holds NUL bytes, so it is not text, nor is it xlsx, Parquet, NPY or NetCDF.")
+            *lines, unfinished = io.StringIO(unfinished + text, newline="").readlines() or [""]
+            if len(unfinished) > _LONGEST_LINE:
+                raise InputError(
+                    f"file: a line is over {_LONGEST_LINE:,} characters long. Time must run down the rows."
+                )
+            if lines:
+                yield lines
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20].decode("ascii", "replace")
+        raise InputError(
+            f"encoding: the file is not {encoding} text near {near!r}. Save it as UTF-8, or set encoding; "
+            "Excel on Windows writes windows-1252."
+        ) from None
+    yield [unfinished.rstrip("\x1a")]
+
+
+def _delimiter(start: list[str], options: ReadOptions) -> tuple[str, int]:
+    """The delimiter that cuts the rows into the most even and sensible cells, and how many it gives."""
+    lines = list(itertools.islice((line for line in start if line.strip() and not _COMMENT.match(line.lstrip())), 400))
+    body = lines[len(lines) // 2 :][:50]
+    # Rows such as 1,5 are one number under a single name, and two under two names or none.
+    worded = [line for line in lines if not _COMMA_NUMBER.fullmatch(line)]
+    one_name = (worded or options.decimal == ",") and not any("," in line for line in worded)
+    if one_name and all(map(_COMMA_NUMBER.fullmatch, body)):
+        return _ONE_COLUMN, 1
+    trials = {delimiter: _trial(body, delimiter) for delimiter in _DELIMITERS}
+    best = max(trials, key=lambda delimiter: trials[delimiter][0])
+    if trials[best][0] == 0:
+        # One column, unless the rows are so sparse or wordy that only the delimiter itself shows.
+        return next((d for d in _DELIMITERS[:-1] if any(d in line for line in body)), _ONE_COLUMN), 1
+    return best, trials[best][1]
+
+
+def _trial(body: list[str], delimiter: str) -> tuple[float, int]:
+    rows = [_words(line) if delimiter == " " else _cells(line, delimiter) for line in body]
+    width, even = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
+    kinds = Counter(kind_of(cell) for row in rows for cell in row[:200])
+    if width < 2 or not kinds["value"]:
+        return 0, width
+    # Spaces would split a tab-separated row with an empty cell just as well, but to the wrong columns.
+    evenness = even / len(rows) if delimiter != "\t" or _is_padded(body) else 1
+    return evenness * kinds["value"] / (kinds["value"] + kinds["text"]), width
+
+
+def _is_padded(body: list[str]) -> bool:
+    """Whether tabs only line the columns up, which makes their number differ while that of the words does not."""
+    return len({len(line.split()) for line in body}) == 1
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    text = line.rstrip("\r\n")
+    if '"' not in text or len(text) > csv.field_size_limit():
+        return text.split(delimiter)
+    return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+
+
+def _words(line: str) -> list[str]:
+    if '"' in line or "(" in line or "[" in line:
+        return [quoted or word for quoted, word in _WORD.findall(line)]
+    return line.split()
+
+
+def _aligned_records(lines: Iterable[str], width: int) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        text = line.strip()
+        comment = _COMMENT.match(text)
+        text = text[comment.end() :] if comment else text
+        cells = _words(text)
+        # Names may hold single spaces, where wider ones part the columns.
+        if len(cells) > width and len(spaced := re.split(r"\s{2,}|\t", text.strip())) == width:
+            cells = spaced
+        yield Record(number, cells, bool(comment))
+
+
+def _delimited_records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
+    rest = iter(lines)
+    number = 0
+    for line in rest:
+        number += 1
+        if line[:1] in "#%/ " and (comment := _COMMENT.match(text := line.lstrip(" "))):
+            yield Record(number, _cells(text[comment.end() :], delimiter), True)
+        elif '"' not in line:
+            yield Record(number, line.split(delimiter))
+        else:
+            cells, length = _quoted_row(line, rest, delimiter, number)
+            yield Record(number, cells)
+            number += length - 1
+
+
+def _quoted_row(line: str, rest: Iterator[str], delimiter: str, number: int) -> tuple[list[str], int]:
+    """The cells, and the lines that they took: a quoted cell may run over several."""
+    # Strictness stops an open quote from swallowing the rows below it, but also refuses a space after a closed one.
+    strict = line.count('"') % 2 == 1
+    reader = csv.reader(itertools.chain([line], rest), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        raise InputError(f"file: a quotation mark on line {number} is not closed.") from None
