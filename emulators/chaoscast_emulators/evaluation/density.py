@@ -11,6 +11,7 @@ from chaoscast_emulators.data.schema import Layout
 _BOXES, _REACH = 20, 3.0
 _SIDE = 2 * _REACH / _BOXES
 _OUTSIDE = -(_BOXES**3)  # keeps a box's number negative, whatever the other coordinates add
+_BITS_BEYOND_SINGLE = 29
 _VALUES_PER_BATCH = 1_000_000
 
 
@@ -50,7 +51,7 @@ def has_repeated_points(states: Floats) -> bool:
     Rows of three or more variables are compared in single precision, as in the paper: in double precision a run
     circles a fixed point for very long before it repeats. Shorter rows would then meet by chance.
     """
-    with np.errstate(over="ignore", invalid="ignore"):
-        rows = states - states[:1]  # an offset must not use up the digits
-        rows = np.ascontiguousarray(rows, dtype=np.float32 if states.shape[1] >= 3 else np.float64)
+    rows = np.ascontiguousarray(states - states[:1]).view(np.int64)  # an offset must not use up the digits
+    if states.shape[1] >= 3:
+        rows >>= _BITS_BEYOND_SINGLE
     return len(np.unique(rows.view((np.void, rows.itemsize * rows.shape[1])))) < len(rows)

@@ -1,0 +1,69 @@
+"""Whether bands and ensembles keep their promise, by region and lead."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from chaoscast_emulators.base import Flags, Floats, Integers, Progress
+from chaoscast_emulators.evaluation.bench import VALUES_AT_ONCE, Bench
+from chaoscast_emulators.evaluation.findings import Row, number
+from chaoscast_emulators.forecasting.verification import banded, crps, ensemble
+from chaoscast_emulators.training.windows import batches
+
+
+def with_bands(bench: Bench, rows: list[Row], progress: Progress) -> list[Row]:
+    """Bands cost more than forecasts, so each region gets a random sample of its own."""
+    leads = np.unique([row.lead for row in rows])
+    drawn = [[_draw(bench, part.rows, int(lead)) for lead in leads] for part in bench.parts]
+    reach = np.zeros(len(bench.data), dtype=np.int64)
+    for samples in drawn:
+        for lead, starts in zip(leads, samples, strict=True):
+            reach[starts] = np.maximum(reach[starts], lead)
+    sums, done = np.zeros((len(bench.parts), len(leads), 3)), 0
+    for starts, steps in _groups(bench, reach):
+        scores = _scores(bench, starts, leads[leads <= steps])
+        for place, part in enumerate(bench.parts):
+            for at in range(scores.shape[1]):
+                counted = scores[np.isin(starts, drawn[place][at], assume_unique=True), at]
+                sums[place, at] += counted[:, part.columns].mean(axis=1).sum(axis=0)
+        done += len(starts) * steps
+        progress(done / reach.sum())
+    counts = [len(starts) for samples in drawn for starts in samples]
+    return [
+        row.model_copy(
+            update={"band_count": count}
+            | dict(zip(("coverage", "band_width", "crps"), map(number, total / (count or np.nan)), strict=True))
+        )
+        for row, count, total in zip(rows, counts, sums.reshape(-1, 3), strict=True)
+    ]
+
+
+def _draw(bench: Bench, inside: Flags, lead: int) -> Integers:
+    most = bench.request.band_starts(bench.effort, lead, len(bench.parts))
+    return bench.starts[(inside & (bench.rows_after >= lead))[bench.starts]][:most].copy()
+
+
+def _groups(bench: Bench, reach: Integers) -> Iterator[tuple[Integers, int]]:
+    """Batches of starts that are followed for the same number of steps."""
+    members = bench.request.members or 1
+    for steps in np.unique(reach[reach > 0]).tolist():
+        size = min(bench.batch_size, VALUES_AT_ONCE // (steps * bench.columns)) // members
+        for starts in batches(np.flatnonzero(reach == steps), max(1, size)):
+            yield starts, steps
+
+
+def _scores(bench: Bench, starts: Integers, leads: Integers) -> Floats:
+    """(start, lead, variable, score): whether the band held, its width, and the CRPS or NaN."""
+    run = bench.emulator, bench.standard, starts, int(leads[-1]), bench.context
+    observed, std = bench.data.states[starts[:, None] + leads], bench.scaling.state_std
+    lower, upper = (bench.restore(edge[:, leads - 1]) for edge in banded(*run)[2:])
+    # A forecast that diverged has no band: it holds nothing, and is as wide as can be.
+    held = (lower <= observed) & (observed <= upper)
+    width = (np.fmin(upper, bench.limits[1]) - np.fmax(lower, bench.limits[0])) / std
+    width = np.where(width >= 0, width, (bench.limits[1] - bench.limits[0]) / std)
+    score = np.full_like(width, np.nan)
+    if bench.request.members:
+        seed = int(np.random.default_rng([bench.request.seed, starts[0]]).integers(2**31))
+        members = bench.restore(ensemble(*run, bench.request.members, seed)[:, :, leads - 1])
+        score = crps(bench.reined(members, observed[:, None]), observed) / std
+    return np.stack([held, width, score], axis=-1)

@@ -1,0 +1,131 @@
+"""The statistics of a long run beside the data's, also as a function of a constant forcing."""
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, Integers, NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.evaluation.bench import Bench
+from chaoscast_emulators.evaluation.density import density_rmse, has_repeated_points
+from chaoscast_emulators.evaluation.error_map import bin_edges, plane_points
+from chaoscast_emulators.evaluation.findings import (
+    Climate,
+    ClimateByForcing,
+    Statistics,
+    SweepRow,
+    curves,
+    number,
+    numbers,
+)
+from chaoscast_emulators.evaluation.locating import coordinate_values, rows_inside, training_as_fed
+from chaoscast_emulators.evaluation.long_runs import Leg, as_trajectories, climate_legs, first_start
+from chaoscast_emulators.evaluation.lyapunov import data_exponent
+from chaoscast_emulators.evaluation.request import Sweep
+from chaoscast_emulators.evaluation.series import second_order, segment_length
+
+_MOST_CURVES, _DENSITY_BINS, _MOST_POINTS, _MOST_COMPARED = 8, 50, 20_000, 2_000_000
+
+
+def climate(bench: Bench, steps: int, progress: Progress) -> tuple[Climate, NamedArrays]:
+    """The findings, and the points of both attractors for their figure."""
+    legs, data = climate_legs(bench, steps)
+    runs = [leg.states(progress if len(legs) == 1 else ignore_progress) for leg in legs]
+    run = as_trajectories(legs, runs)
+    diverged_at = min(
+        (len(made) + 1 for leg, made in zip(legs, runs, strict=True) if len(made) < len(leg)), default=None
+    )
+    groups = _curve_columns(data)
+    length = min(segment_length(side) for side in ([data] if diverged_at else [data, run]))
+    edges = [_density_edges(data, run, columns) for columns in groups.values()]
+    forced = bool(np.ptp(data.forcing, axis=0).any())
+    per_step = None if forced else data_exponent(bench.scaling.apply(data))
+    exponent = None if diverged_at else legs[0].exponent(steps)
+    findings = Climate(
+        steps=sum(map(len, legs)),
+        diverged_at=diverged_at,
+        density_rmse=None if diverged_at else number(density_rmse(run.states, data.states, data.schema.layout)),
+        repeated_points=has_repeated_points(runs[0][-_MOST_COMPARED // data.width :]),
+        curves=list(groups),
+        density_edges=[side.tolist() for side in edges],
+        frequencies=np.fft.rfftfreq(length, data.schema.dt).tolist(),
+        data=_statistics(bench, data, edges, length, None if per_step is None else per_step / data.schema.dt),
+        model=_statistics(bench, run, edges, length, exponent) if len(run) else None,
+    )
+    return findings, _attractors(bench, {"data": data, "model": run, "training": training_as_fed(bench)})
+
+
+def _curve_columns(data: Trajectories) -> dict[str, Integers]:
+    """Sites that are alike, or too many to show, are pooled."""
+    if data.schema.layout == "ring" or (data.schema.layout == "sites" and data.width > _MOST_CURVES):
+        return {"all sites": np.arange(data.width)}
+    return {name: np.array([column]) for column, name in enumerate(data.schema.variables[:_MOST_CURVES])}
+
+
+def _density_edges(data: Trajectories, run: Trajectories, columns: Integers) -> Floats:
+    """Over the data, and over the run as far as leaves the data a third of the bins."""
+    low, high = data.states.min(axis=0)[columns].min(), data.states.max(axis=0)[columns].max()
+    reached = run.states.min(axis=0, initial=high)[columns].min(), run.states.max(axis=0, initial=low)[columns].max()
+    return bin_edges(np.array([low, high, *np.clip(reached, 2 * low - high, 2 * high - low)]), _DENSITY_BINS)
+
+
+def _statistics(
+    bench: Bench, run: Trajectories, edges: list[Floats], length: int, exponent: float | None
+) -> Statistics:
+    groups = list(_curve_columns(run).values())
+    autocorrelation, spectrum = zip(*(second_order(run, columns, length) for columns in groups), strict=True)
+    density = [
+        sum(np.histogram(run.states[:, column], side)[0] for column in columns)
+        / (len(run) * len(columns) * np.diff(side))
+        for columns, side in zip(groups, edges, strict=True)
+    ]
+    inside = {region.name: rows_inside(bench, region, run) for region in bench.regions if not region.variables}
+    return Statistics(
+        samples=len(run),
+        mean=numbers(run.states.mean(axis=0)),
+        std=numbers(run.states.std(axis=0)),
+        lyapunov=exponent,
+        time_in_region={name: None if rows is None else float(rows.mean()) for name, rows in inside.items()},
+        density=curves(np.array(density)),
+        autocorrelation=curves(np.array(autocorrelation)),
+        spectrum=curves(np.array(spectrum)),
+    )
+
+
+def _attractors(bench: Bench, runs: dict[str, Trajectories | None]) -> NamedArrays:
+    """Each run that has the plane's coordinates, as (point, 2), drawn from all of its length."""
+    points: NamedArrays = {}
+    for name, run in runs.items():
+        if run is not None and (plane := plane_points(bench, run)) is not None:
+            chosen = np.random.default_rng(0).permutation(len(run))[:_MOST_POINTS]
+            points[name] = np.stack([values[chosen] for values in plane], axis=1)
+    return points
+
+
+def climate_by_forcing(bench: Bench, sweep: Sweep, steps: int, progress: Progress) -> ClimateByForcing:
+    data, column = bench.data, bench.emulator.schema.forcings.index(sweep.forcing)
+    start, spin_up = first_start(bench, int(data.lengths.argmax())), steps // 10
+    values, rows = np.unique(sweep.values), []
+    # A row of the data speaks for a value that is much nearer to its forcing than the next value is.
+    tolerance = np.diff(values).min() / 4 if len(values) > 1 else 0.01 * abs(values[0])
+    for value in values:
+        forcing = data.forcing.mean(axis=0)
+        forcing[column] = value
+        leg = Leg.under(bench, start, forcing, spin_up + steps)
+        states, near = leg.states(), data.states[np.abs(data.forcing[:, column] - value) <= tolerance]
+        whole = len(states) == len(leg)
+        rows.append(
+            SweepRow(
+                value=value,
+                diverged_at=None if whole else len(states) + 1,
+                mean=numbers(states[spin_up:].mean(axis=0)) if whole else None,
+                std=numbers(states[spin_up:].std(axis=0)) if whole else None,
+                lyapunov=leg.exponent(len(leg) // 4) if whole else None,
+                data_samples=len(near),
+                data_mean=numbers(near.mean(axis=0)) if len(near) > 1 else None,
+                data_std=numbers(near.std(axis=0)) if len(near) > 1 else None,
+            )
+        )
+        progress(len(rows) / len(values))
+    training = training_as_fed(bench)
+    trained = None if training is None else coordinate_values(bench, training, data.schema.forcings[column])
+    trained_range = None if trained is None else (trained.min(), trained.max())
+    return ClimateByForcing(forcing=sweep.forcing, steps=steps, trained_range=trained_range, rows=rows)

@@ -1,0 +1,185 @@
+"""What a report says. A number that cannot be had is `None`."""
+
+from typing import TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from chaoscast_emulators.base import Floats, Strict
+from chaoscast_emulators.data.regions import Region
+from chaoscast_emulators.data.schema import Layout, TimeUnit
+
+Numbers: TypeAlias = list[float | None]
+
+
+class Row(Strict):
+    """Errors in the dataset's standard deviations, over the forecasts that start in a region."""
+
+    region: str
+    lead: int
+    count: int
+    diverged: int
+    """How many of them ran away. They count, with an error of at least 10."""
+    mae: float | None
+    rmse: float | None
+    correlation: float | None
+    """Of forecast and observed anomalies from the dataset's mean."""
+    persistence_mae: float | None
+    persistence_rmse: float | None
+    training_samples: int | None
+    """How many of the samples that the model learnt from lie in the region."""
+    band_count: int = 0
+    """How many forecasts the next three figures rest on."""
+    coverage: float | None = None
+    """The share of observations within the 90 % band."""
+    band_width: float | None = None
+    crps: float | None = None
+
+
+class VariableRow(Strict):
+    """Errors of one variable, in its own unit."""
+
+    region: str
+    lead: int
+    variable: str
+    mae: float | None
+    rmse: float | None
+    bias: float | None
+    correlation: float | None
+    persistence_rmse: float | None
+
+
+class ErrorMap(Strict):
+    """Means over the forecasts that start in each cell of a plane, as `[y][x]`."""
+
+    lead: int
+    x_edges: list[float]
+    y_edges: list[float]
+    count: list[list[int]]
+    mae: list[Numbers]
+    persistence_mae: list[Numbers]
+    training_samples: list[list[int]] | None
+
+
+class ErrorHistogram(Strict):
+    """How many forecasts have their mean absolute error between each two edges. The first bin is open below."""
+
+    lead: int
+    edges: list[float]
+    model: list[int]
+    persistence: list[int]
+
+
+class Statistics(Strict):
+    samples: int
+    mean: Numbers
+    std: Numbers
+    lyapunov: float | None
+    """The largest exponent, per unit of time. The data's is a rough estimate, where close returns allow one."""
+    time_in_region: dict[str, float | None]
+    density: list[Numbers]
+    autocorrelation: list[Numbers]
+    """At lags of 0, 1, 2, … steps."""
+    spectrum: list[Numbers]
+
+
+class Climate(Strict):
+    """A long run beside the data. Densities, autocorrelations and spectra have one list for each of `curves`."""
+
+    steps: int
+    diverged_at: int | None
+    density_rmse: float | None
+    repeated_points: bool
+    curves: list[str]
+    density_edges: list[list[float]]
+    frequencies: list[float]
+    data: Statistics
+    model: Statistics | None
+    """Of the run until it diverged."""
+
+
+class SweepRow(Strict):
+    """The climate under one constant forcing. Means and standard deviations are by variable."""
+
+    value: float
+    diverged_at: int | None
+    mean: Numbers | None
+    std: Numbers | None
+    lyapunov: float | None
+    data_samples: int
+    """How many of the dataset's samples have about this forcing."""
+    data_mean: Numbers | None
+    data_std: Numbers | None
+
+
+class ClimateByForcing(Strict):
+    forcing: str
+    steps: int
+    trained_range: tuple[float, float] | None
+    rows: list[SweepRow]
+
+
+class Activations(Strict):
+    """The output of each neuron of a hidden layer, over the samples of a region."""
+
+    region: str
+    layer: int
+    mean: Numbers
+    std: Numbers
+    quantiles: list[Numbers]
+    """For each neuron, at 5, 25, 50, 75 and 95 %."""
+
+
+class FrozenRow(Strict):
+    """One-step errors in `region`, with the quietest neurons of `quiet_in` held at their mean there."""
+
+    quiet_in: str
+    frozen: int
+    """In each layer."""
+    region: str
+    count: int
+    mae: float | None
+    rmse: float | None
+
+
+class Neurons(Strict):
+    activations: list[Activations]
+    frozen: list[FrozenRow]
+    frozen_maps: dict[str, list[Numbers]]
+    """For each `quiet_in`, the one-step MAE on the cells of the error map, with `mapped` neurons a layer frozen."""
+    mapped: int
+
+
+class Findings(Strict):
+    rows: list[Row]
+    variable_rows: list[VariableRow]
+    variables: list[str]
+    units: dict[str, str]
+    layout: Layout
+    dt: float
+    """One step of the model, in the dataset's time."""
+    time_unit: TimeUnit | None
+    regions: list[Region]
+    plane: tuple[str | int, str | int]
+    """The columns or wavenumbers along x and y in maps. A lone series is both; y is its value one step before."""
+    error_map: ErrorMap | None = None
+    error_histogram: ErrorHistogram | None = None
+    climate: Climate | None = None
+    sweep: ClimateByForcing | None = None
+    neurons: Neurons | None = None
+    tables: list[str] = Field(default_factory=list)
+    """What can be had as CSV."""
+    figures: list[str] = Field(default_factory=list)
+
+
+def number(value: float | np.floating) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
+def numbers(values: Floats) -> Numbers:
+    return [number(value) for value in values]
+
+
+def curves(table: Floats) -> list[Numbers]:
+    """Rows to be drawn: six digits keep the document small."""
+    return [[number(float(f"{value:.6g}")) for value in row] for row in table]

@@ -1,0 +1,69 @@
+"""Figures of reports and datasets. matplotlib is loaded by the first drawing, not by this import."""
+
+from typing import Literal, TypeAlias
+
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.schema import positions
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.evaluation.bench import Bench
+from chaoscast_emulators.evaluation.long_runs import as_trajectories, climate_legs
+from chaoscast_emulators.evaluation.report import Report, ReportRequest
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.forecast import Forecast
+from chaoscast_emulators.forecasting.request import ForecastRequest
+
+Format: TypeAlias = Literal["png", "svg"]
+FORMATS: dict[str, str] = {"png": "image/png", "svg": "image/svg+xml"}
+PREVIEW_ROWS = 5000
+
+
+def render(report: Report, name: str, format: Format = "png") -> bytes:
+    """One of `report.figures`."""
+    from chaoscast_emulators.figures import climate, neurons, phase_space, runs, skill
+    from chaoscast_emulators.figures.canvas import drawn
+
+    positions([name], report.figures, "figure")
+    draw = {
+        "error_map": phase_space.error_map,
+        "attractors": phase_space.attractors,
+        "skill": skill.by_lead,
+        "sites": skill.by_site,
+        "bands": skill.bands,
+        "forecast": runs.forecast,
+        "space_time": runs.space_time,
+        "climate": climate.statistics,
+        "climate_by_forcing": climate.by_forcing,
+        "neurons": neurons.activations,
+        "freezing": neurons.freezing,
+    }[name]
+    return drawn(lambda: draw(report), format)
+
+
+def draw_model(emulator: Emulator, data: Trajectories | None, format: Format = "png") -> bytes:
+    """A short free run of the model beside the data."""
+    from chaoscast_emulators.figures.canvas import drawn
+    from chaoscast_emulators.figures.previews import free_run
+
+    if data is None:
+        raise InputError("The model came without its training data, so there is nothing to start a run from.")
+    bench = Bench(emulator, data, ReportRequest(regions=()), None)
+    legs, compared = climate_legs(bench, min(PREVIEW_ROWS, bench.effort.run_steps // 4))
+    run = as_trajectories(legs, [leg.states() for leg in legs])
+    return drawn(lambda: free_run(bench, compared, run, diverged=len(run) < sum(map(len, legs))), format)
+
+
+def draw_forecast(emulator: Emulator, request: ForecastRequest, forecast: Forecast, format: Format = "png") -> bytes:
+    """The answer to `request`, with its band, its trusted horizon and its warnings."""
+    from chaoscast_emulators.figures.canvas import drawn
+    from chaoscast_emulators.figures.outlook import outlook
+
+    history = emulator.scaling.restore(request.outsets(emulator)[0].history)
+    return drawn(lambda: outlook(emulator.schema, history, forecast), format)
+
+
+def draw_dataset(data: Trajectories, format: Format = "png") -> bytes:
+    """A first look at the first `PREVIEW_ROWS` rows."""
+    from chaoscast_emulators.figures.canvas import drawn
+    from chaoscast_emulators.figures.previews import dataset
+
+    return drawn(lambda: dataset(data, PREVIEW_ROWS), format)

@@ -1,0 +1,46 @@
+"""Series and models whose true behaviour is known."""
+
+from functools import cache
+
+import numpy as np
+from scipy.integrate import odeint
+from scipy.signal import lfilter
+
+from chaoscast_emulators.data.scaling import Scaling
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.evaluation.report import ReportRequest, make_report
+from chaoscast_emulators.families.linear import LinearSpec
+from chaoscast_emulators.forecasting.emulator import Emulator
+
+
+@cache
+def lorenz(samples, seed=0):
+    def field(state, _):
+        x, y, z = state
+        return 10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z
+
+    start = np.random.default_rng(seed).normal([1, 1, 20])
+    states = odeint(field, start, np.arange(samples + 500) * 0.02)[500:]
+    return Trajectories.of(states, variables=["x", "y", "z"], dt=0.02)
+
+
+def autoregression(memory, samples, width=1, seed=0):
+    """Independent columns of x' = memory · x + unit noise."""
+    return lfilter([1], [1, -memory], np.random.default_rng(seed).standard_normal((samples, width)), axis=0)
+
+
+def exact_linear(schema, matrix):
+    """The model x' = matrix @ (variables, forcings)."""
+    width, forcings = len(schema.variables), len(schema.forcings)
+    readout = np.hstack([np.zeros((width, 1)), np.asarray(matrix) - np.eye(width, width + forcings)])
+    scaling = Scaling(np.zeros(width), np.ones(width), np.zeros(forcings), np.ones(forcings))
+    return Emulator(LinearSpec(), schema, scaling, {"readout": readout[:, None].copy()})
+
+
+def report_on(model, data, training=None, **request):
+    """With no climate, unless the request asks for one."""
+    return make_report(model, data, ReportRequest(**{"climate_steps": 0} | request), training)
+
+
+def rows_of(report):
+    return {(row["region"], row["lead"]): row for row in report.document["rows"]}
