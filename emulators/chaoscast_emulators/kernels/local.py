@@ -135,9 +135,13 @@ def run_local(
             _weigh(offsets, width, nugget, system, shares)
             for variable in range(targets.shape[1]):
                 # Shares may be large and cancel; differences from the nearest target keep the rounding small.
-                base, total = targets[nearest[0], variable], 0.0
+                base, total, low, high = targets[nearest[0], variable], 0.0, 0.0, 0.0
                 for place in range(1, neighbours):
-                    total += shares[place] * (targets[nearest[place], variable] - base)
+                    gap = targets[nearest[place], variable] - base
+                    total, low, high = total + shares[place] * gap, min(low, gap), max(high, gap)
+                # Far from every neighbour, the fit's slopes would carry the state off for good.
+                margin = (high - low) * (2.0 if increments else 0.25)
+                total = low - margin if total < low - margin else high + margin if total > high + margin else total
                 tape[member, now + 1, variable] = base + total + (tape[member, now, variable] if increments else 0.0)
                 if noise.size:
                     tape[member, now + 1, variable] += noise[member, now - span + 1, variable]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.training.closed_loop import Errors, Validation
 
 
 @dataclass(frozen=True)
@@ -21,5 +20,4 @@ class _Constant:
         return carry, np.repeat(carry[:, None], forcing.shape[1], axis=1)
 
 
-def baseline_errors(validation: Validation) -> dict[str, Errors]:
-    return {"persistence": validation.errors(_Constant(1)), "climatology": validation.errors(_Constant(0))}
+BASELINES = {"persistence": _Constant(1), "climatology": _Constant(0)}

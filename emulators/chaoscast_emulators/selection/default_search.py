@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from chaoscast_emulators.families import SPECS, FamilySpec
 from chaoscast_emulators.selection import proposals
-from chaoscast_emulators.selection.choice import Finisher, beats, by_skill, choose, finishers
+from chaoscast_emulators.selection.choice import Finisher, beats, choose, ranking
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.proposals import Proposal
 from chaoscast_emulators.selection.scorecard import Scorecard
+from chaoscast_emulators.training.closed_loop import criterion
 
 _EXACT = 1e-8  # a one-step error below which data seldom hold more to learn
 _NEAR_EXACT = 1e-5  # and one that no network reaches
@@ -34,32 +35,32 @@ def next_round(profile: Profile, cards: Sequence[Scorecard], repeats: int) -> li
 
 def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
     """`seen` grows by each round's scorecards before the next is asked for."""
-
-    def exact(error: float) -> bool:
-        best = choose(finishers(seen)) if finishers(seen) else None
-        return best is not None and best.skill.one_step_rmse < error and best.long_run.verdict != "diverged"
-
     yield proposals.equations(profile)
-    if exact(_EXACT):
+    if _reached(seen, _EXACT):
         return
     yield proposals.probes(profile)
-    if exact(_EXACT) or not finishers(seen):
+    if _reached(seen, _EXACT) or not ranking(seen):
         return
-    leader = by_skill(finishers(seen))[0]
-    yield proposals.with_memory(profile) if _needs_memory(finishers(seen)) else proposals.from_the_present(profile)
-    for turn in range(_REFINEMENTS):
-        best = choose(finishers(seen))
-        if exact(_EXACT) or (turn and not beats(best.skill, leader.skill)):
+    yield proposals.with_memory(profile) if _needs_memory(ranking(seen)) else proposals.from_the_present(profile)
+    leader = None
+    # Where chance rules a short record, small gains are luck, and refining would only chase them.
+    lucky = profile.short and criterion([each.skill for each in ranking(seen)]) == "early_rmse"
+    for _ in range(0 if lucky else _REFINEMENTS):
+        best = choose(ranking(seen))
+        if _reached(seen, _EXACT) or (leader and not beats(best.skill, leader.skill)):
             break
         leader = best
         yield proposals.around(best.card.spec, profile)
-    if not exact(_NEAR_EXACT) and not profile.short and profile.budget >= _NETWORK_BUDGET:
-        yield proposals.networks(profile, choose(finishers(seen)).card.spec)
+    if not _reached(seen, _NEAR_EXACT) and not profile.short and profile.budget >= _NETWORK_BUDGET:
+        yield proposals.networks(profile, choose(ranking(seen)).card.spec)
 
 
-def _needs_memory(field: list[Finisher]) -> bool:
-    """Whether the past helps more than the present alone can give, as it does when variables are hidden."""
-    present = by_skill([each for each in field if each.card.spec.history_needed == 1])
-    return (
-        not present or by_skill(field)[0].skill.score > 2 * present[0].skill.score or not present[0].skill.valid_steps
-    )
+def _reached(cards: list[Scorecard], error: float) -> bool:
+    best = choose(ranked) if (ranked := ranking(cards)) else None
+    return best is not None and best.skill.one_step_rmse < error and best.long_run.verdict != "diverged"
+
+
+def _needs_memory(ranked: list[Finisher]) -> bool:
+    """Whether the past helps far more than the present alone, as it does when variables are hidden."""
+    present = [each for each in ranked if each.card.spec.history_needed == 1]
+    return not present or ranked[0].merit > 2 * present[0].merit

@@ -4,17 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import years_per_step
-from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.training.noise import noise_level
-
-_SAMPLED_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ class Profile:
             rows=len(data),
             short=split.is_short,
             history=min(context, max(1, steps // 8)),
-            time_scale=_time_scale(data, plan.max_history),
+            time_scale=split.time_scale,
             noisy=bool(noise_level(data).any()),
             seasonal=year_share < 0.3 and steps * year_share > 3,
             shared=plan.shared,
@@ -52,14 +47,3 @@ class Profile:
     @property
     def width(self) -> int:
         return len(self.schema.variables)
-
-
-def _time_scale(data: Trajectories, most: int) -> int:
-    ahead = data.rows_after()
-    sampled = np.arange(0, len(data), 1 + data.states.size // _SAMPLED_VALUES)
-    lag = 1
-    while lag < most and len(rows := sampled[ahead[sampled] >= lag]):
-        if np.mean((data.states[rows + lag] - data.states[rows]) ** 2) >= 1:
-            break
-        lag = math.ceil(1.2 * lag)
-    return lag

@@ -5,28 +5,7 @@ from typing import Literal, Self
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.selection.plan import Trial
-from chaoscast_emulators.training.closed_loop import Errors
-
-
-class Skill(Strict):
-    """Closed-loop forecasts of held-out data. Errors are in standard deviations."""
-
-    score: float
-    """The mean over starts and leads of log(0.4 / the worst error so far), never below 0. Higher is better."""
-    valid_steps: float
-    """The median number of steps before the error passes 0.4."""
-    early_rmse: float
-    """The error over the first 12 steps."""
-    one_step_rmse: float
-
-    @classmethod
-    def of(cls, errors: Errors) -> Self:
-        return cls(
-            score=errors.skill,
-            valid_steps=errors.valid_steps,
-            early_rmse=errors.early_rmse,
-            one_step_rmse=errors.one_step_rmse,
-        )
+from chaoscast_emulators.training.closed_loop import Criterion, Skill
 
 
 class LongRun(Strict):
@@ -70,6 +49,8 @@ class Summary(Strict):
     candidates: list[Scorecard]
     chosen: int
     """The `index` of the winner."""
+    criterion: Criterion
+    """The field of `skill` by which forecasts were ranked."""
     refitted: bool
     """Whether the winner was fitted again, on the held-out data too."""
     baselines: dict[str, Skill]

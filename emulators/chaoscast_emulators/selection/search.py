@@ -9,23 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, InputError, Progress, ignore_progress
+from chaoscast_emulators.base import InputError, Progress, ignore_progress
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.spec import Spec
 from chaoscast_emulators.forecasting.calibration import calibrate
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.selection import default_search
-from chaoscast_emulators.selection.baselines import baseline_errors
-from chaoscast_emulators.selection.choice import Finisher, beats, choose, finishers
+from chaoscast_emulators.selection.baselines import BASELINES
+from chaoscast_emulators.selection.choice import Finisher, beats, choose, ranking
+from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.long_run import judge
 from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
-from chaoscast_emulators.selection.scorecard import Scorecard, Skill, Summary
-from chaoscast_emulators.selection.split import Fold, Split
-from chaoscast_emulators.training.closed_loop import Errors, Validation
+from chaoscast_emulators.selection.scorecard import Scorecard, Summary
+from chaoscast_emulators.selection.split import Split
+from chaoscast_emulators.training.closed_loop import Errors, criterion
 
 MOST_PARAMETERS = 50_000_000
-_STARTS = 48
+_REFIT_SLACK = 0.9
 _VERDICTS = ("sound", "wrong_climate", "diverged")
 
 
@@ -78,7 +79,7 @@ class Search:
             return Scorecard.failed(trial, "The fit broke down numerically."), None
         card = Scorecard.of(
             trial,
-            skill=Skill.of(errors),
+            skill=errors.summary(),
             long_run=judge(emulator, self.data, self.plan, self.reference),
             parameters=sum(int(np.count_nonzero(array)) for array in emulator.weights.values()),
             seconds=round(time.monotonic() - began, 3),
@@ -92,28 +93,17 @@ class Search:
         if (count := spec.parameter_count(schema)) > self.max_parameters:
             raise InputError(f"The model would have {count:,} parameters; the limit is {self.max_parameters:,}.")
         folds = self._folds(spec)
-        emulators, errors = [], []
+        emulators = []
         for number, fold in enumerate(folds):
             own_deadline = time.monotonic() + (deadline - time.monotonic()) / (len(folds) - number)
-            emulator = _fit(spec, fold.train, trial.seed, own_deadline, _part(progress, number, len(folds)))
-            validation = self._validation(fold, emulator.standardise(fold.held), spec.history_needed, len(folds))
-            weights = emulator.scaling.state_std / self._spread(fold)
-            errors.append(validation.errors(emulator.stepper(fold.held.width), weights))
-            emulators.append(emulator)
+            emulators.append(_fit(spec, fold.train, trial.seed, own_deadline, _part(progress, number, len(folds))))
+        errors = [fold.errors(emulator) for fold, emulator in zip(folds, emulators, strict=True)]
         return replace(emulators[0], schema=schema), Errors.joined(errors)
 
-    def _folds(self, spec: Spec | None) -> list[Fold]:
-        history = max(spec.history_needed if spec else 1, self._context)
+    def _folds(self, spec: Spec) -> list[Fold]:
+        history = max(spec.history_needed, self._context)
         rotate = self.split.is_short and not self.plan.candidates
-        return self.split.folds(history, self.plan.max_history, shared=bool(spec and spec.shared), rotate=rotate)
-
-    def _validation(self, fold: Fold, data: Trajectories, history: int, folds: int) -> Validation:
-        return Validation.spread(
-            data, fold.starts, max(history, self._context), _STARTS if folds == 1 else _STARTS // 2
-        )
-
-    def _spread(self, fold: Fold) -> Floats:
-        return np.asarray(self.data.columns(fold.held.schema.variables).std(axis=0))
+        return self.split.folds(history, self.plan.max_history, shared=spec.shared, rotate=rotate)
 
     def conclude(
         self,
@@ -123,58 +113,47 @@ class Search:
         progress: Progress = ignore_progress,
     ) -> Outcome:
         """Choose, refit and calibrate. `load` gives the emulator of the trial with that index."""
-        field = finishers(scorecards)
-        if not field:
+        ranked = ranking(scorecards)
+        if not ranked:
             raise InputError(f"No candidate could be trained. {scorecards[0].failure}")
-        winner = choose(field, self.plan.rule)
-        checked = load(winner.card.index)
-        emulator = self._refit(winner, deadline, progress) or checked
-        folds = self._folds(checked.spec)
-        baselines = self._baselines(folds, checked.spec.history_needed)
+        winner = choose(ranked, self.plan.rule)
+        checked, folds = load(winner.card.index), self._folds(winner.card.spec)
+        emulator = self._refit(winner, checked, folds[0], deadline, progress)
+        baselines = {
+            name: Errors.joined([fold.baseline_errors(stepper) for fold in folds]).summary()
+            for name, stepper in BASELINES.items()
+        }
         unbeaten = [name for name, baseline in baselines.items() if not beats(winner.skill, baseline)]
         summary = Summary(
             candidates=sorted(scorecards, key=lambda card: card.index),
             chosen=winner.card.index,
+            criterion=criterion([each.skill for each in ranked]),
             refitted=emulator is not checked,
             baselines=baselines,
             beats_baselines=not unbeaten,
             notes=_notes(winner, unbeaten),
         )
-        last = folds[0]
-        return Outcome(
-            calibrate(emulator, checked, self.data, last.held, self.plan.seed, held_out_starts=last.starts), summary
-        )
+        held, starts = folds[0].held, folds[0].starts
+        return Outcome(calibrate(emulator, checked, self.data, held, self.plan.seed, held_out_starts=starts), summary)
 
-    def _refit(self, winner: Finisher, deadline: float, progress: Progress) -> Emulator | None:
-        """The winner on all the data, unless that makes it worse. Given candidates stay as they were scored."""
+    def _refit(self, winner: Finisher, checked: Emulator, fold: Fold, deadline: float, progress: Progress) -> Emulator:
+        """The winner on all the data, unless that makes it worse.
+
+        Given candidates stay as they were scored, except shared ones, which have yet to see some of the sites. So do
+        the winners of the paper's rules, which judge one fit's luck.
+        """
         card = winner.card
-        if self.plan.candidates and not card.spec.shared:
-            return None
-        if self.plan.rule != "skill":
-            return None  # the other rules judge this very fit's luck, which another fit would not share
+        if (self.plan.candidates and not card.spec.shared) or self.plan.rule != "skill":
+            return checked
         try:
-            # A refit is never cut short, as it would then be worse than the fit that it replaces.
-            refit = _fit(card.spec, self.data, card.seed, math.inf, progress)
+            refit = _fit(card.spec, self.data, card.seed, deadline, progress)
         except (InputError, np.linalg.LinAlgError, FloatingPointError):
-            return None
-        fold = self._folds(card.spec)[0]
-        validation = self._validation(fold, refit.standardise(fold.held), card.spec.history_needed, 1)
-        errors = validation.errors(refit.stepper(fold.held.width), refit.scaling.state_std / self._spread(fold))
+            return checked
+        before, after = (fold.errors(emulator).summary() for emulator in (checked, refit))
+        by = criterion([before, after])
         verdict = judge(refit, self.data, self.plan, self.reference).verdict
-        if (
-            _VERDICTS.index(verdict) > _VERDICTS.index(winner.long_run.verdict)
-            or errors.skill < 0.7 * winner.skill.score
-        ):
-            return None
-        return refit
-
-    def _baselines(self, folds: list[Fold], history: int) -> dict[str, Skill]:
-        found = []
-        for fold in folds:
-            mean = self.data.columns(fold.held.schema.variables).mean(axis=0)
-            standard = replace(fold.held, states=(fold.held.states - mean) / self._spread(fold))
-            found.append(baseline_errors(self._validation(fold, standard, history, len(folds))))
-        return {name: Skill.of(Errors.joined([each[name] for each in found])) for name in found[0]}
+        as_stable = _VERDICTS.index(verdict) <= _VERDICTS.index(winner.long_run.verdict)
+        return refit if as_stable and after.merit(by) >= _REFIT_SLACK * before.merit(by) else checked
 
 
 def _fit(spec: Spec, data: Trajectories, seed: int, deadline: float, progress: Progress) -> Emulator:

@@ -1,18 +1,24 @@
 """Which rows a training may use, and which of them are held out."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from chaoscast_emulators.base import Flags, InputError, Integers
+from chaoscast_emulators.data.scaling import moments
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
 
 _HELD_SHARE, _MOST_HELD = 0.15, 20_000
 _SHORT_HELD_SHARE = 0.2
 SHORT = 2500  # below this many steps, one held-out block would leave the choice to luck
 _HELD_SITE_EVERY = 4
+_FORECASTS = 32, 160
+_SAMPLED_VALUES = 100_000
 
 
 def usable(data: Trajectories, plan: Plan) -> Trajectories:
@@ -25,15 +31,6 @@ def _unthinned(data: Trajectories, plan: Plan) -> Trajectories:
     picked = data.pick(schema.variables, schema.forcings)
     cuts = [region.holds(data) for region in plan.exclude if region.variables is None]
     return picked.keep(~np.any(cuts, axis=0)) if cuts else picked
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    train: Trajectories
-    held: Trajectories
-    """The held-out rows, after the rows that lead up to them."""
-    starts: Integers
-    """The rows of `held` that have a next row, and after which every row is held out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +60,18 @@ class Split:
     @property
     def is_short(self) -> bool:
         return len(self.data) // self.lead < SHORT
+
+    @cached_property
+    def time_scale(self) -> int:
+        """The steps after which the state has lost half its correlation."""
+        states, ahead = self.data.states, self.data.rows_after()
+        sampled = np.arange(0, len(states), 1 + states.size // _SAMPLED_VALUES)
+        variance, lag = states.var(axis=0), 1
+        while len(rows := sampled[ahead[sampled] >= lag]):
+            if np.mean((states[rows + lag] - states[rows]) ** 2 / variance) >= 1:
+                break
+            lag = math.ceil(1.2 * lag)
+        return lag
 
     def folds(self, history: int, context: int, *, shared: bool, rotate: bool) -> list[Fold]:
         """Blocks to hold out from a model that needs `history` rows: the last or, to `rotate`, each in turn.
@@ -96,7 +105,10 @@ class Split:
             names = data.schema.variables
             unseen = names[1::_HELD_SITE_EVERY]
             train, check = train.pick([name for name in names if name not in set(unseen)]), check.pick(unseen)
-        return Fold(train, check, (np.cumsum(shown) - 1)[starts])
+        # Forecasts that start within a few time scales of each other tell much the same.
+        count = int(np.clip(len(starts) / (4 * self.time_scale), *_FORECASTS))
+        mean, std = moments(data.columns(check.schema.variables))
+        return Fold(train, check, (np.cumsum(shown) - 1)[starts], history, count, mean, std)
 
     def context(self, wanted: int) -> int:
         """How many rows of history, up to `wanted`, most rows have behind them."""

@@ -1,0 +1,34 @@
+"""Rows to fit, and held-out forecasts that every candidate makes alike."""
+
+from dataclasses import dataclass, replace
+
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.kernels.stepper import Stepper
+from chaoscast_emulators.training.closed_loop import Errors, Validation
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    train: Trajectories
+    held: Trajectories
+    """The held-out rows, after the rows that lead up to them."""
+    starts: Integers
+    """The rows of `held` that have a next row, and after which every row is held out."""
+    context: int
+    """The rows of history that each forecast is given."""
+    forecasts: int
+    mean: Floats
+    std: Floats
+    """Of the held-out variables over all usable rows, so that errors compare between models of any scaling."""
+
+    def errors(self, emulator: Emulator) -> Errors:
+        validation = self._validation(emulator.standardise(self.held))
+        return validation.errors(emulator.stepper(self.held.width), emulator.scaling.state_std / self.std)
+
+    def baseline_errors(self, stepper: Stepper) -> Errors:
+        return self._validation(replace(self.held, states=(self.held.states - self.mean) / self.std)).errors(stepper)
+
+    def _validation(self, standard: Trajectories) -> Validation:
+        return Validation.spread(standard, self.starts, self.context, self.forecasts)
