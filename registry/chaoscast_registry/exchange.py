@@ -38,6 +38,7 @@ def import_model(registry: Registry, name: str, content: bytes) -> Resolved:
         raise InputError("file: the model has been damaged or changed since it was exported.")
     size = emulator.spec.parameter_count(emulator.schema)
     registry.settings.limits.enforce("model_parameters", size, "file", "ask the operator to raise it")
+    emulator.check()
     known = provenance.model_dump(mode="json")
     with registry.db.write() as connection:
         return registry.models.add(connection, name, artifact, plan=known["plan"], summary=known["summary"])

@@ -28,6 +28,8 @@ _SUBMITTED = jobs.c.parent_id.is_(None)
 class Job(Record):
     id: str
     kind: str
+    subject: dict[str, Any] | None
+    """What it is about: some of `system`, `file`, `dataset`, `model` and `version`."""
     state: State
     progress: float
     result: dict[str, Any] | None
@@ -46,6 +48,16 @@ class Idempotency:
     key: str
     fingerprint: str
     """A hash of the request, which tells a retry from another use of the key."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What is kept for a job until it ends."""
+
+    datasets: Sequence[str] = ()
+    model: Resolved | None = None
+    upload: str | None = None
+    """Deleted when the job ends, or if it is not queued."""
 
 
 @dataclass(frozen=True)
@@ -69,34 +81,29 @@ class JobStore:
         self,
         kind: Kind,
         payload: dict[str, Any],
-        *,
-        datasets: Sequence[str] = (),
-        model: Resolved | None = None,
-        upload: str | None = None,
+        subject: dict[str, Any],
+        needs: Needs,
         idempotency: Idempotency | None = None,
         request_id: str | None = None,
     ) -> Job:
-        """Queue a job, or return the one that this request made before.
-
-        Its `datasets` and `model` cannot be deleted until it ends. Its `upload` is deleted when it is no longer needed.
-        """
+        """Queue a job, or return the one that this request made before."""
         job_id = new_id()
-        row = {"id": job_id, "kind": kind, "state": "queued", "stage": "ready", "request_id": request_id}
+        row = {"id": job_id, "kind": kind, "subject": subject, "state": "queued", "stage": "ready"}
         if idempotency is not None:
             row |= {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
         try:
             with self._db.write() as connection:
-                connection.execute(jobs.insert().values(turn=Now() - _HEAD_START.get(kind, 0), **row))
+                connection.execute(
+                    jobs.insert().values(turn=Now() - _HEAD_START.get(kind, 0), request_id=request_id, **row)
+                )
                 self._refuse_if_full(connection)
                 connection.execute(payloads.insert().values(job_id=job_id, content=payload))
-                _hold(connection, job_id, datasets, model)
-                if upload is not None:
-                    leftovers.enter(connection, upload, job_id)
+                _hold(connection, job_id, needs)
                 job = _get(connection, job_id)
         except (exc.IntegrityError, QueueFull, NotFound):
-            if upload is not None:
+            if needs.upload is not None:
                 with self._db.write() as connection:
-                    leftovers.enter(connection, upload)
+                    leftovers.enter(connection, needs.upload)
             if earlier := self.replay(idempotency):
                 return earlier
             raise
@@ -180,14 +187,16 @@ def end(connection: Connection, job_id: str, state: State, **values: Any) -> Non
     connection.execute(delete(checkpoints).where(checkpoints.c.job_id == job_id))
 
 
-def _hold(connection: Connection, job_id: str, dataset_ids: Sequence[str], model: Resolved | None) -> None:
+def _hold(connection: Connection, job_id: str, needs: Needs) -> None:
     """The shared locks make a deletion that is under way finish first, or see these holds."""
-    for dataset_id in dataset_ids:
+    for dataset_id in needs.datasets:
         found = select(datasets.c.id).where(datasets.c.id == dataset_id)
         if connection.scalar(found.with_for_update(read=True)) is None:
             raise no_dataset(dataset_id)
         connection.execute(holds.insert().values(job_id=job_id, dataset_id=dataset_id))
-    if model is not None:
+    if needs.upload is not None:
+        leftovers.enter(connection, needs.upload, job_id)
+    if (model := needs.model) is not None:
         serial = connection.scalar(select(versions.c.serial).where(is_version(model)).with_for_update(read=True))
         if serial is None:
             raise no_version(model)

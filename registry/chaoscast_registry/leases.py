@@ -52,6 +52,7 @@ class Checkpoint:
 _CLAIM = (jobs.c.id, jobs.c.kind, jobs.c.attempt, jobs.c.parent_id, jobs.c.request_id)
 _WORKED = jobs.c.seconds + Now() - jobs.c.claimed_at
 _UNLEASED = {"lease_until": None, "claimed_at": None}
+_PART_ENDED = {"stage": None, "lease_until": None, "finished_at": Now(), "progress": 1}
 
 
 class LeaseStore:
@@ -121,7 +122,7 @@ class LeaseStore:
         for claim in claims:
             with suppress(LeaseLost), self._db.write() as connection:
                 _lock(connection, claim, silent)
-                _lose(connection, claim, "its worker stopped answering")
+                _lose(connection, claim, "Its worker stopped answering.")
                 expired.append(claim)
         return expired
 
@@ -135,7 +136,24 @@ class LeaseStore:
             connection.execute(jobs.insert().values(request_id=claim.request_id, **common), rows)
             contents = [{"job_id": id_, "content": part.payload} for id_, part in zip(ids, parts, strict=True)]
             connection.execute(payloads.insert(), contents)
-            _set(connection, claim, stage="waiting", seconds=_WORKED, **_UNLEASED)
+            _set(connection, claim, stage="waiting", seconds=_WORKED, lost_attempts=0, **_UNLEASED)
+
+    def give_up_parts(self, claim: Claim, error: str) -> None:
+        """Fail this part, and with it all those of its job that have not begun."""
+        waiting = (jobs.c.parent_id == claim.parent_id) & (jobs.c.stage == "ready")
+        with self.fenced(claim) as connection:
+            connection.execute(update(jobs).where(waiting).values(state="failed", error=error, **_PART_ENDED))
+            _end(connection, claim, "failed", error=error)
+
+    def has_saved_part(self, job_id: str) -> bool:
+        """Whether any part of the job has left a checkpoint."""
+        saved = exists().where(jobs.c.parent_id == job_id, checkpoints.c.job_id == jobs.c.id)
+        with self._db.read() as connection:
+            return bool(connection.scalar(select(saved)))
+
+    def is_unfinished(self, job_id: str) -> bool:
+        with self._db.read() as connection:
+            return connection.scalar(select(jobs.c.stage).where(jobs.c.id == job_id)) is not None
 
     def seconds_running(self, job_id: str) -> float:
         """The wall time during which the job or any of its parts has run. Waiting and lost attempts are free."""
@@ -184,7 +202,7 @@ def _lose(connection: Connection, claim: Claim, cause: str) -> None:
     if lost < MOST_LOST_ATTEMPTS:
         _set(connection, claim, stage="ready", lost_attempts=lost, **_UNLEASED)
     else:
-        error = f"The job was tried {lost} times and never finished; the last time, {cause}."
+        error = f"The job was tried {lost} times and never finished. {cause}"
         _end(connection, claim, "failed", error=error, lost_attempts=lost)
 
 
@@ -192,8 +210,7 @@ def _end(connection: Connection, claim: Claim, state: State, **values: Any) -> N
     if claim.parent_id is None:
         end(connection, claim.id, state, seconds=_WORKED, **values)
         return
-    ended = {"state": state, "stage": None, "lease_until": None, "finished_at": Now(), "progress": 1}
-    _set(connection, claim, **ended | values)
+    _set(connection, claim, state=state, **_PART_ENDED | values)
     _update_parent(connection, claim)
     part = jobs.alias()
     unfinished = exists().where(part.c.parent_id == claim.parent_id, part.c.state.in_(["queued", "running"]))

@@ -8,6 +8,7 @@ from chaoscast_registry.datasets import DatasetStore
 from chaoscast_registry.doorbell import Doorbell
 from chaoscast_registry.files import Files
 from chaoscast_registry.jobs import JobStore
+from chaoscast_registry.keys import KeyStore
 from chaoscast_registry.leases import LeaseStore
 from chaoscast_registry.models import ModelStore
 from chaoscast_registry.reports import ReportStore
@@ -31,6 +32,7 @@ class Registry:
         self.models = ModelStore(self.db)
         self.aliases = AliasStore(self.db)
         self.reports = ReportStore(self.db)
+        self.keys = KeyStore(self.db)
 
     def ping(self) -> None:
         """Raise `Unavailable` unless the database answers."""

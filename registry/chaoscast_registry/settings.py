@@ -1,9 +1,9 @@
 """The settings of a service. Each is read from the environment, as `CHAOSCAST_` and its name."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
+from celery.utils.sysinfo import cpu_budget
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL, make_url
@@ -18,7 +18,8 @@ _SCHEMES = {
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those of the machine, less any that affinity or a container's quota withholds."""
+    return int(cpu_budget(use_cgroup_quota=True).count)
 
 
 class Settings(BaseSettings):
@@ -36,8 +37,6 @@ class Settings(BaseSettings):
     broker_url: SecretStr | None = None
     arrays_url: str | None = None
     """`file:///folder` or `s3://bucket/prefix`. S3 is configured by the usual `AWS_` variables."""
-    allowed_hosts: list[str] = []
-    """More `Host` names for a service without keys."""
     workers: PositiveInt = Field(default_factory=lambda: min(usable_cores(), 8))
     """How many jobs one `serve` or `worker` command runs at once."""
     threads: PositiveInt | None = None
@@ -70,6 +69,11 @@ class Settings(BaseSettings):
     @property
     def arrays(self) -> str:
         return self.arrays_url or (self.home / "arrays").as_uri()
+
+    @property
+    def scratch(self) -> Path:
+        """A folder on this machine, for the temporary files of each job."""
+        return self.home / "scratch"
 
     @property
     def job_threads(self) -> int:

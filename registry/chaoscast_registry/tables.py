@@ -63,6 +63,7 @@ jobs = Table(
     _serial(),
     Column("id", Words, nullable=False, unique=True),
     Column("kind", Words, nullable=False),
+    Column("subject", JSON(none_as_null=True)),
     # The states that users see, but a job that has begun stays `running` while it waits for parts or another attempt.
     Column("state", Words, nullable=False),
     # Where an unfinished job is: `ready` for a worker, `leased` by one, or `waiting` for its parts.

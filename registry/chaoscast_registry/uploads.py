@@ -40,6 +40,7 @@ class UploadStore:
         """The file on this machine: where it lies, or a copy in the folder `scratch`."""
         if self._files.folder is not None:
             return self._files.folder / upload / "file"
+        scratch.mkdir(parents=True, exist_ok=True)
         copy = scratch / "upload"
         with storage_errors(), copy.open("wb") as file:
             file.writelines(self._files.store.get(f"{upload}/file"))

@@ -1,0 +1,94 @@
+"""What each kind of job is asked to do: the API submits these, and workers read them back."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+from chaoscast_emulators.base import Strict
+from chaoscast_emulators.data.readers import ReadOptions
+from chaoscast_emulators.evaluation.request import ReportRequest
+from chaoscast_emulators.forecasting.request import RolloutRequest
+from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.systems import Simulation
+from chaoscast_registry.jobs import Idempotency, Job, Kind, Needs
+from chaoscast_registry.models import Resolved
+from chaoscast_registry.registry import Registry
+
+
+class Work(Strict):
+    kind: ClassVar[Kind]
+
+    @abstractmethod
+    def subject(self) -> dict[str, Any]: ...
+
+    def needs(self) -> Needs:
+        return Needs()
+
+    def submit(self, registry: Registry, idempotency: Idempotency | None = None, request_id: str | None = None) -> Job:
+        payload = self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        return registry.jobs.submit(self.kind, payload, self.subject(), self.needs(), idempotency, request_id)
+
+    @classmethod
+    def of_job(cls, registry: Registry, job_id: str) -> Self:
+        return cls.model_validate(registry.jobs.payload(job_id))
+
+
+class SimulationWork(Work):
+    kind = "simulation"
+    simulation: Simulation
+
+    def subject(self) -> dict[str, Any]:
+        return {"system": self.simulation.system}
+
+
+class UploadWork(Work):
+    kind = "upload"
+    upload: str
+    """From `UploadStore.stage`."""
+    filename: str
+    options: ReadOptions
+
+    def subject(self) -> dict[str, Any]:
+        return {"file": self.filename}
+
+    def needs(self) -> Needs:
+        return Needs(upload=self.upload)
+
+
+class TrainingWork(Work):
+    kind = "training"
+    model: str
+    dataset: str
+    plan: Plan
+
+    def subject(self) -> dict[str, Any]:
+        return {"model": self.model, "dataset": self.dataset}
+
+    def needs(self) -> Needs:
+        return Needs(datasets=[self.dataset, *filter(None, [self.plan.reference])])
+
+
+class RolloutWork(Work):
+    kind = "rollout"
+    model: Resolved
+    request: RolloutRequest
+    after: str | None = None
+    """The dataset of the rollout that this one continues."""
+
+    def subject(self) -> dict[str, Any]:
+        return {"model": self.model.model, "version": self.model.version}
+
+    def needs(self) -> Needs:
+        return Needs(datasets=[self.after] if self.after else [], model=self.model)
+
+
+class ReportWork(Work):
+    kind = "report"
+    model: Resolved
+    dataset: str
+    request: ReportRequest
+
+    def subject(self) -> dict[str, Any]:
+        return {"model": self.model.model, "version": self.model.version, "dataset": self.dataset}
+
+    def needs(self) -> Needs:
+        return Needs(datasets=[self.dataset], model=self.model)

@@ -1,0 +1,63 @@
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from importlib.resources import files
+from multiprocessing import get_context
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import inspect
+
+from chaoscast_migrations import migrate
+from chaoscast_registry.errors import RegistryError
+from chaoscast_registry.tables import metadata
+from tests.support.stores import submit
+
+NEXT_REVISION = """
+import sqlalchemy as sa
+from alembic import op
+
+revision, down_revision = "next", "{head}"
+
+def upgrade():
+    with op.batch_alter_table("jobs", recreate="always" if op.get_bind().dialect.name == "sqlite" else "never") as jobs:
+        jobs.add_column(sa.Column("owner", sa.Text()))
+    {ending}
+"""
+
+
+def longer_history(registry, folder, ending="pass"):
+    """The real history and one more revision, beside which today's schema is an old one."""
+    with registry.db.read() as connection:
+        head = MigrationContext.configure(connection).get_current_revision()
+    shutil.copytree(files("chaoscast_migrations") / "history", folder)
+    (folder / "versions/next.py").write_text(NEXT_REVISION.format(head=head, ending=ending))
+    return str(folder)
+
+
+def job_columns(registry):
+    with registry.db.read() as connection:
+        return [column["name"] for column in inspect(connection).get_columns("jobs")]
+
+
+def test_the_migrations_make_exactly_the_tables(registry):
+    with registry.db.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_replicas_upgrade_an_old_schema_together_and_keep_its_rows(registry, tmp_path):
+    job = submit(registry)
+    history = longer_history(registry, tmp_path / "history", "__import__('time').sleep(0.3)")
+    with ProcessPoolExecutor(3, get_context("spawn")) as pool:
+        list(pool.map(migrate, [registry.settings] * 3, [history] * 3))
+    assert job_columns(registry).count("owner") == 1
+    assert registry.jobs.payload(job.id) == {"asked": "training"}
+    with pytest.raises(RegistryError, match="newer chaoscast"):
+        migrate(registry.settings)
+
+
+def test_a_migration_that_fails_changes_nothing(registry, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        migrate(registry.settings, longer_history(registry, tmp_path / "history", "1 / 0"))
+    assert "owner" not in job_columns(registry)
+    migrate(registry.settings)

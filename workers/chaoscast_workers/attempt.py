@@ -1,0 +1,125 @@
+"""One attempt at a job, inside the child process that does the work."""
+
+import ctypes
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import structlog
+from sqlalchemy import Connection
+
+from chaoscast_emulators.artifact import Artifact
+from chaoscast_emulators.base import InputError, Progress
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_registry import Registry
+from chaoscast_registry.errors import LeaseLost, NotFound, StorageFull, Unavailable
+from chaoscast_registry.leases import Claim
+from chaoscast_registry.models import Resolved
+
+log = structlog.get_logger()
+
+OUT_OF_MEMORY = "The job ran out of memory. Ask for less data, a smaller model or fewer members."
+_Result = TypeVar("_Result")
+
+
+class Gauges(ctypes.Structure):
+    """What the child tells its runner, through shared memory."""
+
+    _fields_ = (("progress", ctypes.c_double), ("overdue_at", ctypes.c_double))
+    progress: float
+    overdue_at: float
+    """When a trial will have overrun its budget, by `time.monotonic`."""
+
+    def reset(self) -> None:
+        self.progress, self.overdue_at = 0.0, math.inf
+
+
+@dataclass(frozen=True)
+class Attempt:
+    registry: Registry
+    claim: Claim
+    gauges: Gauges
+
+    @property
+    def scratch(self) -> Path:
+        """A folder, not yet made, that is swept when the job has ended."""
+        return self.registry.settings.scratch / self.claim.id / str(self.claim.attempt)
+
+    def progress(self, start: float = 0.0, end: float = 1.0) -> Progress:
+        """For a piece of work that takes the job from `start` to `end`."""
+
+        def report(share: float) -> None:
+            self.gauges.progress = start + (end - start) * min(share, 1.0)
+
+        return report
+
+    def load(self, dataset_id: str) -> Trajectories:
+        dataset = self.registry.datasets.get(dataset_id)
+        self.registry.settings.limits.enforce("dataset_bytes", dataset.bytes, "dataset", "use a smaller one")
+        return self.registry.datasets.open(dataset).load()
+
+    def emulator(self, model: Resolved) -> Emulator:
+        return Emulator.from_artifact(Artifact.from_bytes(self.registry.models.artifact(model)))
+
+    def commit(self, write: Callable[[Connection], object]) -> None:
+        """Write, if the job is still this attempt's."""
+
+        def transaction() -> None:
+            with self.registry.leases.fenced(self.claim) as connection:
+                write(connection)
+
+        patiently(transaction)
+
+    def succeed(self, store: Callable[[Connection], dict[str, Any]]) -> None:
+        """End the job. `store` writes what it made, in the same transaction, and returns the job's result."""
+        self.commit(lambda connection: self.registry.leases.succeed(connection, self.claim, store(connection)))
+
+    def succeed_with_dataset(self, data: Trajectories, *, name: str, source: dict[str, Any]) -> None:
+        datasets, claim = self.registry.datasets, self.claim
+        writer = datasets.writer(claim.place, claim.id, data.schema, len(data))
+        writer.append(data.states, data.forcing)
+        writer.close(data.bounds, data.start_times)
+        source = {"kind": claim.kind, **source}
+        add = partial(datasets.add, written=writer, name=name, source=source, job_id=claim.id, notes=data.notes)
+        self.succeed(lambda connection: {"dataset": add(connection)})
+
+
+def patiently(action: Callable[[], _Result]) -> _Result:
+    """Outlast a restart of the database, so that finished work is not thrown away. The job's time limit bounds this."""
+    while True:
+        try:
+            return action()
+        except StorageFull:
+            raise
+        except Unavailable:
+            time.sleep(0.5)
+
+
+def carry_out(attempt: Attempt, work: Callable[[Attempt], None]) -> None:
+    """Do the work, which ends the attempt itself if all goes well, and otherwise record why it did not."""
+    leases, claim = attempt.registry.leases, attempt.claim
+    try:
+        work(attempt)
+        return
+    except LeaseLost:
+        raise
+    except StorageFull as full:
+        attempt.registry.files.delete(claim.place)  # the database may need this room to record the failure
+        error = str(full)
+    except Unavailable as outage:
+        cause = str(outage)
+        patiently(lambda: leases.lose(claim, cause))
+        return
+    except (InputError, NotFound) as refusal:
+        error = str(refusal)
+    except MemoryError:
+        error = OUT_OF_MEMORY
+    except Exception as fault:
+        log.exception("job raised")
+        error = f"The job failed through a fault in chaoscast ({type(fault).__name__}). The service's log says where."
+    patiently(lambda: leases.fail(claim, error))

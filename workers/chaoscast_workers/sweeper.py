@@ -1,0 +1,67 @@
+"""The chores that make faults harmless: lost leases, lost rings and leftover files. Any number may run at once."""
+
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+from chaoscast_registry import Registry, leftovers
+from chaoscast_registry.errors import Unavailable
+from chaoscast_registry.settings import Settings
+
+log = structlog.get_logger()
+
+_PERIOD_SECONDS = 0.5
+
+
+class Sweeper:
+    def __init__(self, registry: Registry, pulse: Path | None = None) -> None:
+        self._registry = registry
+        self._pulse = pulse
+        self._last_look = self._watching_since = -float("inf")
+
+    def take_back_jobs(self) -> None:
+        """What paused the sweeper may have paused the workers too, so they then get one lease to speak up."""
+        lease = self._registry.settings.lease_seconds
+        self._registry.ping()
+        now = time.time()  # unlike the monotonic clock, it runs while a laptop sleeps
+        if not 0 <= now - self._last_look <= max(lease / 2, 3 * _PERIOD_SECONDS):
+            self._watching_since = now
+        self._last_look = now
+        if now - self._watching_since >= lease:
+            for claim in self._registry.leases.expire():
+                log.warning("lease expired", job_id=claim.parent_id or claim.id, attempt=claim.attempt)
+        if self._pulse is not None:
+            self._pulse.touch()
+
+    def ring(self) -> None:
+        if waiting := self._registry.jobs.queue_depth():
+            self._registry.doorbell.top_up(waiting)
+
+    def delete_leftovers(self) -> None:
+        for folder in self._registry.settings.scratch.glob("*"):
+            if not self._registry.leases.is_unfinished(folder.name):
+                shutil.rmtree(folder, ignore_errors=True)
+        leftovers.sweep(self._registry.db, self._registry.files)
+
+
+def run_sweeper(settings: Settings, pulse: Path | None = None) -> None:
+    """Each chore has a thread, so that a frozen broker or array store holds up no other."""
+    sweeper = Sweeper(Registry(settings), pulse)
+    for chore in (sweeper.ring, sweeper.delete_leftovers):
+        threading.Thread(target=_repeat, args=[chore], daemon=True).start()
+    _repeat(sweeper.take_back_jobs)
+
+
+def _repeat(chore: Callable[[], None]) -> None:
+    while True:
+        try:
+            with suppress(Unavailable):
+                chore()
+        except Exception:
+            log.exception("chore failed", chore=chore.__name__)
+        time.sleep(_PERIOD_SECONDS)
