@@ -7,7 +7,7 @@ from chaoscast.errors import MissingExtra
 
 _MODULES = {
     "plot": ("matplotlib",),
-    "xarray": ("xarray",),
+    "xarray": ("netCDF4", "xarray"),
     "server": ("celery", "fastapi", "numba", "sqlalchemy", "zarr"),
 }
 

@@ -1,0 +1,118 @@
+"""Commands that manage models, their versions and their aliases."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chaoscast.cli import common, output
+from chaoscast.cli.common import AsJson, Ref, connect
+
+if TYPE_CHECKING:
+    from chaoscast.models import Model
+
+commands = typer.Typer(help="List, show, alias, export, import and delete models.", no_args_is_help=True)
+
+_BRIEF = 8
+_SCORES = ("candidate", "family", "score", "valid_steps", "one_step_rmse", "verdict", "parameters")
+
+
+def print_model(model: "Model", as_json: bool, in_full: bool = False) -> None:
+    if as_json:
+        output.print_json(model.info)
+        return
+    fields = ("model", "aliases", "family", "variables", "forcings", "dt", "time_unit", "history_needed", "dataset")
+    output.print_facts(model.info | {"model": model.ref}, fields)
+    if model.equations:
+        output.say("\n" + "\n".join(model.equations[: None if in_full else _BRIEF]))
+    if model.info["candidates"]:
+        _print_leaderboard(model, None if in_full else _BRIEF)
+    output.remark("note", model.notes)
+
+
+def _print_leaderboard(model: "Model", most: int | None) -> None:
+    rows = [
+        {str(field): value for field, value in row.items()}
+        for row in model.leaderboard().reset_index().to_dict("records")
+    ]
+    count = len(model.info["candidates"])
+    shown = rows[:count][:most]
+    shown[0]["candidate"] = f"* {shown[0]['candidate']}"
+    baselines = [row | {"candidate": ""} for row in rows[count:]]
+    typer.echo()
+    output.print_table(shown + baselines, _SCORES)
+    more = f" These are the best {len(shown)} of {count} candidates." if len(shown) < count else ""
+    output.say(f"* was chosen.{more}")
+    output.remark(
+        "note", (f"candidate {row['candidate']}: {row['failure']}" for row in shown if output.plain(row["failure"]))
+    )
+
+
+@commands.command("list")
+def list_models(context: typer.Context, limit: common.Limit = 50, as_json: AsJson = False) -> None:
+    """List the models, each by its newest version."""
+    fields = ("model", "version", "family", "aliases", "created_at")
+    output.print_list(connect(context).models(limit), fields, as_json, "There are no models. Try `chaoscast train`.")
+
+
+@commands.command()
+def show(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None:
+    """Describe a version, with its equations and every candidate's scores."""
+    print_model(connect(context).model(ref), as_json, in_full=True)
+
+
+@commands.command()
+def versions(context: typer.Context, name: str, limit: common.Limit = 50, as_json: AsJson = False) -> None:
+    """List a model's versions."""
+    fields = ("version", "family", "aliases", "dataset", "created_at")
+    output.print_list(connect(context).versions(name, limit), fields, as_json, "There are no versions.")
+
+
+@commands.command()
+def alias(
+    context: typer.Context,
+    ref: Ref,
+    alias: Annotated[str, typer.Argument(help="A model's bare name means its champion.")] = "champion",
+    as_json: AsJson = False,
+) -> None:
+    """Point an alias at a version."""
+    model = connect(context).model(ref)
+    model.set_alias(alias)
+    record = {"model": model.name, "alias": alias, "version": model.version}
+    output.print_done(f"{model.name}@{alias} is now {model.ref}.", record, as_json)
+
+
+@commands.command()
+def unalias(context: typer.Context, name: str, alias: str, as_json: AsJson = False) -> None:
+    """Remove an alias."""
+    connect(context).remove_alias(name, alias)
+    output.print_done(f"Removed {name}@{alias}.", {"deleted": f"{name}@{alias}"}, as_json)
+
+
+@commands.command()
+def export(context: typer.Context, ref: Ref, file: Path, as_json: AsJson = False) -> None:
+    """Save a version as one .safetensors file."""
+    model = connect(context).model(ref)
+    model.export(file)
+    output.print_done(f"Saved {model.ref} as {file}.", {"model": model.ref, "file": str(file)}, as_json)
+
+
+@commands.command("import")
+def import_model(context: typer.Context, name: str, file: Path, as_json: AsJson = False) -> None:
+    """Register an exported file as a model's next version."""
+    model = connect(context).import_model(name, file)
+    output.print_done(f"Registered {model.ref}.", model.info, as_json)
+
+
+@commands.command()
+def delete(
+    context: typer.Context,
+    ref: Annotated[str, typer.Argument(metavar="MODEL", help="name@3, or name with --all.")],
+    everything: Annotated[bool, typer.Option("--all", help="Delete every version.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a version, or a whole model."""
+    if everything == ("@" in ref):
+        raise typer.BadParameter("Give either one version, as name@3, or a name and --all.")
+    connect(context).delete_model(ref)
+    output.print_done(f"Deleted {ref}.", {"deleted": ref}, as_json)

@@ -1,0 +1,73 @@
+"""A model's time step, and whether a history keeps to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from chaoscast.errors import Refused
+from chaoscast.frames import Floats, Times
+
+_JITTER = 0.25  # of a step: time stamps are often rounded
+_DRIFT = 1e-3
+_SECONDS = {"seconds": 1, "days": 86_400}
+
+
+@dataclass(frozen=True)
+class Clock:
+    dt: float
+    unit: str | None
+    """What `dt` counts, if the model has dates."""
+
+    def reads(self, times: Times) -> bool:
+        """Whether these times can be compared with `dt` as they stand."""
+        return isinstance(times, pd.DatetimeIndex) if self.unit else is_numeric_dtype(times)
+
+    def steps(self, times: Times, present: Times) -> Floats:
+        """How many steps each of `times` lies after the last of `present`."""
+        return (self._count(times, present) - self._count(present[-1:], present)) / self.dt
+
+    def even_rows(self, times: Times) -> int:
+        """How many of the last rows follow each other without a gap. Rows at another step are refused."""
+        gaps = np.diff(self.steps(times, times))
+        if len(gaps) == 0:
+            return 1
+        if not np.isfinite(gaps[-1]):
+            raise Refused("history: one of the last two rows has no time.")
+        even = np.abs(gaps - 1) < _JITTER
+        usual = np.nanmedian(gaps)
+        if usual <= 0 and len(np.unique(times)) == len(times) and not times.is_monotonic_increasing:
+            raise Refused("history: the rows must be in the order of time, ending at the present.")
+        if not even[-1] and abs(usual - 1) >= _JITTER:
+            raise self._wrong_step(times, usual)
+        if gaps[-1] < 1 - _JITTER:
+            raise Refused(f"history: the last row, at {times[-1]}, is not a step after the one before it.")
+        last = gaps[np.flatnonzero(~even).max(initial=-1) + 1 :]
+        if len(last) and abs(last.mean() - 1) > _DRIFT + 2 * np.ptp(last) / len(last):
+            raise self._wrong_step(times, last.mean())
+        return len(last) + 1
+
+    def describe(self, steps: float = 1) -> str:
+        return f"{steps * self.dt:.6g} {self.unit or ''}".strip()
+
+    def refusal(self, steps: float, apart: str | None = None) -> Refused:
+        """Of a history whose rows are so many `steps` apart."""
+        every = round(1 / steps) if steps > 0 else 0
+        divides = every > 1 and abs(every * steps - 1) < _DRIFT
+        return Refused(
+            f"history: its rows are {apart or self.describe(steps)} apart, but the model's dt is {self.describe()}. "
+            + (f"To take one row in {every}, set `every` to {every}." if divides else "Nothing is resampled unasked.")
+        )
+
+    def _wrong_step(self, times: Times, steps: float) -> Refused:
+        apart = f"{(times[-1] - times[-2]) / pd.Timedelta(days=1):.6g} days" if steps == 0 and self.unit else None
+        return self.refusal(steps, apart)
+
+    def _count(self, times: Times, present: Times) -> Floats:
+        if not isinstance(times, pd.DatetimeIndex):
+            return times.to_numpy(dtype=np.float64, na_value=np.nan)
+        if self.unit in _SECONDS:
+            return np.asarray((times - present[-1]).total_seconds()) / _SECONDS[self.unit]
+        years = np.asarray(times.year, dtype=np.float64)
+        return years if self.unit == "years" else years * 12 + np.asarray(times.month)

@@ -1,0 +1,114 @@
+"""Time series that the service stores."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from chaoscast.errors import Refused
+from chaoscast.extras import require
+from chaoscast.frames import Floats
+from chaoscast.jobs import Job
+from chaoscast.options import given
+from chaoscast.plots import Picture, draw_series
+from chaoscast.session import Session
+from chaoscast.transport import Record, route
+from chaoscast.uploads import Data
+
+if TYPE_CHECKING:
+    import xarray
+    from matplotlib.figure import Figure
+
+Source: TypeAlias = "Dataset | Data"
+DataFormat: TypeAlias = Literal["csv", "npy", "parquet", "netcdf"]
+
+_FORMATS: dict[str, DataFormat] = {".csv": "csv", ".npy": "npy", ".parquet": "parquet", ".nc": "netcdf"}
+
+
+def format_of(path: str | os.PathLike[str]) -> DataFormat:
+    if (found := _FORMATS.get(Path(path).suffix.lower())) is None:
+        raise Refused(f"The name {Path(path).name!r} must end in one of {', '.join(_FORMATS)}, to give the format.")
+    return found
+
+
+class Dataset:
+    """A stored dataset. It never changes, and its values stay on the service until asked for."""
+
+    def __init__(self, session: Session, info: Record) -> None:
+        self._session = session
+        self.info = info
+        self.id: str = info["id"]
+        self.name: str = info["name"]
+        self.variables: list[str] = info["variables"]
+        self.forcings: list[str] = info["forcings"]
+        self.dt: float = info["dt"]
+        self.time_unit: str | None = info["time_unit"]
+        self.samples: int = info["samples"]
+        self.fragments: int = info["fragments"]
+        self.notes: list[str] = info["notes"]
+
+    @classmethod
+    def fetch(cls, session: Session, id: str) -> Self:
+        return cls(session, session.http.get(route("datasets", id)))
+
+    def __repr__(self) -> str:
+        shown = ", ".join(self.variables[:6]) + (", …" if len(self.variables) > 6 else "")
+        return f"<{type(self).__name__} {self.id}: {self.samples:,} samples of {shown}, dt {self.dt:g}>"
+
+    def to_numpy(self, start: int | None = None, stop: int | None = None) -> Floats:
+        """The variables, as `(time, variable)`; `start` and `stop` slice the rows.
+
+        Fragments of one length give `(trajectory, time, variable)`, and others have a row of NaN between them.
+        """
+        states: Floats = np.load(self._download("npy", start, stop))
+        return states
+
+    def to_pandas(self, start: int | None = None, stop: int | None = None) -> pd.DataFrame:
+        """Variables and forcings by `time`, or by `trajectory` and `time` if there are several fragments."""
+        columns = self.variables + self.forcings
+        table = pd.read_csv(self._download("csv", start, stop), float_precision="round_trip")
+        labels, values = table.iloc[:, : -len(columns)], table.iloc[:, -len(columns) :]
+        times = labels.iloc[:, -1]
+        dated = not pd.api.types.is_numeric_dtype(times)
+        index = pd.Index(pd.to_datetime(times, format="ISO8601") if dated else times.astype(float), name="time")
+        if labels.shape[1] > 1:
+            index = pd.MultiIndex.from_arrays([labels.iloc[:, 0], index], names=["trajectory", "time"])
+        return pd.DataFrame(values.to_numpy(dtype=np.float64), index=index, columns=columns)
+
+    def to_xarray(self, start: int | None = None, stop: int | None = None) -> "xarray.Dataset":
+        """As `to_pandas`, with `trajectory` and `time` as dimensions, and with units."""
+        require("xarray", "to_xarray")
+        return with_units(self.to_pandas(start, stop).to_xarray(), self.info["units"])
+
+    def plot(self, variables: list[str] | None = None, start: int | None = None, stop: int = 5000) -> "Figure":
+        """The first rows of the first few variables, unless others are asked for."""
+        return draw_series(self.to_pandas(start, stop), variables, self.info["units"])
+
+    def figure(self) -> Picture:
+        """The service's own overview, which needs no matplotlib here."""
+        return Picture(self._session.http, route("datasets", self.id, "figure"))
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Stream it to a `.csv`, `.npy`, `.parquet` or `.nc` file."""
+        return self._session.http.save(route("datasets", self.id, "data"), path, format=format_of(path))
+
+    def delete(self) -> None:
+        self._session.http.send("DELETE", route("datasets", self.id))
+
+    def _download(self, format: DataFormat, start: int | None, stop: int | None) -> io.BytesIO:
+        query = given(format=format, start=start, stop=stop)
+        return io.BytesIO(self._session.http.send("GET", route("datasets", self.id, "data"), params=query).content)
+
+
+def start_upload(session: Session, data: Data, name: str | None, options: Mapping[str, Any]) -> Job[Dataset]:
+    return session.start_upload(data, name, options, lambda result: Dataset.fetch(session, result["dataset"]))
+
+
+def with_units(data: "xarray.Dataset", units: Mapping[str, str]) -> "xarray.Dataset":
+    for name in units.keys() & data.data_vars.keys():
+        data[name].attrs["units"] = units[name]
+    return data

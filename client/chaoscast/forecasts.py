@@ -1,0 +1,160 @@
+"""A forecast, with how far it can be trusted."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TextIO
+
+import numpy as np
+import pandas as pd
+
+from chaoscast.datasets import with_units
+from chaoscast.errors import Refused, TrustWarning
+from chaoscast.extras import require
+from chaoscast.frames import Floats, Times, time_index
+from chaoscast.histories import History
+from chaoscast.plots import draw_forecast
+from chaoscast.transport import Record
+
+if TYPE_CHECKING:
+    import xarray
+    from matplotlib.figure import Figure
+
+TABLES = ("states", "lower", "upper", "members", "quantiles")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    """Tables are `(step, variable)`, from one `dt` after the history. After a divergence they hold NaN."""
+
+    model: str
+    version: int
+    variables: list[str]
+    dt: float
+    index: Times
+    """The `time` of each row if the history had times, else its `step`."""
+    states: Floats
+    lower: Floats
+    upper: Floats
+    """With `lower`, a band that holds the future observation 90 % of the time."""
+    trusted_steps: int
+    warnings: list[TrustWarning]
+    history: pd.DataFrame
+    """The rows that it started from."""
+    members: Floats | None = None
+    """`(member, step, variable)`, for an ensemble."""
+    quantiles: Floats | None = None
+    """`(level, step, variable)`, in place of `members` if `levels` were asked for."""
+    levels: Sequence[float] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, answer: Record, history: History, levels: Sequence[float], units: Mapping[str, str]) -> Self:
+        variables = answer["variables"]
+        index, past = _indexes(answer.get("times"), history, len(answer["states"]), answer["dt"])
+        return cls(
+            **{name: answer[name] for name in ("model", "version", "dt", "trusted_steps")},
+            **{name: answer[name] for name in TABLES if name in answer},
+            variables=variables,
+            index=index,
+            warnings=trust_warnings(answer["warnings"]),
+            history=pd.DataFrame(history.states, past, variables),
+            levels=list(levels),
+            units=units,
+        )
+
+    def __repr__(self) -> str:
+        codes = "".join(f", {warning.code}" for warning in self.warnings)
+        steps = f"{len(self.states):,} steps, {self.trusted_steps:,} trusted"
+        return f"<Forecast by {self.model}@{self.version}: {steps}{codes}>"
+
+    def to_numpy(self) -> Floats:
+        return self.states
+
+    def to_pandas(self, part: Literal["states", "lower", "upper", "members", "quantiles"] = "states") -> pd.DataFrame:
+        """One of the tables. Members and quantiles get an outer level of the index."""
+        if (values := getattr(self, part)) is None:
+            raise Refused(f"The forecast has no {part}; ask for them with members=, and quantiles= if wanted.")
+        index = self.index
+        if values.ndim == 3:
+            outer, labels = self._outer_axis()
+            index = pd.MultiIndex.from_product([labels, index], names=[outer, index.name])
+        return pd.DataFrame(values.reshape(-1, len(self.variables)), index, self.variables)
+
+    def to_csv(self, target: str | os.PathLike[str] | TextIO) -> None:
+        """A row for each step: every variable, then its band and any ensemble, and whether the step is `trusted`."""
+        parts = {"": self.states, "_lower": self.lower, "_upper": self.upper}
+        if self.quantiles is not None:
+            parts |= {f"_q{level:g}": table for level, table in zip(self.levels, self.quantiles, strict=True)}
+        elif self.members is not None:
+            parts |= {f"_member{number}": table for number, table in enumerate(self.members)}
+        # A spreadsheet would run a name that begins like a formula.
+        names = [f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name for name in self.variables]
+        columns = [name + suffix for suffix in parts for name in names]
+        table = pd.DataFrame(np.hstack(list(parts.values())), self.index, columns)
+        table.insert(len(columns), "trusted", np.arange(len(table)) < self.trusted_steps, allow_duplicates=True)
+        table.to_csv(target, lineterminator="\n")
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """For each variable `x`: `x`, `x_lower`, `x_upper`, and an ensemble's `x_members` or `x_quantiles`."""
+        require("xarray", "to_xarray")
+        import xarray
+
+        along = str(self.index.name)
+        coordinates: Record = {along: self.index, "trusted": (along, np.arange(len(self.index)) < self.trusted_steps)}
+        parts = {"": self.states, "_lower": self.lower, "_upper": self.upper}
+        outer, labels = self._outer_axis()
+        if (ensemble := self.members if self.quantiles is None else self.quantiles) is not None:
+            parts[f"_{outer}s"], coordinates[outer] = ensemble, labels
+        named = [(name, column, suffix) for suffix in parts for column, name in enumerate(self.variables)]
+        arrays = {
+            name + suffix: ((outer, along)[3 - parts[suffix].ndim :], parts[suffix][..., column])
+            for name, column, suffix in named
+        }
+        if len(arrays) < len(named):
+            raise Refused("A variable's name clashes with that of another's band; use to_pandas.")
+        attributes = {"model": f"{self.model}@{self.version}", "trusted_steps": self.trusted_steps}
+        units = {name + suffix: self.units[name] for name, _, suffix in named if name in self.units}
+        return with_units(xarray.Dataset(arrays, coordinates, attributes), units)
+
+    def plot(self, variables: Sequence[str] | None = None, truth: pd.DataFrame | Floats | None = None) -> "Figure":
+        """With the band and the trusted horizon, and `truth` (the rows that really followed) if given."""
+        if truth is not None:
+            rows = (truth[self.variables] if isinstance(truth, pd.DataFrame) else truth)[: len(self.index)]
+            timed = isinstance(rows, pd.DataFrame) and rows.index.name == self.index.name
+            truth = pd.DataFrame(np.asarray(rows), rows.index if timed else self.index[: len(rows)], self.variables)  # type: ignore[union-attr]
+        return draw_forecast(self, variables, truth, self.units)
+
+    def _outer_axis(self) -> tuple[str, list[float]]:
+        if self.quantiles is not None:
+            return "quantile", list(self.levels)
+        return "member", list(range(0 if self.members is None else len(self.members)))
+
+
+def trust_warnings(alerts: Iterable[Record]) -> list[TrustWarning]:
+    return [TrustWarning(alert["code"], alert["step"], alert["detail"]) for alert in alerts]
+
+
+def announce(doubts: Iterable[TrustWarning]) -> None:
+    """Raise them as Python warnings, from the caller's own line."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
+        level, frame = level + 1, frame.f_back
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=level)
+
+
+def _indexes(times: Sequence[Any] | None, history: History, steps: int, dt: float) -> tuple[Times, Times]:
+    """Of the forecast's rows and of the history's."""
+    rows = len(history.states)
+    if times is None:
+        return pd.RangeIndex(1, steps + 1, name="step"), pd.RangeIndex(1 - rows, 1, name="step")
+    ahead = time_index(times)
+    if history.times is None:
+        # Only the present has a time. The earlier ones serve for drawing.
+        step = ahead[1] - ahead[0] if steps > 1 else pd.Timedelta(0) if isinstance(ahead, pd.DatetimeIndex) else dt
+        return ahead, pd.Index([ahead[0] - back * step for back in range(rows, 0, -1)], name="time")
+    return ahead, history.times.rename("time")

@@ -1,0 +1,97 @@
+"""Reading the pandas objects that users hold: their column names and their times."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import is_datetime64_any_dtype, is_integer_dtype, is_numeric_dtype
+
+from chaoscast.errors import Refused
+
+Floats: TypeAlias = NDArray[np.float64]
+Times: TypeAlias = "pd.Index[Any]"
+
+_TIME_NAMES = ("time", "t")
+_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
+
+
+def column_names(frame: pd.DataFrame) -> list[str]:
+    """Columns that are only numbered are called as those of an array are."""
+    numbered = list(frame.columns) == list(range(frame.shape[1]))
+    return [f"x{label}" if numbered else str(label) for label in frame.columns]
+
+
+def find_column(name: str, names: Sequence[str]) -> int | None:
+    """As the service matches them: exactly if possible, else in any letter case and with or without a unit."""
+    for fold, wanted in ((str, name), (str.casefold, name.casefold()), (_bare, name.casefold())):
+        found = [at for at, other in enumerate(names) if fold(other) == wanted]
+        if len(found) > 1:
+            raise Refused(f"More than one column could be {name!r}.")
+        if found:
+            return found[0]
+    return None
+
+
+def numbers(values: Any, field: str) -> Floats:
+    """Missing and masked values become NaN."""
+    try:
+        if isinstance(values, pd.DataFrame | pd.Series):
+            values = values.to_numpy(na_value=np.nan)
+        array = np.ma.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise ValueError(f"they are {array.dtype}")
+        return np.asarray(array.astype(np.float64).filled(np.nan))
+    except (TypeError, ValueError) as error:
+        raise Refused(f"{field}: the values must be a table of real numbers ({error}).") from None
+
+
+def index_times(frame: pd.DataFrame) -> "Times | None":
+    """The last level of the index, unless it only labels the rows."""
+    index = frame.index.get_level_values(-1)
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp()
+    if isinstance(index, pd.TimedeltaIndex):
+        return index.total_seconds()
+    if index.name is None and is_integer_dtype(index) and frame.index.nlevels == 1:
+        return None
+    return index
+
+
+def split_times(frame: pd.DataFrame, wanted: Sequence[str]) -> "tuple[Times | None, pd.DataFrame]":
+    """A frame's times, from its index or a column that plainly holds them, and the rest of it."""
+    if (times := index_times(frame)) is not None:
+        return times, frame
+    for at, name in enumerate(column_names(frame)):
+        column = frame.iloc[:, at]
+        if name not in wanted and (is_datetime64_any_dtype(column) or _bare(name) in _TIME_NAMES):
+            return pd.Index(column), frame.iloc[:, np.arange(frame.shape[1]) != at]
+    return None, frame
+
+
+def might_be_times(column: "pd.Series[Any]") -> bool:
+    if not is_numeric_dtype(column):
+        return True
+    return len(column) > 2 and column.is_monotonic_increasing and column.iloc[0] < column.iloc[-1]
+
+
+def with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
+    """Where a frame has no times, and its row numbers show that rows were dropped, an empty row for each gap."""
+    if index_times(frame) is not None or any(might_be_times(column) for _, column in frame.items()):
+        return frame
+    strides = np.diff(frame.index)
+    if len(strides) == 0 or strides.min() <= 0:
+        return frame
+    return frame.reindex(frame.index.union(frame.index[:-1][strides > strides.min()] + 1))
+
+
+def time_index(times: Sequence[Any]) -> Times:
+    """The service's times, which are numbers or ISO dates."""
+    dated = len(times) > 0 and isinstance(times[0], str)
+    return pd.Index(np.array(times, dtype="datetime64[us]" if dated else np.float64), name="time")
+
+
+def _bare(name: str) -> str:
+    return _UNIT.sub("", name).strip().casefold()

@@ -1,0 +1,117 @@
+"""From what a user holds to the rows that a model starts from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaoscast.clock import Clock
+from chaoscast.errors import Refused
+from chaoscast.frames import Floats, Times, column_names, find_column, might_be_times, numbers, split_times, with_gaps
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a model asks of a history."""
+
+    variables: list[str]
+    forcings: list[str]
+    clock: Clock
+    shared: bool
+    fewest_rows: int
+    useful_rows: int
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The last rows without a gap, in the model's order of columns."""
+
+    states: Floats
+    sites: list[str] | None
+    """The names of the columns, if they are a shared model's and have any."""
+    given_rows: int
+    times: "Times | None" = None
+    forcing: Mapping[str, Floats] = field(default_factory=dict)
+    """The forcings that were recorded with it."""
+
+    @property
+    def present(self) -> Any:
+        return None if self.times is None else self.times[-1]
+
+
+def from_array(data: Any, needs: Needs) -> History:
+    states = numbers(data, "history")
+    if states.ndim == 1:
+        one_state = len(states) == len(needs.variables) > 1 and not needs.shared
+        states = states[None] if one_state else states[:, None]
+    if states.ndim != 2 or states.size == 0:
+        raise Refused(f"history: an array must be (time, variable), not {states.shape}. For many, use forecast_many.")
+    kept = _complete_rows(states, len(states), needs)
+    return History(states[-kept:], None, len(states))
+
+
+def is_plain(frame: pd.DataFrame, needs: Needs) -> bool:
+    """Whether the frame's times are clear as they stand. If not, the service's reader makes sense of them."""
+    wanted = needs.variables + needs.forcings
+    times, rest = split_times(frame, wanted)
+    if times is not None:
+        return needs.clock.reads(times)
+    names = column_names(rest)
+    used = {find_column(name, names) for name in wanted}
+    return not any(might_be_times(rest.iloc[:, at]) for at in range(len(names)) if at not in used)
+
+
+def from_frame(frame: pd.DataFrame, needs: Needs) -> History:
+    if frame.empty:
+        raise Refused("history: it is empty.")
+    times, table = split_times(with_gaps(frame), needs.variables + needs.forcings)
+    names = column_names(table)
+    recorded = {name: at for name in needs.forcings if (at := find_column(name, names)) is not None}
+    variables = _variable_columns(table, names, needs, set(recorded.values()))
+    if times is not None and not needs.clock.reads(times):
+        if isinstance(times, pd.DatetimeIndex):
+            raise Refused("history: it has dates, but the model learnt from data without, so its dt cannot be checked.")
+        times = None
+    values = numbers(table.iloc[-needs.useful_rows :, [*variables.values(), *recorded.values()]], "history")
+    # Even a model that reads one row must not be fed a series at another step.
+    even = len(table) if times is None else needs.clock.even_rows(times[-max(needs.useful_rows, 50) :])
+    states, forcing = values[:, : len(variables)], values[:, len(variables) :]
+    kept = _complete_rows(values, even, needs)
+    return History(
+        states[-kept:],
+        list(variables) if needs.shared else None,
+        len(frame),
+        None if times is None else times[-kept:],
+        dict(zip(recorded, forcing[-kept:].T, strict=True)),
+    )
+
+
+def _variable_columns(table: pd.DataFrame, names: list[str], needs: Needs, forcings: set[int]) -> dict[str, int]:
+    if needs.shared:
+        sites = {name: at for at, name in enumerate(names) if at not in forcings}
+        if len(sites) + len(forcings) < len(names):
+            raise Refused("history: two columns have the same name.")
+        return sites
+    if list(table.columns) == [0] and len(needs.variables) == 1:
+        return {needs.variables[0]: 0}
+    columns = {}
+    for name in needs.variables:
+        if (at := find_column(name, names)) is None:
+            shown = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
+            raise Refused(f"history: the model needs the column {name!r}, and the columns are {shown}.")
+        columns[name] = at
+    return columns
+
+
+def _complete_rows(values: Floats, even: int, needs: Needs) -> int:
+    """How many of the last rows to send: those after the last gap, and no more than help."""
+    values = values[-needs.useful_rows :]
+    holes = np.flatnonzero(~np.isfinite(values).all(axis=1))
+    kept = min(even, len(values) - 1 - int(holes.max(initial=-1)))
+    if kept == 0:
+        raise Refused("history: the last row, which is the present, has a missing value.")
+    if kept < min(needs.fewest_rows, len(values)):
+        raise Refused(f"history: the model needs {needs.fewest_rows} rows, and only {kept} follow the last gap.")
+    return kept

@@ -1,0 +1,100 @@
+"""Work that the service does in the background, and waiting for it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Generic, Literal, Self, TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from chaoscast.errors import JobFailed, Unavailable
+from chaoscast.transport import Record, Transport, route
+
+Result = TypeVar("Result")
+
+_POLL_SECONDS = 1.0
+_OUTAGE_SECONDS = 60.0
+"""Jobs outlive a restart of the service, and so should whoever waits for them."""
+
+
+class Job(Generic[Result]):
+    """A job as last seen. `wait` gives what it makes: a dataset, a model, a rollout or a report."""
+
+    def __init__(self, http: Transport, info: Record, finish: Callable[[Record], Result], progress: bool) -> None:
+        self._http, self._finish, self._shows_progress = http, finish, progress
+        self.info = info
+        self.id: str = info["id"]
+        self.kind: str = info["kind"]
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}: {self.kind}, {self.state}>"
+
+    @property
+    def state(self) -> Literal["queued", "running", "succeeded", "failed", "cancelled"]:
+        return self.info["state"]  # type: ignore[no-any-return]
+
+    @property
+    def done(self) -> bool:
+        return self.state not in ("queued", "running")
+
+    def refresh(self) -> Self:
+        self.info = self._http.get(route("jobs", self.id))
+        return self
+
+    def cancel(self) -> Self:
+        self.info = self._http.call("POST", route("jobs", self.id, "cancel"))
+        return self
+
+    def delete(self) -> None:
+        """Forget a job that has ended. What it made stays."""
+        self._http.send("DELETE", route("jobs", self.id))
+
+    def wait(self, timeout: float | None = None) -> Result:
+        """Raises `JobFailed`, or `TimeoutError` after `timeout` seconds. Giving up leaves the job running."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        with _bar(self.kind, self._shows_progress and not self.done) as show:
+            while not self.done:
+                self._poll(deadline)
+                show(self.info)
+                if not self.done and time.monotonic() >= deadline:
+                    raise TimeoutError(f"The {self.kind} is still {self.state} after {timeout:g} s, as job {self.id}.")
+        if self.state == "cancelled":
+            raise JobFailed(f"The {self.kind} was cancelled.")
+        if self.state == "failed":
+            raise JobFailed(f"The {self.kind} failed: {self.info['error']}")
+        return self._finish(self.info["result"])
+
+    def see_through(self) -> Result:
+        """Wait as the job's only owner: Ctrl-C cancels it, as it would stop a local computation."""
+        try:
+            return self.wait()
+        except KeyboardInterrupt:
+            with suppress(Unavailable):
+                self.cancel()
+            raise
+
+    def _poll(self, deadline: float) -> None:
+        patience = min(time.monotonic() + _OUTAGE_SECONDS, deadline)
+        while True:
+            try:
+                wait = min(_POLL_SECONDS, max(deadline - time.monotonic(), 0))
+                self.info = self._http.get(route("jobs", self.id), wait=round(wait, 3))
+                return
+            except Unavailable as error:
+                if time.monotonic() >= patience:
+                    raise Unavailable(f"{error} The {self.kind} may still end; its job is {self.id}.") from None
+                time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def _bar(kind: str, shown: bool) -> Iterator[Callable[[Record], None]]:
+    """A progress bar in a terminal or a notebook, and nothing in a log."""
+    console = Console(stderr=True)
+    if not (shown and (console.is_terminal or console.is_jupyter)):
+        yield lambda info: None
+        return
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(kind, total=1)
+        yield lambda info: bar.update(task, completed=info["progress"], description=f"{kind} ({info['state']})")

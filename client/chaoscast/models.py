@@ -1,0 +1,176 @@
+"""One version of a model, and all that can be asked of it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, Unpack, cast
+
+import pandas as pd
+
+from chaoscast.clock import Clock
+from chaoscast.datasets import Dataset, Source, start_upload
+from chaoscast.errors import Refused
+from chaoscast.forcings import Forcing
+from chaoscast.forecasts import TABLES, Forecast, announce
+from chaoscast.histories import History, Needs
+from chaoscast.jobs import Job
+from chaoscast.leaderboard import leaderboard
+from chaoscast.options import EnsembleOptions, ReportOptions, given
+from chaoscast.plots import Picture
+from chaoscast.reports import Report
+from chaoscast.rollouts import Rollout
+from chaoscast.session import Session
+from chaoscast.starts import Moment, StartOptions, start
+from chaoscast.transport import Record, route
+
+
+class ForecastOptions(StartOptions, EnsembleOptions, total=False):
+    pass
+
+
+class RolloutOptions(ForecastOptions, total=False):
+    stride: int
+
+
+class Model:
+    """It stays the version that it was fetched as, wherever aliases move afterwards."""
+
+    def __init__(self, session: Session, info: Record) -> None:
+        self._session, self._http = session, session.http
+        self.info = info
+        self.name: str = info["model"]
+        self.version: int = info["version"]
+        self.ref = f"{self.name}@{self.version}"
+        self.family: str = info["family"]
+        self.variables: list[str] = info["variables"]
+        self.forcings: list[str] = info["forcings"]
+        self.dt: float = info["dt"]
+        self.history_needed: int = info["history_needed"]
+        self.equations: list[str] | None = info["equations"]
+        self.notes: list[str] = info["notes"]
+        clock = Clock(self.dt, info["time_unit"])
+        self._needs = Needs(self.variables, self.forcings, clock, info["shared"], self.history_needed, info["context"])
+
+    @classmethod
+    def fetch(cls, session: Session, ref: str) -> Self:
+        return cls(session, session.http.get(route("models", ref)))
+
+    def __repr__(self) -> str:
+        return f"<Model {self.ref}: {self.family}, {len(self.variables)} variables, dt {self._needs.clock.describe()}>"
+
+    def leaderboard(self) -> pd.DataFrame:
+        """The scorecard of every candidate of its training, the chosen one first, and the baselines last."""
+        return leaderboard(self.info)
+
+    def figure(self) -> Picture:
+        """Its attractor beside the training data."""
+        return Picture(self._http, self._route("figure"))
+
+    def forecast(self, history: Source, steps: int, **options: Unpack[ForecastOptions]) -> Forecast:
+        """From the end of a DataFrame, xarray object, array, file or stored dataset."""
+        past, body = self._request(history, steps, options)
+        answer = self._http.arrays(self._route("forecast"), body)
+        forecast = Forecast.of(answer, past, options.get("quantiles", ()), self.info["units"])
+        announce(forecast.warnings)
+        return forecast
+
+    def forecast_many(
+        self,
+        histories: Iterable[Source],
+        steps: int,
+        *,
+        forcing: Forcing | Sequence[Forcing] | None = None,
+        times: Sequence[Moment] | None = None,
+        **ensemble: Unpack[EnsembleOptions],
+    ) -> list[Forecast]:
+        """Many forecasts in one request. `forcing` is one for all, or one for each."""
+        sources = list(histories)
+        each_forcing = forcing if isinstance(forcing, Sequence) else [forcing] * len(sources)
+        each_time: list[Any] = [None] * len(sources) if times is None else list(times)
+        if not len(sources) == len(each_forcing) == len(each_time):
+            raise Refused(f"forcing, times: give one for each of the {len(sources)} histories.")
+        starts = [
+            start(self._session, self._needs, source, steps, cast(StartOptions, given(forcing=drive, time=time)))
+            for source, drive, time in zip(sources, each_forcing, each_time, strict=True)
+        ]
+        sites = {tuple(body.get("variables", ())) for _, body in starts}
+        if len(sites) != 1:
+            raise Refused("histories: give at least one, and the same sites in the same order in each.")
+        moments = [body["time"] for _, body in starts if "time" in body]
+        batch = given(
+            histories=[body["history"] for _, body in starts],
+            forcing=[body["forcing"] for _, body in starts],
+            times=moments or None,
+            variables=sites.pop() or None,
+            steps=steps,
+            **ensemble,
+        )
+        answer = self._http.arrays(self._route("forecasts"), batch)
+        tables = [name for name in TABLES if name in answer]
+        answers = [each | {name: answer[name][at] for name in tables} for at, each in enumerate(answer["forecasts"])]
+        forecasts = [
+            Forecast.of(answer, past, ensemble.get("quantiles", ()), self.info["units"])
+            for answer, (past, _) in zip(answers, starts, strict=True)
+        ]
+        # One of each kind: a thousand forecasts must not bury the output. Each keeps its own.
+        announce({doubt.code: doubt for each in reversed(forecasts) for doubt in each.warnings}.values())
+        return forecasts
+
+    def start_rollout(self, history: Source, steps: int, **options: Unpack[RolloutOptions]) -> Job[Rollout]:
+        return self._start_rollout(self._request(history, steps, options)[1])
+
+    def rollout(self, history: Source, steps: int, **options: Unpack[RolloutOptions]) -> Rollout:
+        """A run of any length, of which every `stride`-th step is stored."""
+        return self.start_rollout(history, steps, **options).see_through()
+
+    def start_continuation(
+        self,
+        rollout: Dataset,
+        steps: int,
+        *,
+        forcing: Mapping[str, Any] | None = None,
+        stride: int | None = None,
+        quantiles: Sequence[float] | None = None,
+    ) -> Job[Rollout]:
+        stride = max(round(rollout.dt / self.dt), 1) if stride is None else stride
+        body = given(continue_from=rollout.id, steps=steps, forcing=forcing, stride=stride, quantiles=quantiles)
+        return self._start_rollout(body)
+
+    def continue_rollout(self, rollout: Dataset, steps: int, **options: Any) -> Rollout:
+        """Go on where a rollout ended, with the numbers of one long run. It keeps the stride unless given another."""
+        return self.start_continuation(rollout, steps, **options).see_through()
+
+    def start_report(self, data: Source, **options: Unpack[ReportOptions]) -> Job[Report]:
+        if not isinstance(data, Dataset):
+            data = start_upload(self._session, data, None, {}).see_through()
+        body = {"dataset": data.id, **options}
+        return self._session.start(
+            self._route("reports"), body, lambda made: Report.fetch(self._session, made["report"])
+        )
+
+    def report(self, data: Source, **options: Unpack[ReportOptions]) -> Report:
+        """Errors by region and lead on `data`, and the climate of a long run beside theirs."""
+        return self.start_report(data, **options).see_through()
+
+    def set_alias(self, alias: str) -> None:
+        """Point an alias at this version. The bare name of a model means its `champion`."""
+        self._http.call("PUT", route("models", self.name, "aliases", alias), {"version": self.version})
+
+    def export(self, path: str | os.PathLike[str]) -> Path:
+        """Save it to a file that `Client.import_model` loads into any service."""
+        return self._http.save(self._route("export"), path)
+
+    def delete(self) -> None:
+        """This version only."""
+        self._http.send("DELETE", self._route())
+
+    def _route(self, *segments: str) -> str:
+        return route("models", self.ref, *segments)
+
+    def _request(self, history: Source, steps: int, options: ForecastOptions) -> tuple[History, Record]:
+        past, body = start(self._session, self._needs, history, steps, options)
+        rest = {name: value for name, value in options.items() if name not in StartOptions.__annotations__}
+        return past, given(steps=steps, **body, **rest)
+
+    def _start_rollout(self, body: Record) -> Job[Rollout]:
+        return self._session.start(self._route("rollouts"), body, lambda result: Rollout.of(self._session, result))

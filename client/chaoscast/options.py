@@ -1,0 +1,70 @@
+"""The optional fields of requests, for editors and type checkers. The service has their defaults and checks them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+
+class ReadOptions(TypedDict, total=False):
+    variables: Sequence[str]
+    forcings: Sequence[str]
+    time: str
+    trajectory: str
+    dt: float
+    layout: Literal["vector", "sites", "ring"]
+    decimal: Literal[".", ","]
+    date_format: str
+    missing: float
+    sheet: str
+    encoding: str
+
+
+class SimulationOptions(TypedDict, total=False):
+    parameters: Mapping[str, Any]
+    forcing: Mapping[str, Any]
+    seed: int
+    noise: float
+    trajectories: int
+
+
+class TrainingOptions(ReadOptions, total=False):
+    candidates: Sequence[Mapping[str, Any]]
+    grid: Mapping[str, Sequence[Any]]
+    repeats: int
+    exclude: Sequence[Mapping[str, Any]]
+    lead: int
+    rule: Literal["skill", "one_step", "density", "reference_density", "no_repeats"]
+    shared: bool
+    max_history: int
+    budget_seconds: float
+    seed: int
+
+
+class EnsembleOptions(TypedDict, total=False):
+    members: int
+    seed: int
+    quantiles: Sequence[float]
+
+
+class ReportOptions(TypedDict, total=False):
+    leads: Sequence[int]
+    regions: Sequence[Mapping[str, Any]]
+    variables: Sequence[str]
+    forcings: Sequence[str]
+    starts: int
+    history: int
+    members: int
+    plane: tuple[str, str] | tuple[int, int]
+    climate_steps: int
+    sweep: Mapping[str, Any]
+    freeze: Sequence[int]
+    seed: int
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    """The fields that are not None: the service has the defaults."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def ramp(start: float, end: float) -> dict[str, Any]:
+    """A forcing that goes evenly from `start` at the present to `end` on the last step."""
+    return {"ramp": [start, end]}

@@ -1,0 +1,138 @@
+"""The start of a forecast or a rollout, from any kind of data."""
+
+import math
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import date
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from chaoscast import forcings, histories
+from chaoscast.datasets import Dataset, Source, start_upload
+from chaoscast.errors import JobFailed, Refused
+from chaoscast.frames import column_names, find_column, numbers
+from chaoscast.histories import History, Needs
+from chaoscast.options import ReadOptions, given
+from chaoscast.session import Session
+from chaoscast.transport import Record
+from chaoscast.uploads import as_frame, is_xarray
+
+Moment: TypeAlias = str | float | date | np.datetime64 | pd.Period
+
+
+class StartOptions(TypedDict, total=False):
+    forcing: forcings.Forcing
+    time: Moment
+    """Of the present, for a history that has no times of its own."""
+    row: int
+    """The row that is the present; by default the last. A forcing that is not given is read from the rows after it."""
+    every: int
+    """Take one row in this many, for a model that was trained with such a `lead`."""
+    read: ReadOptions
+    """How to read a file."""
+
+
+def start(session: Session, needs: Needs, source: Source, steps: int, options: StartOptions) -> tuple[History, Record]:
+    """The history, and the `history`, `forcing` and `time` of a request."""
+    forcing = forcings.by_name(options.get("forcing"), needs)
+    ahead = steps if set(needs.forcings) - set(forcing) else 0
+    history, future = _read(session, needs, source, options, forcing, ahead)
+    if future is not None and not future.empty:
+        forcing = forcings.by_name(future, needs) | forcing
+    time = options.get("time")
+    if time is not None and history.present is not None:
+        raise Refused(f"time: the history has its own times, and ends at {history.present}.")
+    return history, given(
+        history=history.states,
+        variables=history.sites,
+        forcing=forcings.joined(forcing, history, steps, needs),
+        time=_moment(history.present if time is None else time),
+    )
+
+
+def _read(
+    session: Session, needs: Needs, source: Source, options: StartOptions, supplied: Collection[str], ahead: int
+) -> tuple[History, pd.DataFrame | None]:
+    """The history, and up to `ahead` of the rows that follow it."""
+    row, every, read = options.get("row", -1), options.get("every", 1), options.get("read", {})
+    if every < 1:
+        raise Refused("every: it must be at least 1.")
+    frame = as_frame(source)
+    if frame is None and not (isinstance(source, Dataset | str | os.PathLike) or is_xarray(source)):
+        array = np.atleast_1d(numbers(source, "history"))
+        stop = _stop(row, len(array))
+        return histories.from_array(array[(stop - 1) % every : stop : every], needs), None
+    if frame is not None and not read and histories.is_plain(frame, needs):
+        stop = _stop(row, len(frame))
+    else:
+        with _stored(session, needs, source, every, read, supplied) as dataset:
+            frame, stop = _around(dataset, needs, _stop(row, dataset.samples), every, ahead)
+    if every > 1:
+        frame, stop = _thinned(frame, needs, (stop - 1) % every, every), (stop - 1) // every + 1
+    return histories.from_frame(frame.iloc[:stop], needs), frame.iloc[stop : stop + ahead]
+
+
+def _thinned(frame: pd.DataFrame, needs: Needs, first: int, every: int) -> pd.DataFrame:
+    """As a training with a `lead` sees data: the forcing of a long step is its mean over that step."""
+    thinned, names = frame.iloc[first::every].copy(), column_names(frame)
+    for name in needs.forcings:
+        if (at := find_column(name, names)) is not None:
+            values = pd.Series(numbers(frame.iloc[first:, at], "history"))
+            thinned.isetitem(at, values.groupby(values.index // every).mean(skipna=False).to_numpy())
+    return thinned
+
+
+def _stop(row: int, rows: int) -> int:
+    if rows == 0:
+        raise Refused("history: it is empty.")
+    if not -rows <= row < rows:
+        raise Refused(f"row: the data have {rows:,} rows, counted from 0, so there is no row {row}.")
+    return row % rows + 1
+
+
+@contextmanager
+def _stored(
+    session: Session, needs: Needs, source: Source, every: int, read: ReadOptions, supplied: Collection[str]
+) -> Iterator[Dataset]:
+    """`source` as a dataset, which lasts only for the block if it has to be uploaded."""
+    if isinstance(source, Dataset):
+        yield source
+        return
+    # The model's dt stands in where a file has no times, and is checked against them where it has.
+    dt = None if needs.clock.unit else needs.clock.dt / every
+    options = given(variables=None if needs.shared else needs.variables, dt=dt) | dict(read)
+    try:
+        dataset = start_upload(session, source, None, {"forcings": needs.forcings, **options}).see_through()
+    except JobFailed:
+        if not supplied:
+            raise
+        # A forcing that the caller supplies need not be in the file.
+        rest = [name for name in needs.forcings if name not in supplied]
+        dataset = start_upload(session, source, None, {"forcings": rest, **options}).see_through()
+    try:
+        yield dataset
+    finally:
+        dataset.delete()
+
+
+def _around(dataset: Dataset, needs: Needs, stop: int, every: int, ahead: int) -> tuple[pd.DataFrame, int]:
+    """The rows of one fragment on both sides of `stop`, and where that lies among them."""
+    steps = dataset.dt * every / needs.clock.dt
+    if dataset.time_unit is None and not math.isclose(steps, 1, rel_tol=1e-3):
+        raise needs.clock.refusal(steps)
+    first = max(stop - max(needs.useful_rows, 2) * every, 0)
+    frame = dataset.to_pandas(first, min(stop + (ahead + 1) * every, dataset.samples))
+    if frame.index.nlevels == 1:
+        return frame, stop - first
+    fragments = frame.index.get_level_values(0)
+    same = fragments == fragments[stop - first - 1]
+    return frame[same].droplevel(0), int(same[: stop - first].sum())
+
+
+def _moment(time: Any) -> Any:
+    if isinstance(time, pd.Period):
+        return time.to_timestamp()
+    return pd.Timestamp(time) if isinstance(time, np.datetime64) else time
