@@ -17,12 +17,16 @@ class Limits(Strict):
     """The arrays of a dataset that is uploaded, simulated, trained on or reported on, at 8 bytes a value."""
     rollout_bytes: ByteSize = ByteSize(32 * _GIB)
     """The arrays that a rollout stores, at 8 bytes a value."""
-    simulation_work: PositiveFloat = 1e13
-    """The arithmetic operations of a simulation."""
+    simulation_work: PositiveFloat = 1e12
+    """The integration steps of a simulation, times its variables."""
     forecast_work: PositiveFloat = 1e11
     """The multiplications of a forecast or batch: steps × members × the model's cost."""
-    forecast_values: PositiveInt = 20_000_000
+    forecast_values: PositiveInt = 10_000_000
     """The states that a forecast or batch computes: steps × members × variables."""
+    slow_forecasts: PositiveInt = 32
+    """The large forecasts that one API process runs or keeps waiting."""
+    report_work: PositiveFloat = 1e15
+    """The multiplications of a report."""
     model_parameters: PositiveInt = 50_000_000
     """The numbers in one fitted model."""
     candidates: PositiveInt = 1000

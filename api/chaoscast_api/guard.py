@@ -1,0 +1,128 @@
+"""Who may make a request, and how large it may be. It is settled before any of the body is read."""
+
+import asyncio
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from ipaddress import ip_address
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from chaoscast_api.errors import Refusal
+from chaoscast_registry.errors import Unavailable
+from chaoscast_registry.keys import Key, Keyring, KeyStore
+from chaoscast_registry.limits import Limits
+
+# Pages that hold no data, and probes.
+_PUBLIC = re.compile(r"/|/docs|/openapi\.json|/(console|docs)/.*|/v2/health/(live|ready)")
+# These POSTs change nothing.
+_COMPUTATIONS = re.compile(r"/v1/models/[^/]+/forecasts?|/v2/models/[^/]+(/versions/[^/]+)?/infer")
+_UPLOADS = re.compile(r"/v1/datasets|/v1/models/[^/]+/versions")
+_HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::[0-9]+)?")
+_KEYRING_SECONDS = 0.1
+_DATABASE_SECONDS = 5
+
+
+class KeyWatch:
+    """The keys of a moment ago. Each request asks for them, so here a silent database becomes a prompt 503."""
+
+    def __init__(self, store: KeyStore) -> None:
+        self._store = store
+        self._thread = ThreadPoolExecutor(1, "keys")
+        self._keyring = Keyring({})
+        self._read_at = -float("inf")
+
+    async def keyring(self, max_age: float = _KEYRING_SECONDS) -> Keyring:
+        oldest = time.monotonic() - max_age
+        if self._read_at < oldest:
+            try:
+                async with asyncio.timeout(_DATABASE_SECONDS):
+                    await asyncio.get_running_loop().run_in_executor(self._thread, self._refresh, oldest)
+            except TimeoutError:
+                raise Unavailable("The database does not answer. Try again shortly.") from None
+        return self._keyring
+
+    def _refresh(self, oldest: float) -> None:
+        if self._read_at < oldest:
+            began = time.monotonic()
+            self._keyring, self._read_at = self._store.keyring(), began
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, keys: KeyWatch, limits: Limits) -> None:
+        self._app = app
+        self._keys = keys
+        self._limits = limits
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            headers = Headers(scope=scope)
+            scope["key"] = await self._admit(scope, headers)
+            receive = self._limited(scope, headers, receive)
+        await self._app(scope, receive, send)
+
+    async def _admit(self, scope: Scope, headers: Headers) -> Key | None:
+        """The request's key, if it needs one."""
+        is_public = _PUBLIC.fullmatch(scope["path"])
+        is_remote = not is_loopback(scope["server"][0])
+        foreign = _foreign(headers)
+        if is_public and (is_remote or not foreign):
+            return None
+        keyring = await self._keys.keyring()
+        if not (is_remote or keyring.in_force):
+            if foreign:
+                raise Refusal(403, f"{foreign}: without keys, the service answers only this machine's own requests.")
+            return None
+        return None if is_public else await self._authorise(scope, headers, keyring)
+
+    async def _authorise(self, scope: Scope, headers: Headers, keyring: Keyring) -> Key:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Refusal(401, "Authorization: this service needs a key, sent as `Bearer KEY`.")
+        secret = secret.strip()
+        key = keyring.find(secret) or (await self._keys.keyring(max_age=0)).find(secret)
+        if key is None:
+            raise Refusal(401, "Authorization: the key is unknown or revoked.")
+        is_computation = scope["method"] == "POST" and _COMPUTATIONS.fullmatch(scope["path"])
+        if key.scope != "write" and scope["method"] not in ("GET", "HEAD") and not is_computation:
+            raise Refusal(403, "Authorization: this key may only read and forecast; the request needs a write key.")
+        return key
+
+    def _limited(self, scope: Scope, headers: Headers, receive: Receive) -> Receive:
+        is_upload = _UPLOADS.fullmatch(scope["path"]) and headers.get("content-type", "").startswith("multipart/")
+        limit = "upload_bytes" if is_upload else "request_bytes"
+        allowed, received = getattr(self._limits, limit), 0
+
+        def check(size: int) -> None:
+            if size > allowed:
+                raise Refusal(413, f"body: it is larger than {Limits.spell(limit, allowed)}, the limit {limit}.")
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            check(received)
+            return message
+
+        check(int(headers.get("content-length", 0)))
+        return receive_within_limit
+
+
+def _foreign(headers: Headers) -> str | None:
+    """The header, if any, which shows that a web page from elsewhere made the request."""
+    host = headers.get("host", "")
+    parts = _HOST.fullmatch(host)
+    if parts is None or not is_loopback(parts[1] or parts[2]):
+        return "Host"
+    return None if headers.get("origin") in (None, f"http://{host}") else "Origin"
+
+
+@lru_cache(maxsize=64)
+def is_loopback(host: str) -> bool:
+    """No name is looked up: whoever owns one can point it at this machine."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

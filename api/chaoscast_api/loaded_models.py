@@ -1,0 +1,42 @@
+"""The emulators that this process keeps ready."""
+
+import threading
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
+
+from chaoscast_emulators.artifact import Artifact
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_registry.models import ModelStore, Resolved
+
+# A stepper may keep its own arrangement of the weights, and even the least model is many Python objects.
+_COPIES = 2
+_OVERHEAD_BYTES = 2**16
+
+
+class _Entry(NamedTuple):
+    emulator: Emulator
+    bytes: int
+
+
+class LoadedModels:
+    """Entries are known by their artifact's hash, so none is ever stale, and a reference is looked up each time."""
+
+    def __init__(self, store: ModelStore, most_bytes: int) -> None:
+        self._store = store
+        self._cache: LRUCache[str, _Entry] = LRUCache(most_bytes, getsizeof=lambda entry: entry.bytes)
+        # With a condition, requests that miss together wait for one load.
+        remembered = cached(self._cache, key=lambda resolved: resolved.digest, condition=threading.Condition())
+        self._entry = remembered(self._load)
+
+    @property
+    def bytes(self) -> float:
+        return self._cache.currsize
+
+    def get(self, ref: str) -> tuple[Resolved, Emulator]:
+        resolved = self._store.resolve(ref)
+        return resolved, self._entry(resolved).emulator
+
+    def _load(self, resolved: Resolved) -> _Entry:
+        content = self._store.artifact(resolved)
+        return _Entry(Emulator.from_artifact(Artifact.from_bytes(content)), _COPIES * len(content) + _OVERHEAD_BYTES)

@@ -1,0 +1,15 @@
+"""As much of a dataset as a figure shows."""
+
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.figures import PREVIEW_ROWS
+from chaoscast_registry.arrays import StoredTrajectories
+
+_MOST_VALUES = 5_000_000
+
+
+def beginning(stored: StoredTrajectories) -> Trajectories:
+    if not len(stored):
+        raise InputError("The dataset has no rows to draw.")
+    width = len(stored.schema.variables + stored.schema.forcings)
+    return stored.window(0, min(PREVIEW_ROWS, max(2, _MOST_VALUES // width)))

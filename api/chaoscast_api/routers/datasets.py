@@ -1,0 +1,134 @@
+"""Uploading, describing, downloading and deleting datasets."""
+
+import hashlib
+from pathlib import PurePath, PureWindowsPath
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Depends, File, Query, Response
+
+from chaoscast_api import encoding, openapi
+from chaoscast_api.previews import beginning
+from chaoscast_api.service import Serving
+from chaoscast_api.shapes.common import Listing, PagingQuery, PictureQuery
+from chaoscast_api.shapes.datasets import DatasetView, Download, Preview, RowRange, Rows, Upload
+from chaoscast_api.submitting import Submitting
+from chaoscast_emulators import figures
+from chaoscast_emulators.base import Floats, InputError, Integers
+from chaoscast_emulators.data import writers
+from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
+from chaoscast_registry.arrays import StoredTrajectories
+from chaoscast_registry.datasets import Dataset
+from chaoscast_registry.jobs import Job
+from chaoscast_registry.work import UploadWork
+
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+
+_BLOCK_VALUES = 2**19
+_LONGEST_FILENAME = 200
+
+
+def _dataset(id: str, service: Serving) -> Dataset:
+    return service.registry.datasets.get(id)
+
+
+Found = Annotated[Dataset, Depends(_dataset)]
+
+
+@router.post("", status_code=202)
+def upload_dataset(upload: Annotated[Upload, File()], service: Serving, submitter: Submitting) -> Job:
+    """The job's result is `{"dataset": id}`. The dataset's `notes` say what the reader found and left out."""
+    # Only a label and a hint of the format: nothing is stored under this name.
+    filename = PureWindowsPath(upload.file.filename or "").name[-_LONGEST_FILENAME:] or "upload"
+    content: Any = upload.file.file
+
+    def prepare() -> UploadWork:
+        upload.check()
+        if not upload.file.size:
+            raise InputError("file: it is empty.")
+        content.seek(0)
+        staged = service.registry.uploads.stage(iter(lambda: content.read(2**20), b""))
+        return UploadWork(upload=staged, filename=filename, options=upload)
+
+    return submitter.submit(upload, prepare, lambda: hashlib.file_digest(content, "sha256").digest())
+
+
+@router.get("")
+def list_datasets(paging: PagingQuery, service: Serving) -> Listing[DatasetView]:
+    page = service.registry.datasets.list(paging.limit, paging.cursor)
+    return Listing(items=[DatasetView.of(dataset) for dataset in page.items], next=page.next)
+
+
+@router.get("/{id}")
+def get_dataset(dataset: Found) -> DatasetView:
+    return DatasetView.of(dataset)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(id: str, service: Serving) -> None:
+    """Refused while a job needs the dataset, or a model was trained on it."""
+    service.registry.datasets.delete(id)
+
+
+@router.get(
+    "/{id}/data",
+    response_class=Response,
+    responses=openapi.files(*(each.media_type for each in writers.FORMATS.values())),
+)
+def download_dataset(dataset: Found, wanted: Annotated[Download, Query()], service: Serving) -> Response:
+    """The rows as a file, streamed. With one fragment, `npy` is the states as `(time, variable)`."""
+    stored = service.registry.datasets.open(dataset)
+    start, stop = _span(wanted, stored)
+    bounds = np.unique(np.clip(stored.bounds, start, stop))
+    size = max(1, _BLOCK_VALUES // _width(stored))
+    blocks = (stored.rows(first, min(first + size, stop)) for first in range(start, stop, size))
+    content = writers.write(wanted.format, stored.schema, bounds - start, _place(stored, bounds[:-1])[1], blocks)
+    form = writers.FORMATS[wanted.format]
+    filename = (PurePath(dataset.name).stem if dataset.source["kind"] == "upload" else dataset.name) + form.suffix
+    return encoding.bytes_response(content, form.media_type, encoding.attachment(filename))
+
+
+@router.get("/{id}/rows", response_model=Rows)
+def get_rows(dataset: Found, wanted: Annotated[Preview, Query()], service: Serving) -> Response:
+    """The rows as JSON, with their times."""
+    stored = service.registry.datasets.open(dataset)
+    start, stop = _span(wanted, stored)
+    asked = len(range(start, stop, wanted.step)) * (_width(stored) + 2)
+    service.limits.enforce("forecast_values", asked, "start, stop, step", "ask for fewer rows, or download the data")
+    fragment, times = _place(stored, np.arange(start, stop, wanted.step))
+    states, forcing = stored.rows(start, stop, wanted.step)
+    schema = stored.schema
+    return encoding.json_response(
+        {
+            "variables": schema.variables,
+            "forcings": schema.forcings,
+            "times": iso_dates(schema, times) if has_calendar_dates(schema, times) else times,
+            "fragment": fragment,
+            "states": states,
+            "forcing": forcing,
+        }
+    )
+
+
+@router.get("/{id}/figure", response_class=Response, responses=openapi.files(*figures.FORMATS.values()))
+def draw_dataset(dataset: Found, picture: PictureQuery, service: Serving) -> Response:
+    """A picture of the dataset's beginning."""
+    drawn = figures.draw_dataset(beginning(service.registry.datasets.open(dataset)), picture.format)
+    return Response(drawn, media_type=figures.FORMATS[picture.format])
+
+
+def _width(stored: StoredTrajectories) -> int:
+    return len(stored.schema.variables + stored.schema.forcings)
+
+
+def _span(wanted: RowRange, stored: StoredTrajectories) -> tuple[int, int]:
+    start, stop, _ = slice(wanted.start, wanted.stop).indices(len(stored))
+    if start >= stop and len(stored):
+        raise InputError(f"start, stop: they leave none of the dataset's {len(stored)} rows.")
+    return start, stop
+
+
+def _place(stored: StoredTrajectories, rows: Integers) -> tuple[Integers, Floats]:
+    """The fragment and the time of each row."""
+    fragment = np.searchsorted(stored.bounds, rows, side="right") - 1
+    return fragment, stored.start_times[fragment] + (rows - stored.bounds[fragment]) * stored.schema.dt

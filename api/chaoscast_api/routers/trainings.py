@@ -1,0 +1,92 @@
+"""Families, trainings, and how a training's candidates fare."""
+
+from contextlib import suppress
+from typing import Annotated, Any, get_args
+
+from fastapi import APIRouter
+
+from chaoscast_api.openapi import examples
+from chaoscast_api.service import Service, Serving
+from chaoscast_api.shapes.common import Answer
+from chaoscast_api.shapes.models import Leaderboard, Training
+from chaoscast_api.submitting import Submitting
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.schema import Schema, positions
+from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.selection.plan import Trial
+from chaoscast_emulators.selection.scorecard import Scorecard
+from chaoscast_registry.errors import NotFound
+from chaoscast_registry.jobs import Job
+from chaoscast_registry.limits import Limits
+from chaoscast_registry.names import check_name
+from chaoscast_registry.work import TrainingWork
+
+router = APIRouter(prefix="/v1", tags=["models"])
+
+_SEARCH = {"model": "lorenz", "dataset": "the id of a dataset"}
+_EXAMPLES = examples(
+    default_search=_SEARCH,
+    given_candidates=_SEARCH | {"candidates": [{"family": "mlp"}, {"family": "linear", "delays": 8}], "repeats": 3},
+    without_a_region=_SEARCH | {"exclude": [{"name": "right", "box": {"x": [0, None]}}]},
+)
+
+
+class Families(Answer):
+    families: dict[str, dict[str, Any]]
+    """The JSON Schema of each family's candidate."""
+
+
+@router.get("/families")
+def list_families() -> Families:
+    specs = get_args(get_args(FamilySpec)[0])
+    return Families(families={spec.model_fields["family"].default: spec.model_json_schema() for spec in specs})
+
+
+@router.post("/trainings", status_code=202)
+def train(training: Annotated[Training, _EXAMPLES], service: Serving, submitter: Submitting) -> Job:
+    """Try candidates and register the best. The job's result is `{"model": name, "version": number}`."""
+
+    def prepare() -> TrainingWork:
+        check_name(training.model)
+        dataset = service.usable_dataset(training.dataset, "dataset")
+        fitted = training.model_schema(dataset.columns)
+        _check_size(training, fitted, service.limits)
+        training.check(dataset.columns, dataset.samples)
+        if training.reference is not None:
+            reference = service.usable_dataset(training.reference, "reference").columns
+            positions(fitted.variables, reference.variables + reference.forcings, "reference")
+        return TrainingWork(model=training.model, dataset=training.dataset, plan=training)
+
+    return submitter.submit(training, prepare)
+
+
+@router.get("/jobs/{id}/candidates")
+def get_leaderboard(id: str, service: Serving) -> Leaderboard:
+    """The scorecards of a training so far. Those of one that failed or was cancelled are not kept."""
+    # In this order, a training that ends between the two reads is seen to have ended.
+    trials = service.registry.jobs.parts(id)
+    job = service.registry.jobs.get(id)
+    if job.kind != "training":
+        raise InputError(f"id: only a training has candidates, and this job's kind is {job.kind}.")
+    if job.result is not None:
+        version = service.registry.models.resolve("{model}@{version}".format(**job.result))
+        return Leaderboard(candidates=(service.registry.models.get(version).summary or {})["candidates"], pending=0)
+    scorecards = []
+    with suppress(NotFound):  # trials are deleted as their training ends
+        scorecards = [_scorecard(service, trial) for trial in trials if trial.has_ended]
+    return Leaderboard(candidates=scorecards, pending=sum(not trial.has_ended for trial in trials))
+
+
+def _check_size(training: Training, schema: Schema, limits: Limits) -> None:
+    trials = training.trials()
+    limits.enforce("candidates", len(trials) or training.repeats, "candidates, grid, repeats", "try fewer at a time")
+    for spec in (trial.spec for trial in trials):
+        settings = ", ".join(sorted(spec.model_fields_set - {"family"})) or "its defaults"
+        field = f"candidates ({spec.family}, with {settings})"
+        limits.enforce("model_parameters", spec.parameter_count(schema), field, "choose a smaller model")
+
+
+def _scorecard(service: Service, trial: Job) -> Scorecard:
+    if trial.result is not None:
+        return Scorecard.model_validate(trial.result)
+    return Scorecard.failed(Trial.model_validate(service.registry.jobs.payload(trial.id)), trial.error or trial.state)

@@ -1,0 +1,51 @@
+"""What the requests of one process share."""
+
+from importlib.metadata import version
+from typing import Annotated, TypeAlias
+
+from fastapi import Depends, Request
+
+from chaoscast_api.guard import KeyWatch
+from chaoscast_api.lanes import Lanes
+from chaoscast_api.loaded_models import LoadedModels
+from chaoscast_api.metrics import Metrics
+from chaoscast_registry import Registry
+from chaoscast_registry.datasets import Dataset
+from chaoscast_registry.settings import Settings
+
+VERSION = version("chaoscast")
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.limits = settings.limits
+        self.registry = Registry(settings)
+        self.keys = KeyWatch(self.registry.keys)
+        self.models = LoadedModels(self.registry.models, self.limits.model_cache_bytes)
+        self.lanes = Lanes(self.limits.slow_forecasts)
+        self.metrics = Metrics(self.registry.jobs)
+        self.is_stopping = False
+        """Set when the process has been told to stop, so that waits and event streams end."""
+
+    def usable_dataset(self, dataset_id: str, field: str) -> Dataset:
+        """One that a job can hold in memory. A rollout may store more than that."""
+        dataset = self.registry.datasets.get(dataset_id)
+        self.limits.enforce("dataset_bytes", dataset.bytes, field, "use a smaller dataset")
+        return dataset
+
+    def close(self) -> None:
+        self.lanes.close()
+        self.registry.close()
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def _provide(request: Request) -> Service:
+    # FastAPI would send a plain function to a thread.
+    return service_of(request)
+
+
+Serving: TypeAlias = Annotated[Service, Depends(_provide)]

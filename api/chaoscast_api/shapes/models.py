@@ -1,0 +1,117 @@
+"""Trainings, models, versions and aliases."""
+
+from datetime import datetime
+from typing import Self
+
+from fastapi import UploadFile
+from pydantic import Field
+
+from chaoscast_api.shapes.common import Answer
+from chaoscast_api.shapes.datasets import Columns
+from chaoscast_emulators.base import Strict
+from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.scorecard import Scorecard, Skill
+from chaoscast_registry.aliases import AliasMove
+from chaoscast_registry.models import Version, VersionDetail
+from chaoscast_registry.names import NAME_PATTERN
+
+
+class Training(Plan):
+    model: str = Field(json_schema_extra={"pattern": NAME_PATTERN})
+    """The name under which the winner is registered, as its next version."""
+    dataset: str
+
+
+class Leaderboard(Answer):
+    candidates: list[Scorecard]
+    """The trials that have ended."""
+    pending: int
+    """How many more are queued or running. A search may yet add others."""
+
+
+class _Registered(Answer):
+    model: str
+    version: int
+    family: str
+    dataset: str | None
+    """The training data, unless the version was imported."""
+    digest: str
+    """The SHA-256 of the stored artifact."""
+    created_at: datetime
+
+
+class ModelBrief(_Registered):
+    """A model, by its newest version."""
+
+    aliases: dict[str, int]
+
+    @classmethod
+    def of(cls, newest: Version, aliases: dict[str, int]) -> Self:
+        return cls(**dict(newest), dataset=newest.dataset_id, aliases=aliases)
+
+
+class VersionBrief(_Registered):
+    aliases: list[str]
+    """Those that point to this version."""
+
+    @classmethod
+    def of(cls, version: Version, aliases: dict[str, int]) -> Self:
+        own = [alias for alias, number in aliases.items() if number == version.version]
+        return cls(**dict(version), dataset=version.dataset_id, aliases=own)
+
+
+class VersionView(Columns, VersionBrief):
+    spec: FamilySpec
+    shared: bool
+    """Whether the model takes any number of columns."""
+    needs_time: bool
+    history_needed: int
+    """The fewest rows of history that a forecast must give."""
+    context: int
+    """The most rows of history that are of use."""
+    parameters: int
+    equations: list[str] | None
+    """The model in the data's names and units, if its family can be read."""
+    plan: Plan | None
+    """What the training asked for."""
+    candidates: list[Scorecard] = Field(default_factory=list)
+    chosen: int | None = None
+    """The `index` of the winning candidate."""
+    refitted: bool | None = None
+    baselines: dict[str, Skill] = Field(default_factory=dict)
+    beats_baselines: bool | None = None
+    notes: list[str] = Field(default_factory=list)
+
+    @classmethod
+    def describing(cls, version: VersionDetail, aliases: dict[str, int], emulator: Emulator) -> Self:
+        spec = emulator.spec
+        fitted = {
+            "spec": spec,
+            "shared": spec.shared,
+            "needs_time": spec.season,
+            "history_needed": spec.history_needed,
+            "context": emulator.context,
+            "parameters": spec.parameter_count(emulator.schema),
+            "equations": emulator.equations(),
+            "plan": version.plan,
+        }
+        brief = VersionBrief.of(version, aliases)
+        return cls.model_validate((version.summary or {}) | dict(brief) | dict(emulator.schema) | fitted)
+
+
+class ModelFile(Strict):
+    file: UploadFile
+    """An exported model, or one that the library saved."""
+
+
+class AliasTarget(Strict):
+    version: int = Field(ge=1, lt=10**9, strict=True)
+
+
+class Aliases(Answer):
+    aliases: dict[str, int]
+    moves: list[AliasMove]
+    """A page of the record of changes, newest first."""
+    next: str | None
