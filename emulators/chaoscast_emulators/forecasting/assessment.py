@@ -53,23 +53,23 @@ class Assessment:
     """The first unfamiliar step. If there is none, the step after the last that is a number."""
     site: Integers
     """The column that is unfamiliar first, for a shared model."""
-    horizon: Integers
 
 
-def assess(trust: Trust, recent: Floats, states: Floats, rows: Integers, forced_out: Integers) -> Assessment:
-    """For `states` (run, step, variable) that follow the `support.span` rows `recent` of histories with `rows` rows.
+def assess(
+    trust: Trust, recent: Floats, states: Floats, tiers: Integers, surprises: Floats, forced_out: Integers
+) -> Assessment:
+    """For `states` (run, step, variable) that follow the `support.span` rows `recent` of their histories.
 
     `forced_out` is the first step with a forcing out of range, or any step past the end.
     """
     series = np.concatenate([recent, states], axis=1)
     unfamiliar, site = trust.support.first_unfamiliar(series, 0)
-    tiers = trust.bands.tier(rows)
     unchecked = np.minimum(unfamiliar, forced_out)
     with np.errstate(invalid="ignore", over="ignore"):
-        lower, upper = trust.bands.around(states, tiers)
+        lower, upper = trust.bands.around(states, tiers, surprises)
         for run in np.flatnonzero(unchecked < states.shape[1]):
             step = unchecked[run]
             low, high = trust.bands.unchecked(series[run, recent.shape[1] - 1 + step], states[run, step:])
             np.minimum(lower[run, step:], low, out=lower[run, step:])
             np.maximum(upper[run, step:], high, out=upper[run, step:])
-    return Assessment(lower, upper, unfamiliar, site, trust.bands.horizons[tiers])
+    return Assessment(lower, upper, unfamiliar, site)

@@ -1,5 +1,6 @@
 """The 90 % bands, in standard units."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,16 +38,31 @@ class Bands(ClimateRange):
     """(context, lead, variable): the bands' half-widths."""
     log_drift: Floats
     """(lead, variable): how far the data themselves move, which is all that is known where the model is unchecked."""
-    horizons: Integers
-    """For each context, the last step whose expected error is within `TRUSTED_ERROR`."""
+    log_error: Floats
+    """(context, lead), rising: the expected error, or the largest so far of a typical forecast if that is more."""
+    rare_miss: float
+    """The one-step error that 1 in 20 forecasts from the shortest history exceed."""
 
     def tier(self, rows: int | Integers) -> Integers:
         """The calibrated context that serves a history of so many rows."""
         return np.asarray(np.maximum(np.searchsorted(self.contexts, rows, side="right") - 1, 0))
 
-    def around(self, states: Floats, tiers: Integers) -> tuple[Floats, Floats]:
+    def horizon(self, tier: int, surprise: float) -> int:
+        """The last step whose error is within `TRUSTED_ERROR`, if errors are `surprise` times the usual."""
+        errors, limit = self.log_error[tier], math.log(TRUSTED_ERROR / surprise)
+        beyond = int(errors.searchsorted(limit, side="right"))
+        return (
+            int(np.interp(limit, errors[beyond - 1 : beyond + 1], self.leads[beyond - 1 : beyond + 1])) if beyond else 0
+        )
+
+    def around(self, states: Floats, tiers: Integers, surprises: Floats) -> tuple[Floats, Floats]:
         """For forecasts (run, step, variable) that stay where the model was checked."""
-        return self.band(states, self._by_step(self.log_reach, states.shape[1])[tiers])
+        # Noise in a history is as large in a variable that the model usually gets right as in any other.
+        reach = np.maximum(
+            np.exp(self.log_reach[tiers]) * surprises[:, None], (surprises[:, None] - 1) * self.rare_miss
+        )
+        tables = np.log(np.minimum(reach, self.half))
+        return self.band(states, self._by_step(tables, states.shape[1]))
 
     def unchecked(self, last: Floats, states: Floats) -> tuple[Floats, Floats]:
         """For the states (step, variable) that follow `last`: wherever the data could move from either."""

@@ -7,7 +7,6 @@ import numpy as np
 from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.families.spec import Spec
 from chaoscast_emulators.forecasting.bands import COVERAGE, Bands, ClimateRange
 from chaoscast_emulators.forecasting.climate import Climate
 from chaoscast_emulators.forecasting.emulator import Emulator
@@ -16,12 +15,12 @@ from chaoscast_emulators.forecasting.memory import changes, evenly, memory, smal
 from chaoscast_emulators.forecasting.misses import LEADS, TINY, Misses
 from chaoscast_emulators.forecasting.spread_fit import fit_spread
 from chaoscast_emulators.forecasting.support import ForcingRange, Support
-from chaoscast_emulators.forecasting.trust import Sample, Trust
+from chaoscast_emulators.forecasting.trust import Trust
 
 _WORK = 2e9  # multiplications, for the forecasts from all the data; the other runs take a share of it
 _SHORT_CONTEXTS = (7, 39)  # rows beyond the least
-_DRIFT_LEVEL, _WIDEST_DRIFT = 0.95, 1.5
-_SAMPLE_ROWS, _SAMPLE_VALUES = 2000, 40_000
+_RARE = 0.95
+_WIDEST_DRIFT = 1.5  # times the climate's half-width: two independent states differ by more than one varies
 
 
 def calibrate(
@@ -45,30 +44,34 @@ def calibrate(
         raise InputError(f"Too few samples are held out to check the model: it needs {needed + 1} unbroken rows.")
     pooled, steps = shared or seen.schema.layout == "ring", memory(data)
     climate = _climate_range(data, steps, pooled)
-    contexts = _contexts(emulator.spec, held.rows_before()[starts] + 1)
+    contexts = _contexts(checked, held, starts)
     columns = positions(held.schema.variables, data.schema.variables, "held-out data")
-    growths = []
+    growths, rare_misses = [], []
     for context in contexts:
         work = _WORK if context == contexts[-1] else _WORK / 4
         inside = Misses.measure(emulator, data, data.starts(context), context, work)
         outside = Misses.measure(checked, held, starts[held.rows_before()[starts] >= context - 1], context, work / 2)
         outside = outside.rescaled(checked.scaling, emulator.scaling)
         growths.append(Growth.of(inside, inside.of_columns(columns), outside, climate, pooled=pooled))
-    curves, rng = [growth.log_typical for growth in growths], np.random.default_rng(seed)
+        rare_misses.append(max(_rare_miss(inside, shared), _rare_miss(outside, shared)))
+    curves, rng = [growth.log_large for growth in growths], np.random.default_rng(seed)
     trust = Trust(
-        _bands(climate, contexts, growths, _log_drift(data, climate, pooled)),
+        _bands(climate, contexts, growths, _log_drift(data, climate, pooled), rare_misses[0]),
         Support.of(data, needed, steps, shared=shared),
         ForcingRange(seen.forcing.min(axis=0), seen.forcing.max(axis=0)),
         Climate.of(replace(data, forcing=data.forcing[:, : seen.forcing.shape[1]]), steps, shared=shared),
-        fit_spread(emulator, data, outside, curves, rng, _WORK / 4),
-        _sample(data, seen.forcing.shape[1]),
+        fit_spread(emulator, data, outside, curves, steps, rng, _WORK / 2),
     )
     return replace(emulator, trust=trust)
 
 
-def _contexts(spec: Spec, behind: Integers) -> list[int]:
-    """The lengths of history to calibrate, given those that the held-out forecasts have."""
-    needed, longest = spec.history_needed, int(min(np.median(behind), spec.history_used))
+def _contexts(emulator: Emulator, data: Trajectories, starts: Integers) -> list[int]:
+    """The lengths of history to calibrate: only the least, unless more changes the model's estimate of the state."""
+    behind = data.rows_before()[starts] + 1
+    needed, longest = emulator.spec.history_needed, int(min(np.median(behind), emulator.spec.history_used))
+    probes = evenly(starts[behind >= longest], 3)
+    if np.array_equal(emulator.start(data, probes, needed), emulator.start(data, probes, longest)):
+        return [needed]
     return sorted({needed, *(needed + more for more in _SHORT_CONTEXTS if needed + more <= longest // 2), longest})
 
 
@@ -84,21 +87,29 @@ def _climate_range(data: Trajectories, memory: int, pooled: bool) -> ClimateRang
 
 def _log_drift(data: Trajectories, climate: ClimateRange, pooled: bool) -> Floats:
     moves = (np.abs(change.reshape(-1, 1) if pooled else change) for change in changes(data, LEADS))
-    drift = np.maximum.accumulate([np.quantile(move, _DRIFT_LEVEL, axis=0) for move in moves])
+    drift = np.maximum.accumulate([np.quantile(move, _RARE, axis=0) for move in moves])
     return np.asarray(np.minimum(extended(np.log(np.maximum(drift, TINY))), np.log(_WIDEST_DRIFT * climate.half)))
 
 
-def _bands(climate: ClimateRange, contexts: list[int], growths: list[Growth], log_drift: Floats) -> Bands:
-    log_reach = np.array([growth.log_reach for growth in growths])
+def _rare_miss(misses: Misses, shared: bool) -> float:
+    forecasts, truth = misses.at(0, pooled=shared)
+    errors = np.sqrt(((forecasts - truth) ** 2).mean(axis=1))
+    return max(float(np.quantile(errors, _RARE) * small_sample_margin(len(errors))), TINY)
+
+
+def _bands(climate: ClimateRange, contexts: list[int], growths: list[Growth], drift: Floats, rare_miss: float) -> Bands:
+    reach = np.array([growth.log_reach for growth in growths])
+    error = np.array([growth.log_error for growth in growths])
     # Once every table has reached its ceiling, the later leads need not be stored.
-    rising = (log_reach < log_reach[:, -1:]).any(axis=(0, 2)) | (log_drift < log_drift[-1]).any(axis=1)
-    kept = int(rising.sum()) + 1
-    horizons = np.array([growth.horizon for growth in growths])
+    tables = np.hstack([*reach, drift, error.T])
+    kept = int((tables < tables[-1]).any(axis=1).sum()) + 1
     return Bands(
-        climate.middle, climate.half, np.array(contexts), LEADS[:kept], log_reach[:, :kept], log_drift[:kept], horizons
+        climate.middle,
+        climate.half,
+        np.array(contexts),
+        LEADS[:kept],
+        reach[:, :kept],
+        drift[:kept],
+        error[:, :kept],
+        rare_miss,
     )
-
-
-def _sample(data: Trajectories, forcings: int) -> Sample:
-    rows = evenly(np.arange(len(data)), int(np.clip(_SAMPLE_VALUES // data.width, 100, _SAMPLE_ROWS)))
-    return Sample(np.hstack([data.states[rows], data.forcing[rows, :forcings]]).astype(np.float32), len(data))

@@ -19,6 +19,9 @@ from chaoscast_emulators.forecasting.trust import Trust
 from chaoscast_emulators.kernels.stepper import SharedStepper, Stepper
 from chaoscast_emulators.training.task import Task
 
+CHECKED_ROWS = 8
+"""How many rows of a longer history a forecast first tries the model on."""
+
 
 @dataclass(frozen=True, eq=False)
 class Emulator:
@@ -47,7 +50,7 @@ class Emulator:
     @property
     def context(self) -> int:
         """The most rows of history that are of use."""
-        return self.spec.history_used
+        return max(self.spec.history_used, self.spec.history_needed + CHECKED_ROWS)
 
     def step_cost(self, width: int) -> int:
         """About how many multiplications one step of `width` columns takes."""

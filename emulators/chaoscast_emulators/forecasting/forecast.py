@@ -14,7 +14,7 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.outset import Outset
 from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest, RunRequest
 from chaoscast_emulators.forecasting.spread import Perturbation, quantiles_of
-from chaoscast_emulators.forecasting.trust import Trust
+from chaoscast_emulators.forecasting.surprise import overall, surprise
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +46,13 @@ def forecast_batch(emulator: Emulator, request: BatchRequest) -> list[Forecast]:
 
 def _run(emulator: Emulator, request: RunRequest, outsets: list[Outset]) -> list[Forecast]:
     times = [_times(outset, request.steps) for outset in outsets]
-    carry = _carries(outsets)
+    carry, surprises = _starts(outsets)
     forcing = np.array([outset.forcing(0, request.steps) for outset in outsets])
     _, states = emulator.stepper(outsets[0].history.shape[1]).advance(carry, forcing)
     states = np.ascontiguousarray(states)
     finite = blank_diverged(states, divergence_bounds(np.array([outset.history[-1] for outset in outsets])))
     restored = emulator.scaling.restore(states)
-    lower, upper, horizons, warnings = _judge(emulator, outsets, states, finite)
+    lower, upper, horizons, warnings = _judge(emulator, outsets, surprises, states, finite)
     forecasts = []
     for run, outset in enumerate(outsets):
         plain = Forecast(outset.variables, restored[run], lower[run], upper[run], horizons[run], (), times[run])
@@ -60,7 +60,10 @@ def _run(emulator: Emulator, request: RunRequest, outsets: list[Outset]) -> list
             warnings[run].append(alerts.diverged(int(finite[run]) + 1))
         answer = _warned(plain, warnings[run])
         if request.members and emulator.trust:
-            answer = _with_ensemble(answer, emulator.trust, request, outset, carry[run], forcing[run])
+            tier, rng = int(emulator.trust.bands.tier(len(outset.history))), np.random.default_rng(request.seed)
+            latest = np.zeros((request.members, len(outset.variables)))
+            noise = Perturbation(emulator.trust.spread, tier, overall(surprises[run]), rng, latest)
+            answer = _with_ensemble(answer, noise, request, outset, carry[run], forcing[run])
         forecasts.append(answer)
     return forecasts
 
@@ -72,41 +75,43 @@ def _times(outset: Outset, steps: int) -> list[str] | list[float] | None:
     return iso_dates(schema, times) if schema.has_dates else [float(time) for time in times]
 
 
-def _carries(outsets: list[Outset]) -> Floats:
-    """Histories of one length are started together."""
-    stepper = outsets[0].emulator.stepper(outsets[0].history.shape[1])
+def _starts(outsets: list[Outset]) -> tuple[Floats, Floats]:
+    """The carry and the surprise of each. Histories of one length are started together."""
+    emulator = outsets[0].emulator
+    stepper = emulator.stepper(len(outsets[0].variables))
     by_length = defaultdict(list)
     for run, outset in enumerate(outsets):
         by_length[len(outset.history)].append(run)
-    carries = {}
+    carries, surprises = [], []
     for rows, runs in by_length.items():
         histories = np.array([outsets[run].history for run in runs])
         forcing = np.array([outsets[run].forcing(1 - rows, 1) for run in runs])
-        carries |= dict(zip(runs, stepper.start(histories, forcing), strict=True))
-    return np.array([carries[run] for run in range(len(outsets))])
+        carries.append(stepper.start(histories, forcing))
+        surprises.append(surprise(emulator, histories, forcing))
+    order = np.argsort([run for runs in by_length.values() for run in runs])
+    return np.concatenate(carries)[order], np.concatenate(surprises)[order]
 
 
 def _judge(
-    emulator: Emulator, outsets: list[Outset], states: Floats, finite: Integers
+    emulator: Emulator, outsets: list[Outset], surprises: Floats, states: Floats, finite: Integers
 ) -> tuple[Floats, Floats, list[int], list[list[Alert]]]:
     """The bands in the data's units, the horizons, and the warnings that rest on calibration."""
     trust, steps = emulator.trust, states.shape[1]
     if trust is None:
         return np.full_like(states, np.nan), np.full_like(states, np.nan), [0] * len(outsets), [[] for _ in outsets]
     forced = [forcing_alert(trust.forcing, outset, 1 - emulator.spec.history_needed, steps) for outset in outsets]
+    tiers = trust.bands.tier(np.array([len(outset.history) for outset in outsets]))
+    recent = np.array([outset.history[-trust.support.span :] for outset in outsets])
     found = assess(
-        trust,
-        np.array([outset.history[-trust.support.span :] for outset in outsets]),
-        states,
-        np.array([len(outset.history) for outset in outsets]),
-        np.array([alert.step if alert else steps for alert in forced]),
+        trust, recent, states, tiers, surprises, np.array([alert.step if alert else steps for alert in forced])
     )
+    horizons = [min(trust.bands.horizon(*pair), steps) for pair in zip(tiers, overall(surprises), strict=True)]
     warnings = [[alert] if alert else [] for alert in forced]
     for run in np.flatnonzero(found.unfamiliar <= finite):
         site = outsets[run].variables[found.site[run]] if emulator.spec.shared else None
         warnings[run].append(alerts.unfamiliar(int(found.unfamiliar[run]), site))
     restore = emulator.scaling.restore
-    return restore(found.lower), restore(found.upper), np.minimum(found.horizon, steps).tolist(), warnings
+    return restore(found.lower), restore(found.upper), horizons, warnings
 
 
 def _warned(answer: Forecast, warnings: list[Alert]) -> Forecast:
@@ -118,11 +123,9 @@ def _warned(answer: Forecast, warnings: list[Alert]) -> Forecast:
 
 
 def _with_ensemble(
-    answer: Forecast, trust: Trust, request: RunRequest, outset: Outset, carry: Floats, forcing: Floats
+    answer: Forecast, noise: Perturbation, request: RunRequest, outset: Outset, carry: Floats, forcing: Floats
 ) -> Forecast:
-    emulator, size = outset.emulator, request.members or 1
-    rows, width = outset.history.shape
-    noise = Perturbation(trust.spread, int(trust.bands.tier(rows)), np.random.default_rng(request.seed), width)
+    emulator, (size, width) = outset.emulator, noise.latest.shape
     *_, members = noise.advance(emulator.stepper(width), np.tile(carry, (size, 1)), np.tile(forcing, (size, 1, 1)), 0)
     finite = blank_diverged(members, divergence_bounds(outset.history[-1:]).repeat(size))
     if finite.min() < request.steps and all(alert.code != "diverged" for alert in answer.warnings):

@@ -11,10 +11,12 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.forecasting.bands import COVERAGE, TRUSTED_ERROR, ClimateRange
+from chaoscast_emulators.forecasting.bands import COVERAGE, ClimateRange
 from chaoscast_emulators.forecasting.memory import evenly, small_sample_margin
 from chaoscast_emulators.forecasting.misses import LEADS, TINY, Misses
 
+MATCHED = 0.8
+"""The quantile at which an ensemble matches the errors. Their tail is longer than its own, so the median is too low."""
 _QUANTILE_ERROR = 1.2  # of the log of a 90 % quantile, times the root of the number of independent errors
 _WANDER = 0.02  # the variance that the log of the optimism gains while the lead grows e times
 _CAUTION = 0.5  # standard errors of the optimism that are added to it
@@ -27,9 +29,10 @@ _BISECTIONS, _SAMPLES = 14, 2000
 class Growth:
     log_reach: Floats
     """(lead, variable) at all of `LEADS`: the bands' half-widths."""
-    horizon: int
-    log_typical: Floats
-    """The mean log error, at the leads that were measured."""
+    log_error: Floats
+    """At all of `LEADS`: as in `Bands`."""
+    log_large: Floats
+    """The log of the `MATCHED` quantile of the errors, at the leads that were measured."""
 
     @classmethod
     def of(cls, seen: Misses, peer: Misses, held: Misses, climate: ClimateRange, *, pooled: bool) -> Self:
@@ -41,11 +44,11 @@ class Growth:
         margin = optimism + _CAUTION * doubt + np.log(small_sample_margin(basis.counts(pooled=pooled)))
         reach = np.array([_log_reach(*basis.at(index, pooled=pooled), climate) for index in range(len(basis))])
         errors = basis.errors()
-        expected = np.log([np.minimum(error, 2).mean() for error in errors]) + optimism
+        expected = np.log(np.maximum([np.minimum(error, 2).mean() for error in errors], basis.worst)) + optimism
         return cls(
             np.minimum(extended(reach + margin[:, None]), np.log(climate.half)),
-            _last_lead_within(extended(expected[:, None])[:, 0], np.log(TRUSTED_ERROR)),
-            np.array([np.log(error).mean() for error in errors]) + optimism,
+            np.minimum(extended(expected[:, None])[:, 0], 0),
+            np.log([np.quantile(error, MATCHED) for error in errors]) + optimism,
         )
 
 
@@ -98,10 +101,3 @@ def _log_reach(forecasts: Floats, truth: Floats, climate: ClimateRange) -> Float
         enough = ((lower <= truth) & (truth <= upper)).mean(axis=0) >= wanted
         low, high = np.where(enough, low, middle), np.where(enough, middle, high)
     return high
-
-
-def _last_lead_within(logs: Floats, limit: float) -> int:
-    beyond = int(np.searchsorted(logs, limit, side="right"))
-    if beyond == 0:
-        return 0
-    return int(np.interp(limit, logs[beyond - 1 : beyond + 1], LEADS[beyond - 1 : beyond + 1]))

@@ -25,6 +25,8 @@ class Misses:
 
     forecasts: Floats
     truth: Floats
+    worst: Floats
+    """For each lead, the median over the starts of the largest error at any step so far."""
 
     @classmethod
     def measure(cls, emulator: Emulator, data: Trajectories, rows: Integers, context: int, work: float) -> Self:
@@ -37,23 +39,29 @@ class Misses:
         forecasts, truth = np.full((2, len(starts), len(leads), data.width), np.nan)
         stepper, carry = emulator.stepper(data.width), emulator.start(data, starts, context)
         done, longest_call = 0, max(1, _CALL_VALUES // (len(starts) * data.width))
+        largest, worst = np.zeros(len(starts)), []
         for index, lead in enumerate(leads.tolist()):
             live = ahead >= lead
             for first in range(done, lead, longest_call):
-                forcing = data.forcing[starts[live, None] + np.arange(first, min(first + longest_call, lead))]
-                carry[live], states = stepper.advance(carry[live], forcing)
-            actual = data.states[starts[live] + lead]
-            forecasts[live, index] = np.clip(np.nan_to_num(states[:, -1], nan=np.inf), actual - _FAR, actual + _FAR)
-            truth[live, index], done = actual, lead
-            if np.median(_rms(forecasts[live, index] - actual)) > _LOST:
+                steps = starts[live, None] + np.arange(first, min(first + longest_call, lead))
+                carry[live], states = stepper.advance(carry[live], data.forcing[steps])
+                actual = data.states[steps + 1]
+                states = np.fmax(np.fmin(states, actual + _FAR), actual - _FAR)
+                errors = _rms(states - actual)
+                largest[live] = np.maximum(largest[live], errors.max(axis=1))
+            forecasts[live, index], truth[live, index], done = states[:, -1], actual[:, -1], lead
+            worst.append(np.median(largest[live]))
+            if np.median(errors[:, -1]) > _LOST:
                 break
-        return cls(forecasts[:, : index + 1], truth[:, : index + 1])
+        return cls(forecasts[:, : len(worst)], truth[:, : len(worst)], np.array(worst))
 
     def __len__(self) -> int:
         return int(self.truth.shape[1])
 
     def rescaled(self, old: Scaling, new: Scaling) -> Self:
-        return type(self)(new.states(old.restore(self.forecasts)), new.states(old.restore(self.truth)))
+        return replace(
+            self, forecasts=new.states(old.restore(self.forecasts)), truth=new.states(old.restore(self.truth))
+        )
 
     def of_columns(self, columns: list[int]) -> Self:
         return replace(self, forecasts=self.forecasts[:, :, columns], truth=self.truth[:, :, columns])

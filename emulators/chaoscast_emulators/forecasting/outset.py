@@ -48,7 +48,7 @@ class Outset:
             raise InputError("time: the model uses the time of year, so give the date of the last history row.")
         schedule = Schedule(schema.forcings, forcing, len(history), steps)
         with np.errstate(over="ignore"):
-            standard = emulator.scaling.states(history[-spec.history_used :])
+            standard = emulator.scaling.states(history)
         return cls(emulator, variables, standard, schedule, None if time is None else time_of(schema, time))
 
     @classmethod

@@ -17,6 +17,7 @@ from chaoscast_emulators.forecasting.outset import Outset
 from chaoscast_emulators.forecasting.position import Position
 from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.forecasting.spread import Perturbation, quantiles_of
+from chaoscast_emulators.forecasting.surprise import overall, surprise
 from chaoscast_emulators.forecasting.trust import Trust
 
 _BLOCK_WORK, _BLOCK_VALUES = 10**9, 2**17
@@ -69,9 +70,10 @@ class Rollout:
         state = Artifact.from_bytes(saved) if saved else _beginning(outset, request)
         self._position = position = Position.model_validate(state.manifest)
         self._carry, self._moments, self._recent = (state.arrays[name] for name in ("carry", "moments", "recent"))
+        self._latest_noise = state.arrays["noise"]
         self._notes = Notes(**state.section("notes"))
         self._stepper = emulator.stepper(position.width)
-        self._noise = _perturbation(emulator.trust, position)
+        self._noise = _perturbation(emulator.trust, position, self._latest_noise)
         self._watch = emulator.trust and ClimateWatch(emulator, emulator.trust, outset.variables, self._notes)
         self._last = outset.elapsed + request.steps
         by_work = _BLOCK_WORK // emulator.step_cost(position.width)
@@ -118,7 +120,8 @@ class Rollout:
     def checkpoint(self) -> bytes:
         generator = self._noise.rng.bit_generator.state if self._noise else None
         position = self._position.model_copy(update={"generator": generator})
-        return _state(position, self._carry, self._moments, self._recent, self._notes).to_bytes()
+        arrays = {"carry": self._carry, "noise": self._latest_noise, "moments": self._moments, "recent": self._recent}
+        return Artifact(position.model_dump(mode="json"), arrays | prefixed("notes", vars(self._notes))).to_bytes()
 
     def summary(self) -> RolloutSummary:
         position, scaling = self._position, self._emulator.scaling
@@ -186,6 +189,7 @@ class Rollout:
 def _beginning(outset: Outset, request: RolloutRequest) -> Artifact:
     emulator, history = outset.emulator, outset.history
     rows, width = history.shape
+    forcing = outset.forcing(1 - rows, 1)[None]
     position = Position(
         model=emulator.digest,
         variables=outset.variables,
@@ -193,26 +197,28 @@ def _beginning(outset: Outset, request: RolloutRequest) -> Artifact:
         seed=request.seed,
         time=outset.time,
         context=rows,
+        surprise=overall(surprise(emulator, history[None], forcing))[0],
         bound=float(divergence_bounds(history[-1:])[0]),
     )
-    carry = emulator.stepper(width).start(history[None], outset.forcing(1 - rows, 1)[None])
+    carry = emulator.stepper(width).start(history[None], forcing)
     recent = history[-emulator.trust.support.span :] if emulator.trust else history[:0]
-    members = np.tile(carry, (request.members or 1, 1))
-    return _state(position, members, np.zeros((2, width)), recent, Notes.blank(emulator, width))
+    members = request.members or 1
+    arrays = {
+        "carry": np.tile(carry, (members, 1)),
+        "noise": np.zeros((members, width)),
+        "moments": np.zeros((2, width)),
+        "recent": recent,
+    }
+    return Artifact(position.model_dump(mode="json"), arrays | prefixed("notes", vars(Notes.blank(emulator, width))))
 
 
-def _state(position: Position, carry: Floats, moments: Floats, recent: Floats, notes: Notes) -> Artifact:
-    arrays = {"carry": carry, "moments": moments, "recent": recent} | prefixed("notes", vars(notes))
-    return Artifact(position.model_dump(mode="json"), arrays)
-
-
-def _perturbation(trust: Trust | None, position: Position) -> Perturbation | None:
+def _perturbation(trust: Trust | None, position: Position, latest: Floats) -> Perturbation | None:
     if trust is None or position.members is None:
         return None
     rng = np.random.default_rng(position.seed)
     if position.generator:
         rng.bit_generator.state = position.generator
-    return Perturbation(trust.spread, int(trust.bands.tier(position.context)), rng, position.width)
+    return Perturbation(trust.spread, int(trust.bands.tier(position.context)), position.surprise, rng, latest)
 
 
 def _first_of_each(known: tuple[Alert, ...], found: list[Alert]) -> tuple[Alert, ...]:

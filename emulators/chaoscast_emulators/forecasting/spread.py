@@ -14,6 +14,8 @@ class Spread:
     """A square root of the covariance of the one-step residuals; or one row, if they are drawn independently."""
     gains: Floats
     """(context, 3), in residuals: the uncertainty of the state, the model's error each step, and the observation's."""
+    persistence: float
+    """The correlation of the model's error from one step to the next."""
 
     def residuals(self, rng: np.random.Generator, *shape: int) -> Floats:
         from chaoscast_emulators.kernels.running import correlate
@@ -30,18 +32,25 @@ class Perturbation:
 
     spread: Spread
     tier: int
+    surprise: float | Floats
+    """For all members, or (member, 1). What it adds to the errors is put down to the starting state."""
     rng: np.random.Generator
-    width: int
+    latest: Floats
+    """(member, variable): the model's error at the last step, which `advance` keeps up to date."""
 
     def advance(self, stepper: Stepper, carry: Floats, forcing: Floats, elapsed: int) -> tuple[Floats, Floats, Floats]:
         """The new carry, the members' states, and those states as they would be observed."""
-        members, steps, _ = forcing.shape
-        state, model, observation = self.spread.gains[self.tier]
-        kicks, errors = self.spread.residuals(self.rng, steps, 2, members, self.width).transpose(1, 2, 0, 3)
-        gains = np.full((steps, 1), model)
+        from chaoscast_emulators.kernels.running import redden
+
+        spread, shape = self.spread, self.latest.shape
+        state, model, observation = spread.gains[self.tier]
+        offset = np.zeros(shape)
         if elapsed == 0:
-            gains[0] = np.hypot(state, model)
-        carry, states = stepper.advance(carry, forcing, np.ascontiguousarray(kicks * gains))
+            offset, self.latest[:] = spread.residuals(self.rng, 2, *shape)
+        kicks, errors = spread.residuals(self.rng, forcing.shape[1], 2, *shape).transpose(1, 2, 0, 3)
+        noise = model * redden(kicks, self.latest, spread.persistence)
+        noise[:, 0] += np.sqrt(state**2 + (self.surprise**2 - 1)) * offset
+        carry, states = stepper.advance(carry, forcing, noise)
         return carry, states, states + observation * errors
 
 

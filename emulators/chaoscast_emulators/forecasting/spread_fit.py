@@ -5,36 +5,46 @@ would be right for a random process, and far too much for noisy observations of 
 """
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import least_squares
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.growth import MATCHED
 from chaoscast_emulators.forecasting.memory import evenly
 from chaoscast_emulators.forecasting.misses import LEADS, TINY, Misses
 from chaoscast_emulators.forecasting.spread import Spread
 
 _WIDEST_COVARIANCE = 64
 _PROBE = 1e-4  # small enough to grow linearly, and large enough for single precision
-_LINEAR = 0.3  # errors above this saturate
+_BLOWN_UP = 10.0
+_CLEARLY = 0.1  # less misfit that lasting noise must have, since it would distort a random process's climate
+_LINEAR = 0.5  # errors above this saturate
 _FEWEST, _MOST, _LONGEST, _VALUES = 16, 128, 1000, 2**20
 
 
 def fit_spread(
-    emulator: Emulator, data: Trajectories, held: Misses, curves: list[Floats], rng: np.random.Generator, work: float
+    emulator: Emulator,
+    data: Trajectories,
+    held: Misses,
+    curves: list[Floats],
+    memory: int,
+    rng: np.random.Generator,
+    work: float,
 ) -> Spread:
-    """`curves` has, for each context, the mean log error by lead."""
+    """`curves` has, for each context, the log of the `MATCHED` quantile of the errors by lead."""
     forecasts, truth = held.at(0, pooled=emulator.spec.shared)
-    unit = Spread(_factor(truth - forecasts), np.ones((1, 3)))
-    counts = [max(3, int(np.sum(np.maximum.accumulate(curve) < np.log(_LINEAR)))) for curve in curves]
-    affordable = min(work / (3 * emulator.step_cost(data.width)), _VALUES / data.width)
-    leads = LEADS[: max(counts)]
+    lasting = Spread(_factor(truth - forecasts), np.ones((1, 3)), float(np.exp(-2 / memory)))
+    curves = [curve[: max(3, np.sum(np.maximum.accumulate(curve) < np.log(_LINEAR)))] for curve in curves]
+    affordable = min(work / (4 * emulator.step_cost(data.width)), _VALUES / data.width)
+    leads = LEADS[: max(map(len, curves))]
     leads = leads[leads <= np.clip(affordable / _FEWEST, 3, _LONGEST)]
     starts = evenly(data.starts(emulator.spec.history_needed), int(np.clip(affordable / leads[-1], _FEWEST, _MOST)))
-    responses = _responses(emulator, data, starts, leads, unit, rng)
-    return Spread(
-        unit.factor, np.array([_gains(responses, curve[:n]) for curve, n in zip(curves, counts, strict=True)])
-    )
+    once, white, red, observed = _responses(emulator, data, starts, leads, lasting, rng)
+    fresh, slow = np.column_stack([once, white, observed]), np.column_stack([once, red, observed])
+    lasts = _gains(slow, curves[-1])[1] + _CLEARLY < _gains(fresh, curves[-1])[1]
+    gains = np.array([_gains(slow if lasts else fresh, curve)[0] for curve in curves])
+    return Spread(lasting.factor, gains, lasting.persistence if lasts else 0.0)
 
 
 def _factor(residuals: Floats) -> Floats:
@@ -49,25 +59,30 @@ def _factor(residuals: Floats) -> Floats:
 def _responses(
     emulator: Emulator, data: Trajectories, starts: Integers, leads: Integers, unit: Spread, rng: np.random.Generator
 ) -> Floats:
-    """(lead, 3): the typical change from one residual at the start, from one every step, and from observing one."""
+    """(4, lead): the change from a residual at the start, a fresh one every step, a lasting one, and observing one."""
+    from chaoscast_emulators.kernels.running import redden
+
     stepper, carry = emulator.stepper(data.width), emulator.start(data, starts, context=1)
     forcing = data.forcing[starts[:, None] + np.minimum(np.arange(leads[-1]), data.rows_after()[starts, None])]
-    noise = unit.residuals(rng, len(starts), int(leads[-1]), data.width)
+    white = unit.residuals(rng, len(starts), int(leads[-1]), data.width)
+    red = redden(white, unit.residuals(rng, len(starts), data.width), unit.persistence)
+    once = np.zeros_like(white)
+    once[:, 0] = white[:, 0]
     scale = min(1.0, _PROBE / np.abs(unit.factor).max())
-    once = np.zeros_like(noise)
-    once[:, 0] = noise[:, 0]
-    control, *twins = (stepper.advance(carry, forcing, scale * kicks)[1] for kicks in (0 * noise, once, noise))
+    kicks = (np.zeros_like(white), once, white, red)
+    control, *twins = (stepper.advance(carry, forcing, scale * noise)[1][:, leads - 1] for noise in kicks)
     with np.errstate(all="ignore"):
-        changes = np.array([*((twin - control) / scale for twin in twins), noise])[:, :, leads - 1]
-        logs = np.log(np.maximum(np.sqrt((changes**2).mean(axis=3)), TINY))
-    # A start from which the model blows up says nothing about small perturbations.
-    usable = np.isfinite(logs).all(axis=0)
-    return np.asarray(np.exp(np.where(usable, logs, 0).sum(axis=1) / np.maximum(usable.sum(axis=0), 1)).T)
+        changes = np.array([*((twin - control) / scale for twin in twins), white[:, leads - 1]])
+        sizes = np.sqrt((changes**2).mean(axis=3))
+    sizes = np.clip(np.nan_to_num(sizes, nan=np.inf), TINY, _BLOWN_UP / scale)
+    return np.asarray(np.quantile(sizes, MATCHED, axis=1))
 
 
-def _gains(responses: Floats, curve: Floats) -> Floats:
-    """Variances add, so their shares are a non-negative least-squares fit of the relative misfit."""
+def _gains(responses: Floats, curve: Floats) -> tuple[Floats, float]:
+    """The gains whose responses (lead, source), added as variances, best follow the curve; and their misfit."""
     count = min(len(responses), len(curve))
     design = (responses[:count] / np.exp(curve[:count, None])) ** 2
     norms = design.max(axis=0)
-    return np.asarray(np.sqrt(nnls(design / norms, np.ones(count))[0] / norms))
+    design /= norms
+    fit = least_squares(lambda shares: np.log(design @ shares), np.full(3, 1 / 3), bounds=(0, np.inf), max_nfev=50)
+    return np.sqrt(fit.x / norms), float(np.mean(fit.fun**2))

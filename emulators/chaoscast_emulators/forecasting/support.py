@@ -15,8 +15,9 @@ LEVELS = 48
 _ANCHORS, _AXES, _LAGS, _WINDOW = 1024, 24, 8, 256
 _POINT_VALUES, _MOST_POINTS, _TESTED = 240_000, 40_000, 12_000
 _THINNEST = 0.25  # of the widest axis: thinner ones are not stretched further, or a model's own small errors would show
-_FIRST_STEP_ALARMS = 0.004
+_FIRST_STEP_ALARMS, _PEAKS = 0.002, 20
 _LEAST_RADIUS = 0.1
+_LEAST_TAIL = 0.6  # over the root of the number of episodes: a short record may by luck have had no excursion
 _FORCING_SLACK = 0.02
 
 
@@ -66,7 +67,8 @@ class Support:
         anchors = points[chosen].T.copy()
         # Anchors from a point's own stretch of time are left out, so that it stands for data that were never seen.
         tested = evenly(np.arange(len(points)), _TESTED)
-        radius, tail = _radius(nearest_apart(points[tested], places[tested], anchors, places[chosen], apart))
+        distances = nearest_apart(points[tested], places[tested], anchors, places[chosen], apart)
+        radius, tail = _radius(distances, places[tested] // apart if apart > 1 else tested // BLOCK)
         return replace(unanchored, anchors=anchors, radius=radius, tail=tail)
 
     @property
@@ -156,12 +158,21 @@ def _principal_axes(windows: Floats) -> tuple[Floats, Floats, Floats]:
     return centre, axes, 1 / np.maximum(spreads, max(_THINNEST * spreads[0], 1e-3))
 
 
-def _radius(distances: Floats) -> tuple[float, float]:
-    """The radius that a familiar state seldom passes, and the scale of an exponential tail fitted beyond it."""
-    distances = np.sort(distances[np.isfinite(distances)])
-    if len(distances) < 2:
+def _radius(distances: Floats, episodes: Integers) -> tuple[float, float]:
+    """The radius that a familiar state seldom passes, and the scale of an exponential tail beyond it.
+
+    The tail is fitted to the peaks of separate episodes, since one excursion yields a whole row of large distances.
+    """
+    finite = np.isfinite(distances)
+    peaks = np.zeros(episodes.max() + 1)
+    np.maximum.at(peaks, episodes[finite], distances[finite])
+    peaks = np.sort(peaks[np.unique(episodes[finite])] if len(np.unique(episodes)) >= 4 else distances[finite])
+    if len(peaks) < 2:
         return 1.0, 1.0
-    top = min(max(10, len(distances) // 100), len(distances) // 2)
-    threshold = distances[-top - 1]
-    tail = float(np.mean(distances[-top:] - threshold))
-    return max(float(threshold + tail * np.log(top / len(distances) / _FIRST_STEP_ALARMS)), _LEAST_RADIUS), tail
+    top = min(_PEAKS, len(peaks) // 2)
+    threshold = peaks[-top - 1]
+    excesses = peaks[-top:] - threshold
+    tail = np.minimum(excesses, 8 * np.median(excesses)).mean()  # one glitch in the data must not blind the test
+    tail = max(tail, _LEAST_TAIL / np.sqrt(len(peaks)))
+    rarer = np.log(np.mean(distances >= threshold) / _FIRST_STEP_ALARMS)
+    return max(float(threshold + tail * rarer), _LEAST_RADIUS), float(tail)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chaoscast_emulators.artifact import Artifact, prefixed
 from chaoscast_emulators.base import InputError, Integers, NamedArrays
@@ -19,22 +18,12 @@ Part = TypeVar("Part")
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Some of the training rows, so that reports can count the rows in a region without the dataset."""
-
-    rows: NDArray[np.float32]
-    """(row, variable + forcing), in standard units."""
-    total: int
-
-
-@dataclass(frozen=True, eq=False)
 class Trust:
     bands: Bands
     support: Support
     forcing: ForcingRange
     climate: Climate
     spread: Spread
-    sample: Sample
 
     def arrays(self) -> NamedArrays:
         stored: NamedArrays = {}
@@ -51,7 +40,6 @@ class Trust:
             _loaded(ForcingRange, stored.section("forcing")),
             _loaded(Climate, stored.section("climate")),
             _loaded(Spread, stored.section("spread")),
-            _loaded(Sample, stored.section("sample")),
         )
 
     def check(self, spec: Spec, schema: Schema) -> None:
@@ -68,16 +56,16 @@ class Trust:
         expect(arrays, "forcing/low", forcings)
         expect(arrays, "forcing/high", forcings)
         expect(arrays, "spread/gains", len(self.bands.contexts), 3)
+        expect(arrays, "spread/persistence")
+        _require(0 <= self.spread.persistence < 1, "spread/persistence")
         shapes = [(1, 1)] if spec.shared else [(1, width), (width, width)]
         _require(expect(arrays, "spread/factor", None, None) in shapes, "spread/factor")
-        expect(arrays, "sample/total", dtype=np.int64)
-        rows, _ = expect(arrays, "sample/rows", None, width + forcings, dtype=np.float32)
-        _require(0 < rows <= self.sample.total, "sample/total")
 
     def _check_bands(self, arrays: NamedArrays, columns: int) -> None:
         (tiers,) = expect(arrays, "bands/contexts", None, dtype=np.int64)
         (leads,) = expect(arrays, "bands/leads", None, dtype=np.int64)
-        expect(arrays, "bands/horizons", tiers, dtype=np.int64)
+        expect(arrays, "bands/log_error", tiers, leads)
+        expect(arrays, "bands/rare_miss")
         expect(arrays, "bands/log_reach", tiers, leads, columns)
         expect(arrays, "bands/log_drift", leads, columns)
         expect(arrays, "bands/middle", columns)
@@ -86,7 +74,7 @@ class Trust:
         _require(_rises(bands.contexts, 1) and tiers <= 8, "bands/contexts")
         _require(_rises(bands.leads, 1), "bands/leads")
         _require((bands.half > 0).all(), "bands/half")
-        _require((bands.horizons >= 0).all(), "bands/horizons")
+        _require(bands.rare_miss > 0, "bands/rare_miss")
 
     def _check_support(self, arrays: NamedArrays, spec: Spec, schema: Schema) -> None:
         support = self.support

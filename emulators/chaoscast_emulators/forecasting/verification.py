@@ -5,8 +5,9 @@ import numpy as np
 from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.assessment import assess, blank_diverged, divergence_bounds
-from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.emulator import CHECKED_ROWS, Emulator
 from chaoscast_emulators.forecasting.spread import Perturbation
+from chaoscast_emulators.forecasting.surprise import overall, surprise
 from chaoscast_emulators.forecasting.trust import Trust
 
 
@@ -21,7 +22,9 @@ def banded(
     outside = trust.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2)
     forced_out = np.where(outside.any(axis=1), np.maximum(outside.argmax(axis=1) + 1 - needed, 0), steps)
     recent = standard.states[starts[:, None] + np.arange(1 - trust.support.span, 1)]
-    found = assess(trust, recent, states, _history_rows(standard, starts, max(context, needed)), forced_out)
+    rows = _history_rows(standard, starts, max(context, needed))
+    surprises = _surprises(emulator, standard, starts, rows)
+    found = assess(trust, recent, states, trust.bands.tier(rows), surprises, forced_out)
     return states, truth, found.lower, found.upper
 
 
@@ -30,13 +33,21 @@ def ensemble(
 ) -> Floats:
     """(start, member, step, variable), NaN where a member has diverged."""
     trust, width, rng = _trust(emulator), standard.width, np.random.default_rng(seed)
-    tiers = trust.bands.tier(_history_rows(standard, starts, max(context, emulator.spec.history_needed)))
+    lengths = _history_rows(standard, starts, max(context, emulator.spec.history_needed))
+    tiers, surprises = trust.bands.tier(lengths), overall(_surprises(emulator, standard, starts, lengths))
     runs = np.empty((len(starts), members, steps, width))
     for tier in np.unique(tiers):
         rows = starts[tiers == tier]
         carry = emulator.start(standard, rows, context).repeat(members, axis=0)
         forcing = standard.forcing[_rows(standard, rows, 0, steps)].repeat(members, axis=0)
-        *_, observed = Perturbation(trust.spread, tier, rng, width).advance(emulator.stepper(width), carry, forcing, 0)
+        noise = Perturbation(
+            trust.spread,
+            tier,
+            surprises[tiers == tier, None].repeat(members, axis=0),
+            rng,
+            np.zeros((len(carry), width)),
+        )
+        *_, observed = noise.advance(emulator.stepper(width), carry, forcing, 0)
         blank_diverged(observed, divergence_bounds(standard.states[rows]).repeat(members))
         runs[tiers == tier] = observed.reshape(len(rows), members, steps, width)
     return runs
@@ -53,16 +64,6 @@ def crps(members: Floats, truth: Floats) -> Floats:
     return np.asarray(np.abs(errors).mean(axis=1) - np.tensordot(errors, weights, axes=(1, 0)))
 
 
-def training_sample(emulator: Emulator) -> tuple[Trajectories, float]:
-    """Rows of the training data in the user's units, each a fragment; and how many rows each stands for."""
-    sample, scaling = _trust(emulator).sample, emulator.scaling
-    states, forcing = np.hsplit(sample.rows.astype(np.float64), [len(emulator.schema.variables)])
-    forcing = forcing * scaling.forcing_std + scaling.forcing_mean
-    count = len(states)
-    data = Trajectories(emulator.schema, scaling.restore(states), forcing, np.arange(count + 1), np.zeros(count))
-    return data, sample.total / count
-
-
 def _trust(emulator: Emulator) -> Trust:
     if emulator.trust is None:
         raise InputError("The model was never calibrated, so it has neither bands nor ensembles.")
@@ -72,6 +73,15 @@ def _trust(emulator: Emulator) -> Trust:
 def _history_rows(data: Trajectories, starts: Integers, context: int) -> Integers:
     opens = data.bounds[np.searchsorted(data.bounds, starts, side="right") - 1]
     return np.asarray(np.minimum(starts - opens + 1, context))
+
+
+def _surprises(emulator: Emulator, data: Trajectories, starts: Integers, lengths: Integers) -> Floats:
+    lengths = np.minimum(lengths, emulator.spec.history_needed + CHECKED_ROWS)
+    surprises = np.empty((len(starts), data.width if emulator.spec.shared else 1))
+    for length in np.unique(lengths):
+        rows = starts[lengths == length, None] + np.arange(1 - length, 1)
+        surprises[lengths == length] = surprise(emulator, data.states[rows], data.forcing[rows])
+    return surprises
 
 
 def _rows(data: Trajectories, starts: Integers, first: int, stop: int) -> Integers:

@@ -63,3 +63,17 @@ def correlate(draws: Floats, factor: Floats) -> Floats:
             for variable in range(len(factor)):
                 mixed[row, variable] += draw * factor[source, variable]
     return mixed
+
+
+@kernel("f8[:, :, ::1](f8[:, :, :], f8[:, ::1], f8)", reorder=False)
+def redden(draws: Floats, latest: Floats, persistence: float) -> Floats:
+    """White noise (member, step, variable) as an autoregression of the same variance. `latest` is its state."""
+    members, steps, width = draws.shape
+    fresh = np.sqrt(1 - persistence * persistence)
+    noise = np.empty((members, steps, width))
+    for member in range(members):
+        for step in range(steps):
+            for variable in range(width):
+                value = persistence * latest[member, variable] + fresh * draws[member, step, variable]
+                noise[member, step, variable] = latest[member, variable] = value
+    return noise
