@@ -54,7 +54,7 @@ def _groups(bench: Bench, reach: Integers) -> Iterator[tuple[Integers, int]]:
 
 def _scores(bench: Bench, starts: Integers, leads: Integers) -> Floats:
     """(start, lead, variable, score): whether the band held, its width, and the CRPS or NaN."""
-    run = bench.emulator, bench.standard, starts, int(leads[-1]), bench.context
+    run = bench.emulator, bench.standard, starts, int(leads[-1]), bench.request.history or bench.emulator.context
     observed, std = bench.data.states[starts[:, None] + leads], bench.scaling.state_std
     lower, upper = (bench.restore(edge[:, leads - 1]) for edge in banded(*run)[2:])
     # A forecast that diverged has no band: it holds nothing, and is as wide as can be.

@@ -18,6 +18,7 @@ from chaoscast_emulators.evaluation.request import EVERYWHERE, ReportRequest
 from chaoscast_emulators.forecasting.emulator import Emulator
 
 VALUES_AT_ONCE = 500_000
+_LARGEST = 1e100  # squares and their sums must stay finite
 _RUNAWAY = 10  # standard deviations beyond all that is known
 
 
@@ -40,6 +41,8 @@ class Bench:
         self.emulator, self.dataset, self.request, self.training = emulator, dataset, request, training
         fed, lead = request.fed(emulator, dataset.schema), samples_per_step(emulator.schema, dataset.schema)
         self.data = dataset.pick(fed.variables, fed.forcings).thinned(lead)
+        if np.abs(self.data.states).max() > _LARGEST:
+            raise InputError(f"dataset: it holds values beyond {_LARGEST:g}, too large to score. Change its units.")
         self.standard = emulator.standardise(self.data)
         self.dataset_rows = _source_rows(dataset, lead)
         self.rows_after = self.data.rows_after()

@@ -1,8 +1,10 @@
 """The statistics of a long run beside the data's, also as a function of a constant forcing."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers, NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.base import Flags, Floats, Integers, NamedArrays, Progress, ignore_progress
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.bench import Bench
 from chaoscast_emulators.evaluation.density import density_rmse, has_repeated_points
@@ -27,30 +29,42 @@ _MOST_CURVES, _DENSITY_BINS, _MOST_POINTS, _MOST_COMPARED = 8, 50, 20_000, 2_000
 
 def climate(bench: Bench, steps: int, progress: Progress) -> tuple[Climate, NamedArrays]:
     """The findings, and the points of both attractors for their figure."""
-    legs, data = climate_legs(bench, steps)
+    legs, compared = climate_legs(bench, steps)
+    data = bench.data if compared.all() else bench.data.keep(compared)
     runs = [leg.states(progress if len(legs) == 1 else ignore_progress) for leg in legs]
     run = as_trajectories(legs, runs)
-    diverged_at = min(
-        (len(made) + 1 for leg, made in zip(legs, runs, strict=True) if len(made) < len(leg)), default=None
+    cut_short = [len(made) for leg, made in zip(legs, runs, strict=True) if len(made) < len(leg)]
+    length = min(segment_length(side) for side in ([data] if cut_short else [data, run]))
+    edges = {name: _density_edges(data, run, columns) for name, columns in _curve_columns(data).items()}
+    areas = [
+        (region, part) for region, part in zip(bench.regions, bench.parts[1:], strict=True) if not region.variables
+    ]
+
+    observed = _statistics(
+        data, edges, length, _data_exponent(bench, data), {part.name: part.rows[compared] for _, part in areas}
     )
-    groups = _curve_columns(data)
-    length = min(segment_length(side) for side in ([data] if diverged_at else [data, run]))
-    edges = [_density_edges(data, run, columns) for columns in groups.values()]
-    forced = bool(np.ptp(data.forcing, axis=0).any())
-    per_step = None if forced else data_exponent(bench.scaling.apply(data))
-    exponent = None if diverged_at else legs[0].exponent(steps)
+    modelled = None
+    if len(run):
+        inside = {region.name: rows_inside(bench, region, run) for region, _ in areas}
+        modelled = _statistics(run, edges, length, None if cut_short else legs[0].exponent(steps), inside)
     findings = Climate(
         steps=sum(map(len, legs)),
-        diverged_at=diverged_at,
-        density_rmse=None if diverged_at else number(density_rmse(run.states, data.states, data.schema.layout)),
+        diverged_at=min(cut_short) + 1 if cut_short else None,
+        density_rmse=None if cut_short else number(density_rmse(run.states, data.states, data.schema.layout)),
         repeated_points=has_repeated_points(runs[0][-_MOST_COMPARED // data.width :]),
-        curves=list(groups),
-        density_edges=[side.tolist() for side in edges],
+        curves=list(edges),
+        density_edges=[side.tolist() for side in edges.values()],
         frequencies=np.fft.rfftfreq(length, data.schema.dt).tolist(),
-        data=_statistics(bench, data, edges, length, None if per_step is None else per_step / data.schema.dt),
-        model=_statistics(bench, run, edges, length, exponent) if len(run) else None,
+        data=observed,
+        model=modelled,
     )
     return findings, _attractors(bench, {"data": data, "model": run, "training": training_as_fed(bench)})
+
+
+def _data_exponent(bench: Bench, data: Trajectories) -> float | None:
+    """Under a forcing that varies, close returns part for that reason too."""
+    per_step = None if np.ptp(data.forcing, axis=0).any() else data_exponent(bench.scaling.apply(data))
+    return None if per_step is None else per_step / data.schema.dt
 
 
 def _curve_columns(data: Trajectories) -> dict[str, Integers]:
@@ -68,16 +82,15 @@ def _density_edges(data: Trajectories, run: Trajectories, columns: Integers) -> 
 
 
 def _statistics(
-    bench: Bench, run: Trajectories, edges: list[Floats], length: int, exponent: float | None
+    run: Trajectories, edges: dict[str, Floats], length: int, exponent: float | None, inside: Mapping[str, Flags | None]
 ) -> Statistics:
     groups = list(_curve_columns(run).values())
     autocorrelation, spectrum = zip(*(second_order(run, columns, length) for columns in groups), strict=True)
     density = [
         sum(np.histogram(run.states[:, column], side)[0] for column in columns)
         / (len(run) * len(columns) * np.diff(side))
-        for columns, side in zip(groups, edges, strict=True)
+        for columns, side in zip(groups, edges.values(), strict=True)
     ]
-    inside = {region.name: rows_inside(bench, region, run) for region in bench.regions if not region.variables}
     return Statistics(
         samples=len(run),
         mean=numbers(run.states.mean(axis=0)),

@@ -10,8 +10,10 @@ _HANDLING = 100  # what moving one value of one step about costs, in multiplicat
 _FEWEST_STARTS = 30
 
 
-def context_rows(emulator: Emulator, history: int) -> int:
-    return max(emulator.spec.history_needed, min(history, emulator.context))
+def context_rows(emulator: Emulator, history: int | None) -> int:
+    """How many rows a forecast's state is made from."""
+    used = emulator.spec.history_used
+    return max(emulator.spec.history_needed, min(history or used, used))
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Effort:
     start: int
 
     @classmethod
-    def of(cls, emulator: Emulator, width: int, history: int) -> Self:
+    def of(cls, emulator: Emulator, width: int, history: int | None) -> Self:
         step = emulator.step_cost(width) + _HANDLING * width
         return cls(step, step * (context_rows(emulator, history) - emulator.spec.history_needed))
 
@@ -41,7 +43,7 @@ class Effort:
         return max(_FEWEST_STARTS, _ALLOWANCE * (10 if lead == 1 else 1) // self.forecast(lead))
 
     def band_starts(self, lead: int, runs: int) -> int:
-        return min(1000, max(_FEWEST_STARTS, self.starts(lead) // (4 * runs)))
+        return min(1000, max(_FEWEST_STARTS, self.starts(lead) // runs))
 
     def neuron_starts(self, passes: int) -> int:
         return min(4000, max(_FEWEST_STARTS, self.starts(1) // passes))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Progress, ignore_progress
+from chaoscast_emulators.base import Flags, Floats, Progress, ignore_progress
 from chaoscast_emulators.data.season import season
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.bench import Bench
@@ -69,15 +69,15 @@ def first_start(bench: Bench, fragment: int) -> int:
     return int(bench.data.bounds[fragment]) + history - 1
 
 
-def climate_legs(bench: Bench, steps: int) -> tuple[list[Leg], Trajectories]:
-    """Runs of `steps` in all, and the data to set beside them.
+def climate_legs(bench: Bench, steps: int) -> tuple[list[Leg], Flags]:
+    """Runs of `steps` in all, and the rows of the data to set beside them.
 
     Under a forcing that varies, runs retrace the longest fragments and are compared with just those rows.
     """
     data = bench.data
     longest_first = np.argsort(-data.lengths, kind="stable")[:_MOST_FRAGMENTS].tolist()
     if not np.ptp(data.forcing, axis=0).any():
-        return [Leg.under(bench, first_start(bench, longest_first[0]), data.forcing[0], steps)], data
+        return [Leg.under(bench, first_start(bench, longest_first[0]), data.forcing[0], steps)], bench.parts[0].rows
     legs, retraced = [], np.zeros(len(data), dtype=bool)
     for fragment in longest_first:
         start = first_start(bench, fragment)
@@ -86,7 +86,7 @@ def climate_legs(bench: Bench, steps: int) -> tuple[list[Leg], Trajectories]:
             break
         legs.append(Leg(bench, start, data.forcing[start:stop]))
         retraced[start + 1 : stop], steps = True, steps - len(legs[-1])
-    return legs, data.keep(retraced)
+    return legs, retraced
 
 
 def as_trajectories(legs: list[Leg], runs: list[Floats]) -> Trajectories:

@@ -118,7 +118,7 @@ def _example_steps(bench: Bench, rows: list[Row]) -> int:
     """Far enough to see the forecast fail, if it does."""
     whole = [row for row in rows if row.region == EVERYWHERE]
     failed = next((row.lead for row in whole if (row.rmse or 0) > 0.7), None)
-    return min(bench.effort.run_steps, max(24, 3 * failed // 2) if failed else max(200, whole[-1].lead))
+    return min(bench.effort.run_steps, max(60, 3 * failed // 2) if failed else max(200, whole[-1].lead))
 
 
 def _figures(findings: Findings, samples: NamedArrays) -> list[str]:

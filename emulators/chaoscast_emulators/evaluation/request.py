@@ -41,8 +41,8 @@ class ReportRequest(Strict):
     By default every row starts one if `leads` are given, and otherwise as many as take a few seconds. Bands and
     neurons are studied on this many in each region, by default on a few thousand at most.
     """
-    history: int = Field(200, ge=1, le=10_000)
-    """How many rows a model with a memory or a filter may read before each forecast."""
+    history: int | None = Field(None, ge=1, le=10_000)
+    """The most rows of history that each forecast gets. By default all that the model can use."""
     members: int | None = Field(None, ge=2, le=200)
     """Score ensembles of this size by their CRPS."""
     plane: tuple[str, str] | tuple[int, int] | None = None

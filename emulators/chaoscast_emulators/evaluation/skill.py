@@ -49,7 +49,9 @@ class Skill:
             (bench.data.states[starts] - observed) / scaling.state_std,
         )
         forecast, truth = scaling.states(states), scaling.states(observed)
-        terms = np.abs(error), error**2, error, np.abs(change), change**2, forecast * truth, forecast**2, truth**2
+        # A value that ran away says nothing, for or against, about the observed anomaly.
+        product, power = np.where(lost, 0, forecast * truth), np.where(lost, truth**2, forecast**2)
+        terms = np.abs(error), error**2, error, np.abs(change), change**2, product, power, truth**2
         inside = np.stack([part.rows[starts] for part in bench.parts])
         weights = inside.astype(np.float64)
         for term, values in zip(_TERMS, terms, strict=True):

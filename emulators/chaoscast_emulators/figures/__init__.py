@@ -49,7 +49,9 @@ def draw_model(emulator: Emulator, data: Trajectories | None, format: Format = "
     bench = Bench(emulator, data, ReportRequest(regions=()), None)
     legs, compared = climate_legs(bench, min(PREVIEW_ROWS, bench.effort.run_steps // 4))
     run = as_trajectories(legs, [leg.states() for leg in legs])
-    return drawn(lambda: free_run(bench, compared, run, diverged=len(run) < sum(map(len, legs))), format)
+    return drawn(
+        lambda: free_run(bench, bench.data.keep(compared), run, diverged=len(run) < sum(map(len, legs))), format
+    )
 
 
 def draw_forecast(emulator: Emulator, request: ForecastRequest, forecast: Forecast, format: Format = "png") -> bytes:

@@ -54,7 +54,7 @@ def drawn(draw: Callable[[], Figure], format: str) -> bytes:
 def panels(rows: int, columns: int, size: tuple[float, float] = (3.9, 3.3), **sharing: Any) -> tuple[Figure, Any]:
     """A figure and its axes as (row, column); `size` is one panel's, in inches."""
     figure = Figure(figsize=(size[0] * columns, size[1] * rows + 0.5), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.06}, **sharing)
 
 
 def plain(name: str, longest: int = 32) -> str:
@@ -136,6 +136,12 @@ def colour_bar(figure: Figure, shown: ScalarMappable, axes: Any, label: str) -> 
     bar.outline.set_visible(False)
     if isinstance(shown.norm, LogNorm):
         log_ticks(bar.ax.yaxis)
+
+
+def near(view: tuple[float, float], values: Floats) -> tuple[float, float]:
+    """The view, cut to the surroundings of `values`, so that a run which blows up does not shrink them to a dot."""
+    room = np.ptp(values) or np.inf
+    return max(view[0], values.min() - room), min(view[1], values.max() + room)
 
 
 def some_columns(width: int, most: int = 6) -> list[int]:

@@ -53,8 +53,10 @@ def statistics(report: Report) -> Figure:
     for axes, title in zip(grid[0], ("Density", "Autocorrelation", "Power spectrum"), strict=True):
         axes.set_title(title)
     _moments(grid[-1, 0], findings, sides)
-    _time_in_regions(grid[-1, 1], sides)
-    _summary(grid[-1, 2], climate)
+    if climate.data.time_in_region:
+        _time_in_regions(grid[-1, 1], sides)
+    _summary(grid[-1, 2 if climate.data.time_in_region else 1], climate)
+    grid[-1, 2].set_axis_off()
     legend(figure, {"data": Line2D([], [], color=DATA), "model": Line2D([], [], color=MODEL)})
     return figure
 
@@ -84,7 +86,7 @@ def _time_in_regions(axes: Axes, sides: dict[str, Statistics]) -> None:
             np.arange(len(names)) + shift, floats([side.time_in_region[name] for name in names]), 0.38, color=colour
         )
     axes.set_yticks(range(len(names)), [plain(name, 28) for name in names], fontsize=7.5)
-    axes.set(title="Share of time in each region", visible=bool(names))
+    axes.set_title("Share of time in each region")
     axes.invert_yaxis()
 
 

@@ -21,6 +21,7 @@ from chaoscast_emulators.figures.canvas import (
     label_plane,
     legend,
     log_colours,
+    near,
     panels,
     region_colours,
 )
@@ -65,6 +66,7 @@ def attractors(report: Report) -> Figure:
         points, (title, colour) = report.samples[f"attractor/{side}"], sides[side]
         cloud(axes, points[:, 0], points[:, 1], colour)
         axes.set_title(title)
+    frame(row[0], *np.vstack([report.samples[f"attractor/{side}"] for side in shown if side != "model"]).T)
     legend(figure, outline_regions(list(row), report.findings))
     return figure
 
@@ -77,6 +79,10 @@ def cloud(axes: Axes, x: Floats, y: Floats, colour: str) -> None:
         counts, left, bottom = np.histogram2d(x, y, [bin_edges(values, 200) for values in (x, y)])
         across, up = np.nonzero(counts > 0.1 * len(x))
         axes.plot(left[across], bottom[up], "o", markersize=6, color=colour)
+
+
+def frame(axes: Axes, x: Floats, y: Floats) -> None:
+    axes.set(xlim=near(axes.get_xlim(), x), ylim=near(axes.get_ylim(), y))
 
 
 def outline_regions(row: list[Axes], findings: Findings) -> dict[str, Artist]:

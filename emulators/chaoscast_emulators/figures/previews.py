@@ -11,7 +11,7 @@ from chaoscast_emulators.evaluation.bench import Bench
 from chaoscast_emulators.evaluation.error_map import plane_points
 from chaoscast_emulators.evaluation.partition import is_spatial, telling_variables
 from chaoscast_emulators.figures.canvas import DATA, MODEL, PALETTE, colour_bar, label_plane, labelled, panels, timed
-from chaoscast_emulators.figures.phase_space import cloud
+from chaoscast_emulators.figures.phase_space import cloud, frame
 from chaoscast_emulators.figures.runs import field
 
 _MOST_SERIES, _MOST_FORCINGS, _FIELD_ROWS = 5, 2, 1000
@@ -84,5 +84,6 @@ def free_run(bench: Bench, data: Trajectories, run: Trajectories, diverged: bool
         colour_bar(figure, shown, both, "value")
         both[-1].set_xlabel("step")
     else:
+        frame(both[0], *plane_points(bench, bench.dataset) or ())
         label_plane(both, bench.plane, data.schema.units)
     return figure

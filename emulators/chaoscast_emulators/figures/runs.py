@@ -15,6 +15,7 @@ from chaoscast_emulators.figures.canvas import (
     colour_bar,
     labelled,
     legend,
+    near,
     panels,
     site_ticks,
     some_columns,
@@ -31,6 +32,7 @@ def forecast(report: Report) -> Figure:
         (entries["data"],) = axes.plot(times, observed[:, column], color=DATA)
         (entries["forecast"],) = axes.plot(times, predicted[:, column], color=MODEL, linestyle=(0, (4, 1)))
         axes.set(ylabel=labelled(findings.variables[column], findings.units), xlim=(0, times[-1]))
+        axes.set_ylim(near(axes.get_ylim(), observed[:, column]))
     grid[0, 0].set_title("One forecast, from a start drawn at random" + _ending(report))
     grid[-1, 0].set_xlabel(timed("time ahead", findings.time_unit))
     figure.align_ylabels()

@@ -11,6 +11,7 @@ from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.report import ReportRequest, make_report
 from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.training.network import Layer, Network
 
 
 @cache
@@ -44,3 +45,14 @@ def report_on(model, data, training=None, **request):
 
 def rows_of(report):
     return {(row["region"], row["lead"]): row for row in report.document["rows"]}
+
+
+def relu_network(spec, schema, layers):
+    """A network with given (weights, bias) that predicts the state; weights are (tap, input, unit)."""
+    *hidden, (weights, bias) = layers
+    hidden = tuple(Layer(np.float32(weights), np.float32(bias)) for weights, bias in hidden)
+    network = Network(hidden, Layer(np.float64(weights), np.float64(bias)), "relu", False, spec.ring)
+    columns = 1 if spec.shared or spec.ring else len(schema.variables)
+    return Emulator(
+        spec, schema, Scaling(np.zeros(columns), np.ones(columns), np.zeros(0), np.ones(0)), network.to_arrays()
+    )

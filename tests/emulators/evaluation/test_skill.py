@@ -83,6 +83,7 @@ def test_diverged_forecasts_are_counted_and_charged_a_bounded_error():
         row = rows_of(report)["all", lead]
         assert (row["count"], row["diverged"]) == (1000 - lead, 100)
         assert 10 * 100 / 2000 < row["mae"] < 5
+        assert abs(row["correlation"]) < 0.5
     assert rows_of(report)["calm", 1]["diverged"] == 0
 
 
