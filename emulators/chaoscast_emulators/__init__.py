@@ -1,1 +1,15 @@
-"""Emulators of dynamical systems, as a plain library."""
+"""Emulators of dynamical systems, as a plain library.
+
+>>> outcome = train(Trajectories.of(states, dt=0.01))
+>>> answer = forecast(outcome.emulator, ForecastRequest(history=states[-200:], steps=500))
+"""
+
+from chaoscast_emulators.artifact import Artifact
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.forecast import forecast
+from chaoscast_emulators.forecasting.request import ForecastRequest
+from chaoscast_emulators.selection.search import train
+
+__all__ = ["Artifact", "Emulator", "ForecastRequest", "InputError", "Trajectories", "forecast", "train"]

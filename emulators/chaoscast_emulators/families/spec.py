@@ -59,9 +59,9 @@ class Spec(Strict):
     @abstractmethod
     def stepper(self, weights: NamedArrays) -> Stepper: ...
 
+    @abstractmethod
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         """Refuse weights from outside that a kernel would misread: kernels do not check their indices."""
-        raise InputError(f"Models of the family {self.family} cannot be imported.")
 
     def equations(self, weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[str] | None:
         """The model in the user's names and units, if it can be read."""

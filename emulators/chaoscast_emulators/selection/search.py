@@ -176,11 +176,9 @@ def _notes(winner: Finisher, unbeaten: list[str]) -> list[str]:
     return notes
 
 
-def train(
-    data: Trajectories, plan: Plan | None = None, reference: Trajectories | None = None, **fields: Any
-) -> Outcome:
-    """A whole training in this process. Keywords are fields of `Plan`."""
-    plan = Plan.model_validate(dict(plan or ()) | fields)
+def train(data: Trajectories, reference: Trajectories | None = None, **fields: Any) -> Outcome:
+    """A whole training in this process. The keywords are the fields of `Plan`, but for `reference`, which is data."""
+    plan = Plan.model_validate(fields | {"reference": None if reference is None else "given"})
     search = Search(data, plan, reference)
     deadline = time.monotonic() + (plan.trials_budget or math.inf)
     cards: list[Scorecard] = []

@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from chaoscast_emulators import ForecastRequest, InputError, Trajectories, forecast, train
+from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.split import Split
+from tests.emulators.truth import driven, lorenz
+
+SMALL = {"family": "features", "units": 80}
+RIGHT_WING = {"name": "right", "box": {"x0": [0, None]}}
+
+
+def states(emulator, history, steps, **options):
+    return forecast(emulator, ForecastRequest(history=history, steps=steps, **options)).states
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(150, 400), st.integers(1, 3), st.integers(1, 6), st.integers(40, 100), st.booleans())
+def test_no_fold_is_scored_on_a_row_that_it_fitted(length, lead, history, gap, rotate):
+    data = Trajectories.of(np.arange(length)).keep(np.arange(length) % gap != 0)
+    for fold in Split.of(data, Plan(lead=lead)).folds(history, 10, shared=False, rotate=rotate):
+        values = fold.held.states[:, 0]
+        scored = np.unique(
+            np.concatenate([values[row + 1 : row + 1 + fold.held.rows_after()[row]] for row in fold.starts])
+        )
+        assert len(scored)
+        assert not np.isin(scored, fold.train.states).any()
+        assert (values[fold.starts] - values[fold.starts - history + 1] == (history - 1) * lead).all()
+
+
+def test_a_shared_model_is_scored_on_sites_that_it_never_saw_and_then_learns_them():
+    waves = np.sin(np.arange(600)[:, None] * 0.3 + np.arange(8))
+    data = Trajectories.of(waves[:, :6], layout="sites")
+    (fold,) = Split.of(data, Plan()).folds(2, 2, shared=True, rotate=False)
+    assert sorted(fold.train.schema.variables + fold.held.schema.variables) == list(data.schema.variables)
+    outcome = train(data, candidates=[{"family": "linear", "delays": 2, "shared": True}])
+    assert outcome.summary.refitted
+    np.testing.assert_allclose(states(outcome.emulator, waves[:2], 50), waves[2:52], atol=1e-7)
+
+
+def test_excluded_rows_reach_nothing():
+    run = lorenz(4000)
+    spoilt = np.where(run[:, :1] >= 0, 1000 + run**2, run)
+    models = [train(Trajectories.of(rows), exclude=[RIGHT_WING], candidates=[SMALL]).emulator for rows in (run, spoilt)]
+    assert models[0].digest == models[1].digest
+
+
+def test_the_default_search_finds_the_equations_in_one_wing_and_stops():
+    outcome = train(Trajectories.of(lorenz(4000), dt=0.02), exclude=[RIGHT_WING])
+    assert len(outcome.summary.candidates) == 2
+    assert not outcome.summary.notes
+    test = lorenz(1000, seed=1)
+    row = int(test[:900, 0].argmax())
+    np.testing.assert_allclose(states(outcome.emulator, test[row : row + 1], 50), test[row + 1 : row + 51], atol=1e-4)
+
+
+def test_the_default_search_finds_a_window_within_max_history_and_repeats_from_its_seed():
+    series = np.sin(np.arange(150) * 0.7) ** 3 + 0.01 * np.random.default_rng(0).standard_normal(150)
+    first, second = (train(Trajectories.of(series), max_history=6, budget_seconds=1e4) for _ in range(2))
+    assert first.emulator.digest == second.emulator.digest
+    assert max(card.spec.history_needed for card in first.summary.candidates) <= 6
+    future = np.sin(np.arange(150, 170) * 0.7) ** 3
+    np.testing.assert_allclose(states(first.emulator, series[-6:, None], 20)[:, 0], future, atol=0.1)
+
+
+def test_white_noise_is_said_to_be_no_better_than_climatology():
+    data = Trajectories.of(np.random.default_rng(0).standard_normal((3000, 2)))
+    summary = train(data, candidates=[{"family": "linear"}]).summary
+    assert not summary.beats_baselines
+    assert "does not beat climatology" in summary.notes[0]
+    assert summary.baselines["persistence"].early_rmse == pytest.approx(np.sqrt(2), rel=0.1)
+
+
+@pytest.mark.parametrize("spec", [SMALL, {"family": "esn", "units": 80, "warmup": 5}, {"family": "local"}])
+def test_results_do_not_depend_on_units(spec):
+    run, scale, offset = lorenz(1500), np.array([1e-6, 1e6, 1]), np.array([0, 0, 1e6])
+    plain, odd = (train(Trajectories.of(rows), candidates=[spec]).emulator for rows in (run, run * scale + offset))
+    converted = (states(odd, run[:50] * scale + offset, 20) - offset) / scale
+    np.testing.assert_allclose(converted, states(plain, run[:50], 20), atol=1e-4)
+
+
+def test_a_grid_and_repeats_give_a_scorecard_each_and_a_failure_is_a_row():
+    plan = {"candidates": [{"family": "linear"}], "grid": {"delays": [1, 2, 500]}, "repeats": 2}
+    summary = train(Trajectories.of(*driven(300)), **plan).summary
+    assert [(card.spec.delays, card.seed) for card in summary.candidates] == [
+        (d, s) for s in (0, 1) for d in (1, 2, 500)
+    ]
+    assert summary.chosen == 1
+    assert "window of 500 rows" in summary.candidates[2].failure
+
+
+def test_a_lead_makes_longer_steps():
+    run = lorenz(4000)
+    emulator = train(Trajectories.of(run, dt=0.02), lead=3, candidates=[SMALL | {"units": 200}]).emulator
+    assert emulator.schema.dt == pytest.approx(0.06)
+    np.testing.assert_allclose(states(emulator, run[:1], 5), run[3:16:3], atol=1e-2)
+
+
+def test_one_candidate_finishes_whatever_the_budget():
+    summary = train(Trajectories.of(lorenz(800)), candidates=[SMALL], repeats=3, budget_seconds=1e-6).summary
+    assert [card.failure is None for card in summary.candidates] == [True, False, False]
+
+
+def test_the_reference_density_prefers_the_whole_attractor():
+    data, reference = Trajectories.of(lorenz(4000)), Trajectories.of(lorenz(20_000, seed=1))
+    candidates = [{"family": "linear"}, SMALL | {"units": 200}]
+    cards = train(data, reference=reference, rule="reference_density", candidates=candidates).summary.candidates
+    assert cards[1].long_run.density_rmse < 0.02 < 0.3 < cards[0].long_run.density_rmse
+    assert [card.long_run.verdict for card in cards] == ["wrong_climate", "sound"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "plan", "words"),
+    [
+        (np.column_stack([np.arange(50), np.ones(50)]), {}, "'x1' is constant"),
+        (np.arange(5), {}, "5 samples are too few"),
+        (np.arange(50), {"lead": 10}, "too few at a lead of 10"),
+        (np.arange(50), {"candidates": [{"family": "linear", "delays": 60}]}, "window of 60 rows"),
+        (np.arange(50), {"exclude": [{"name": "most", "box": {"x0": [3, None]}}]}, "excluded regions leave only 2"),
+        (np.arange(50), {"exclude": [{"name": "typo", "box": {"y": [3, None]}}]}, "no 'y'"),
+        (np.arange(50), {"candidates": [{"family": "linear"}], "grid": {"hidden": [[8]]}}, "hidden does not suit"),
+        (np.arange(50), {"candidates": [{"family": "linear", "season": True}]}, "no dates"),
+    ],
+)
+def test_refusals_name_the_cause(rows, plan, words):
+    with pytest.raises(InputError, match=words):
+        train(Trajectories.of(rows), **plan)
