@@ -4,12 +4,25 @@ import inspect
 import zlib
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
+from numba import carray, types
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.kernels.compiler import kernel
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _stack_memory(context: Any, count: Any) -> Any:
+    """Room for a literal count of floats. Unlike an array on the heap, the compiler can keep it in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(types.float64), size=count.literal_value)
+
+    return (types.CPointer(types.float64)(count), generate) if isinstance(count, types.IntegerLiteral) else None
 
 
 @cache
@@ -19,15 +32,16 @@ def compiled(equations: Callable[..., None], fixed_size: int, euler: bool) -> Ca
 
     def run(constants: Floats, tape: Floats, parameters: Floats, step: float, substeps: int) -> None:
         size = fixed_size or tape.shape[1]
-        state, probe, rates, total = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-        held = np.empty(parameters.shape[1])
+        if fixed_size:
+            state, probe = carray(_stack_memory(fixed_size), size), carray(_stack_memory(fixed_size), size)
+            rates, total = carray(_stack_memory(fixed_size), size), carray(_stack_memory(fixed_size), size)
+        else:
+            state, probe, rates, total = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
         half, third, sixth = step / 2, step / 3, step / 6
         for i in range(size):
             state[i] = tape[0, i]
         for row in range(len(tape) - 1):
-            if row < len(parameters):
-                for i in range(len(held)):
-                    held[i] = parameters[row, i]
+            held = parameters[min(row, len(parameters) - 1)]
             for _ in range(substeps):
                 equations(constants, held, state, rates)
                 if euler:

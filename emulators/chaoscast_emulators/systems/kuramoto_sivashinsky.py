@@ -17,7 +17,7 @@ class KuramotoSivashinsky(System):
     layout = "ring"
     typical_dt = 0.25
     spin_up = 250.0
-    step = 0.025
+    step = 0.01
 
     L: float = Field(22.0, ge=1e-3, le=1e6)
     """The length of the ring."""

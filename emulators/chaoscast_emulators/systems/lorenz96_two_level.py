@@ -31,7 +31,7 @@ class TwoLevelLorenz96(System):
     layout = "ring"
     typical_dt = 0.05
     spin_up = 20.0
-    step = 0.001
+    step = 0.0005
 
     F: float = 10.0
     """The force on every slow site."""

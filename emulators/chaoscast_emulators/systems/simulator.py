@@ -11,6 +11,7 @@ from chaoscast_emulators.systems.request import Simulation, substeps
 _BLOCK_WORK = 1_000_000
 _TOLERANCE = 1e-8
 """The error allowed in the time of the system's longest step, as a share of the largest value in the state."""
+_LARGEST_STATE = 1e12
 _PROBES = 16
 _MOST_REFINEMENT = 64
 
@@ -56,10 +57,13 @@ class _Simulator:
         """Blocks of observed rows."""
         state, dt = self.system.start(rng), self.system.typical_dt
         at_first = self._parameters(0, 1)
-        for tape in self._tapes(state, dt, round(self.system.spin_up / dt), lambda first, stop: at_first):
-            state = tape[-1]
+        rows = round(self.system.spin_up / dt)
+        # A rough start would call for needlessly short steps; only the end of the spin-up must be exact.
+        for length, tolerance in ((rows - rows // 8, 1000 * _TOLERANCE), (rows // 8, _TOLERANCE)):
+            for tape in self._tapes(state, dt, length, lambda first, stop: at_first, tolerance):
+                state = tape[-1]
         yield self.system.observe(state[None])
-        for tape in self._tapes(state, self.simulation.dt, self.simulation.samples - 1, self._parameters):
+        for tape in self._tapes(state, self.simulation.dt, self.simulation.samples - 1, self._parameters, _TOLERANCE):
             yield self.system.observe(tape[1:])
 
     def _parameters(self, first: int, stop: int) -> Floats:
@@ -69,7 +73,9 @@ class _Simulator:
         table[:, self.forced] = self.schedule.rows(first, stop)
         return table
 
-    def _tapes(self, state: Floats, dt: float, rows: int, drive: Callable[[int, int], Floats]) -> Iterator[Floats]:
+    def _tapes(
+        self, state: Floats, dt: float, rows: int, drive: Callable[[int, int], Floats], tolerance: float
+    ) -> Iterator[Floats]:
         """Each begins with the last row of the one before. One that is not accurate is redone with half the step."""
         steps, done = substeps(dt, self.system), 0
         while done < rows:
@@ -77,7 +83,7 @@ class _Simulator:
             tape, parameters = np.empty((length + 1, len(state))), drive(done, done + length)
             tape[0] = state
             self.advance(tape, parameters, dt / steps, steps)
-            if np.isfinite(tape[-1]).all() and self._is_accurate(tape, parameters, dt / steps):
+            if np.abs(tape[-1]).max() < _LARGEST_STATE and self._is_accurate(tape, parameters, dt / steps, tolerance):
                 yield tape
                 state, done = tape[-1], done + length
             elif self.system.has_fixed_step() or dt / steps <= self.system.step / _MOST_REFINEMENT:
@@ -85,7 +91,7 @@ class _Simulator:
             else:
                 steps *= 2
 
-    def _is_accurate(self, tape: Floats, parameters: Floats, step: float) -> bool:
+    def _is_accurate(self, tape: Floats, parameters: Floats, step: float, tolerance: float) -> bool:
         """Compares one step with two of half the length: along the tape, and where the forcing is most extreme."""
         if self.system.has_fixed_step():
             return True
@@ -98,13 +104,13 @@ class _Simulator:
             held = parameters[min(row, len(parameters) - 1)][None]
             self.advance(coarse[probe], held, step, 1)
             self.advance(fine[probe], held, step / 2, 2)
-        allowed = _TOLERANCE * step / self.system.step + 1e-14
+        allowed = tolerance * step / self.system.step + 1e-14
         with np.errstate(invalid="ignore", over="ignore"):
             return bool(np.abs(coarse - fine).max() <= allowed * max(np.abs(coarse[:, 0]).max(), 1))
 
     def _blow_up(self, tape: Floats, parameters: Floats) -> InputError:
-        last_finite = np.flatnonzero(np.isfinite(tape).all(axis=1))[-1]
-        held = parameters[min(last_finite, len(parameters) - 1)]
+        last_sane = np.flatnonzero(np.abs(tape).max(axis=1) < _LARGEST_STATE)[-1]
+        held = parameters[min(last_sane, len(parameters) - 1)]
         values = ", ".join(f"{n} = {v:.4g}" for n, v in zip(self.system.real_parameters(), held, strict=True))
         return InputError(
             f"{self.simulation.system} blows up, or moves too fast to follow, at {values}. "

@@ -11,7 +11,7 @@ from chaoscast_emulators.systems.lorenz63 import Lorenz63
 from chaoscast_emulators.systems.lorenz96 import Lorenz96
 from chaoscast_emulators.systems.lorenz96_two_level import TwoLevelLorenz96
 from chaoscast_emulators.systems.system import System
-from chaoscast_emulators.systems.thomas import Thomas
+from chaoscast_emulators.systems.yu_wang import YuWang
 
 SYSTEMS: dict[str, type[System]] = {
     "lorenz63": Lorenz63,
@@ -20,7 +20,7 @@ SYSTEMS: dict[str, type[System]] = {
     "kuramoto": Kuramoto,
     "bvam": Bvam,
     "kuramoto_sivashinsky": KuramotoSivashinsky,
-    "thomas": Thomas,
+    "yu_wang": YuWang,
 }
 
 

@@ -100,6 +100,11 @@ def _clock(table: Table, roles: Roles, options: ReadOptions, any_value: Flags) -
         _check_filled(runs < 0, any_value, table, "trajectory")
     if not roles.time:
         index = np.asarray(roles.index[0].values, dtype=np.float64) if roles.index else None
+        if index is not None and np.mean(np.diff(index) <= 0) > 1 / 3 and runs is None:
+            raise InputError(
+                f"time: the index {roles.index[0].name!r} is out of order. Name it as time to sort the rows by it, "
+                "or save the file without it."
+            )
         return counted_clock(len(table), runs, index, table.breaks, options.dt)
     stamps = stamps_of(roles.time, table, options.date_format)
     unstamped = np.isnan(stamps.times)

@@ -172,6 +172,7 @@ def _simplest(step: float, doubt: float) -> float:
     """The step, or the rate, with the fewest digits that the stamps allow: 0.1 or 1/3, not 0.09999999999."""
     for digits in range(16):
         for candidate in (float(f"{step:.{digits}e}"), 1 / float(f"{1 / step:.{digits}e}")):
-            if abs(candidate - step) <= doubt:
+            # Times that were made by adding up steps drift a little from even a plain one.
+            if abs(candidate - step) <= max(doubt, 1e-9 * step if digits < 4 else 0):
                 return candidate
     return step

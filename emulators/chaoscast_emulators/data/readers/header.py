@@ -53,16 +53,19 @@ def find_header(head: list[Record], word: str) -> Header:
         shown = f"; {word} {rows[-1].line} reads {' | '.join(rows[-1].cells)[:80]!r}" if rows else ""
         raise InputError(f"file: it has no rows of numbers{shown}.")
     first = _first_clean_row(rows, columns)
+    if first and len(rows[first - 1].cells) == len(rows[first].cells) - 1 and _counts_rows(rows[first:]):
+        # R writes no name above its row names.
+        rows[first - 1] = rows[first - 1]._replace(cells=["", *rows[first - 1].cells])
     named = _names_row(rows, first, columns)
     if named is None:
         return _without_names(head, rows, first, columns, word)
     names, below = rows[named], rows[named + 1 :]
-    units = below.pop(0).cells if named + 1 < first and _is_units(below[0].cells) else []
+    units = below.pop(0).cells if named + 1 < first and _is_units(below[0], names) else []
     width = max(len(names.cells), _usual_width(body))
     header = Header(width, below[0].line if below else names.line + 1, names.cells)
     header.units = [_BRACKETED.sub(r"\1", unit) for unit in units]
-    if width == len(names.cells) + 1 and _counts_rows(below) and names.cells[0]:
-        header.names = ["", *names.cells]  # R writes no name above its row names.
+    if named == first:
+        header.notes.append(f"The numbers on {word} {names.line} were taken as the names of the columns.")
     if named:
         header.notes.append(f"The names are on {word} {names.line}; what stands above them was skipped.")
     return header
@@ -81,7 +84,8 @@ def _usual_width(rows: list[Record]) -> int:
 
 def _value_columns(body: list[Record]) -> list[int]:
     """The positions that hold numbers or dates in a fair share of the rows, and more often than text."""
-    counts = Counter((at, kind_of(cell)) for row in body for at, cell in enumerate(row.cells))
+    width = _usual_width(body) if body else 0
+    counts = Counter((at, kind_of(cell)) for row in body for at, cell in enumerate(row.cells[:width]))
     return sorted(
         at
         for (at, kind), count in counts.items()
@@ -107,30 +111,37 @@ def _names_row(rows: list[Record], first: int, columns: list[int]) -> int | None
     needed = [at for at in columns if at] or [0]
     full = [at for at in range(first) if all(c < len(rows[at].cells) and rows[at].cells[c] for c in needed)]
     worded = [at for at in full if "value" not in _kinds(rows[at], columns) and "text" in _kinds(rows[at], columns)]
-    if first and first - 1 in full and first - 2 in worded and _is_units(rows[first - 1].cells):
+    if first - 1 in full and first - 2 in worded and _is_units(rows[first - 1], rows[first - 2]):
         return first - 2
     if worded:
         return worded[-1]
-    if full and full[-1] == first - 1:
-        return first - 1  # Some names are numbers, such as depths.
-    return first if _is_numbered(rows[first].cells) and not _is_whole(rows[first + 1 :]) else None
+    if first - 1 in full and _has_numbers_as_names(rows[first - 1].cells):
+        return first - 1
+    return first if _is_numbered(rows[first].cells, rows[first + 1 :]) else None
 
 
-def _is_units(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if kind_of(cell) != "missing"]
+def _has_numbers_as_names(cells: list[str]) -> bool:
+    """Such as depths after `time`, as against a row of data with a bad cell."""
+    return kind_of(cells[0]) != "value" or all(cell.isdigit() or kind_of(cell) == "text" for cell in cells)
+
+
+def _is_units(row: Record, names: Record) -> bool:
+    filled = [cell for cell in row.cells if kind_of(cell) != "missing"]
     known = sum(bool(_BRACKETED.fullmatch(cell) or UNIT.fullmatch(cell)) for cell in filled)
     measured = any(kind_of(cell) == "value" and cell != "1" for cell in filled)
-    return 0 < known >= len(filled) / 2 and not measured
+    # One name in two may look like a unit, as in `time,V`, so an even count needs the names to look the part.
+    enough = 2 * known + bool(re.match(r"(?i)t$|time|date", names.cells[0])) > len(filled)
+    return row.line == names.line + 1 and known > 0 and enough and not measured
 
 
-def _is_numbered(cells: list[str]) -> bool:
+def _is_numbered(cells: list[str], below: list[Record]) -> bool:
     """Whether these are the names 0, 1, 2, … that pandas gives to an array's columns."""
     numbers = cells[1:] if cells[0] == "" else cells
-    return (len(numbers) > 2 or cells[0] == "") and numbers == [str(at) for at in range(len(numbers))]
-
-
-def _is_whole(rows: list[Record]) -> bool:
-    return all(cell.isdigit() for row in rows for cell in row.cells)
+    if numbers != [str(at) for at in range(len(numbers))]:
+        return False
+    # A short row such as 0,1 is data if other numbers are written without a point as well.
+    whole = [cell.lstrip("-").isdigit() for row in below for cell in row.cells]
+    return cells[0] == "" or not (all(whole) if len(numbers) > 2 else any(whole))
 
 
 def _counts_rows(rows: list[Record]) -> bool:
@@ -138,7 +149,11 @@ def _counts_rows(rows: list[Record]) -> bool:
 
 
 def _without_names(head: list[Record], rows: list[Record], first: int, columns: list[int], word: str) -> Header:
-    header = Header(_usual_width(rows[len(rows) // 2 :]), rows[first].line)
+    width = _usual_width(rows[len(rows) // 2 :])
+    # Rows with a bad cell are data too, and are refused as such.
+    while first and len(rows[first - 1].cells) == width and "value" in _kinds(rows[first - 1], columns):
+        first -= 1
+    header = Header(width, rows[first].line)
     if first and sum(map(bool, rows[first - 1].cells)) > 1:
         above = rows[first - 1]
         raise InputError(

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.io import netcdf_file
 
-from chaoscast_emulators.base import InputError
+from chaoscast_emulators.base import Flags, InputError
 from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.roles import RUN_NAMES, is_time_name
@@ -49,6 +49,14 @@ def _check_self_contained(path: Path, allowance: Allowance) -> None:
 
 def _attribute(owner: Any, name: str) -> str:
     return str(owner.getncattr(name)).strip() if name in owner.ncattrs() else ""
+
+
+def _usable_cells(masked: Flags) -> Flags:
+    """A cell's few holes split the series. Where holes would cost most of its rows, as under sea ice, the cells go."""
+    masked = masked[~masked.all(axis=1)]
+    sometimes, always = ~masked.all(axis=0), ~masked.any(axis=0)
+    costly = 2 * np.count_nonzero(masked[:, sometimes].any(axis=1)) > len(masked)
+    return np.asarray(always if costly and always.any() else sometimes)
 
 
 class _Reader:
@@ -131,7 +139,7 @@ class _Reader:
         return next((name for name in self.dataset.dimensions if loosely(name) in wanted and name != self.along), None)
 
     def _columns(self, variable: Variable, alone: bool) -> list[Column]:
-        """One for each cell of the variable's grid that ever has a value."""
+        """One for each cell of the variable's grid that is not masked."""
         kind = "U" if variable.dtype is str else np.dtype(variable.dtype).kind
         grid = [name for name in variable.dimensions if name not in self.leading]
         if (
@@ -151,7 +159,7 @@ class _Reader:
         if not grid:
             calendar = _attribute(variable, "calendar").lower() or "standard"
             return [Column(name, values[:, 0], unit, role, calendar=calendar)]
-        filled = ~np.isnan(values).all(axis=0)
+        filled = _usable_cells(np.isnan(values))
         check_width(int(filled.sum()))
         if not filled.all():
             self.notes.append(f"{width - filled.sum():,} of the {width:,} cells of {name!r} are masked, and left out.")

@@ -1,16 +1,20 @@
 """Parquet tables."""
 
+import json
 import re
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.readers.cells import keeps_text
 from chaoscast_emulators.data.readers.dates import local_or_universal
 from chaoscast_emulators.data.readers.numbers import ColumnBuilder, DecimalMark
@@ -18,7 +22,7 @@ from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, names_and_units
 from chaoscast_emulators.data.schema import Layout
 
-_BLOCK_ROWS = 2**18
+_BLOCK_ROWS, _TEXT_BLOCK_ROWS = 2**18, 2**10
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -30,10 +34,10 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
         allowance.check(8 * sum(group.num_rows for group in groups) * metadata.num_columns)
         allowance.check(sum(group.total_byte_size for group in groups) // 2)
         # Text stays in its dictionary until its size is known: one long value may fill every row.
-        texts = [at for at in range(metadata.num_columns) if metadata.schema.column(at).physical_type == "BYTE_ARRAY"]
+        texts = [at for at in range(metadata.num_columns) if _fits_dictionary([g.column(at) for g in groups])]
         file = pq.ParquetFile(source, metadata=metadata, read_dictionary=texts, pre_buffer=False, buffer_size=2**20)
         table = Table([])
-        fields = list(file.schema_arrow)
+        fields = _fields(file.schema_arrow)
         for field, parts in zip(fields, names_and_units([field.name for field in fields]), strict=True):
             column = _described(field, *parts)
             values = _values(file, field, keeps_text(column, options), DecimalMark(options.decimal), allowance)
@@ -45,6 +49,27 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
     stated = (metadata.metadata or {}).get(b"layout", b"").decode()
     table.layout = next((layout for layout in get_args(Layout) if layout == stated), "vector")
     return table
+
+
+def _fits_dictionary(chunks: list[pq.ColumnChunkMetaData]) -> bool:
+    return all(chunk.physical_type == "BYTE_ARRAY" and "DELTA" not in "".join(chunk.encodings) for chunk in chunks)
+
+
+def _fields(schema: pa.Schema) -> list[pa.Field]:
+    """With a DataFrame's index first, as in its CSV."""
+    if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise InputError(f"file: more than one column is named {repeated[0]!r}; rename them to differ.")
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return sorted(schema, key=lambda field: field.name not in index)
+
+
+def _period(field: pa.Field) -> str | None:
+    """The frequency of a column of pandas periods, which is stored as counts of them."""
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        return str(field.type.freq)
+    stated = field.metadata or {}
+    is_period = stated.get(b"ARROW:extension:name") == b"pandas.period"
+    return json.loads(stated[b"ARROW:extension:metadata"])["freq"] if is_period else None
 
 
 def _described(field: pa.Field, name: str, unit: str) -> Column:
@@ -66,14 +91,21 @@ def _values(
     is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
     if not (is_text or pa.types.is_primitive(kind) or pa.types.is_decimal(kind)) or pa.types.is_null(kind):
         return None
-    batches = file.iter_batches(_BLOCK_ROWS, columns=[field.name], use_threads=False)
+    is_unbounded = is_text and not pa.types.is_dictionary(field.type)
+    batches = file.iter_batches(
+        _TEXT_BLOCK_ROWS if is_unbounded else _BLOCK_ROWS, columns=[field.name], use_threads=False
+    )
     blocks = (batch.column(field.name) for batch in batches)
     if not (is_text or pa.types.is_time(kind) or (keep_text and pa.types.is_integer(kind))):
         arrays = []
         for block in blocks:
             allowance.spend(8 * len(block))
             arrays.append(block.storage if isinstance(block, pa.ExtensionArray) else block.cast(kind))
-        return _typed(pa.chunked_array(arrays, kind))
+        values = pa.chunked_array(arrays, kind)
+        if frequency := _period(field):
+            ordinals = values.fill_null(np.iinfo(np.int64).min).to_numpy()
+            return pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).to_timestamp().to_numpy()
+        return _typed(values)
     builder, done = ColumnBuilder(allowance, keep_text), 0
     for block in blocks:
         if pa.types.is_dictionary(block.type):

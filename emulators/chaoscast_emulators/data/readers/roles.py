@@ -1,5 +1,6 @@
 """Which column is what: as the user says, else as the file says, else as its name and values show."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from chaoscast_emulators.data.readers.table import Column, Table, Text, loosely
 from chaoscast_emulators.data.schema import listing
 
 RUN_NAMES = frozenset(["trajectory", "traj", "fragment", "run", "member", "realization", "trial", "experiment"])
+_LABEL_NAMES = RUN_NAMES | {"id", "segment", "episode", "series", "simulation", "subject", "visit"}
 _TIME_NAME = re.compile(
     r"(?:(?:valid|elapsed|decimal|local|utc|unix) ?)?(?:time|date|date ?time|time ?stamp|epoch)s?(?: (?:utc|m?s|sec))?"
 )
@@ -37,7 +39,7 @@ def run_numbers(column: Column) -> Integers:
 
 class Roles:
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        self.table = table
+        self.table, self._dt = table, options.dt
         self.notes: list[str] = []
         self._nameless = _name_the_nameless(table)
         self._free = dict.fromkeys(table.columns)
@@ -80,7 +82,7 @@ class Roles:
     def _found_runs(self) -> list[Column]:
         def labels_runs(column: Column) -> bool:
             name = loosely(column.name).removesuffix(" id")
-            if name not in RUN_NAMES or (column.numbers is not None and not _is_whole(column.numbers)):
+            if name not in _LABEL_NAMES or (column.numbers is not None and not _is_whole(column.numbers)):
                 return False
             return name == "trajectory" or 2 * (run_numbers(column).max() + 1) <= len(self.table)
 
@@ -93,9 +95,10 @@ class Roles:
         if not _INDEX_NAME.fullmatch(name) or column.numbers is None or not _is_whole(column.numbers):
             return False
         if column in self._nameless and len(self._nameless) < len(self.table.columns):
-            return column is self.table.columns[0] or column.aliases[0].startswith("__")
+            return column is self.table.columns[0]
         # With no header, a column that counts from anywhere but the start is more likely a time, such as a year.
-        counts = _rises_evenly(column.numbers, 3) and (bool(name) or column.numbers[0] in (0, 1))
+        is_first = column is self.table.columns[0]
+        counts = _rises_evenly(column.numbers) and (bool(name) or (is_first and column.numbers[0] in (0, 1)))
         return len(self.table.columns) > 1 and (counts or name.startswith(("index", "unnamed")))
 
     def _found_time(self) -> list[Column]:
@@ -125,7 +128,7 @@ class Roles:
             return []
         year, month = (np.asarray(column.values, dtype=np.float64) for column in pair)
         fits = _is_whole(year) and np.isin(month, range(1, 13)).all() and 1000 <= year.min() <= year.max() < 3000
-        return pair if fits and np.ptp(month) and _rises_evenly(12 * year + month, _FEWEST_TO_TELL) else []
+        return pair if fits and np.ptp(month) and _even_step(12 * year + month, _FEWEST_TO_TELL) else []
 
     def _repeats_time(self, column: Column) -> bool:
         name, numbers, clock = loosely(column.name), column.numbers, self.time[0].numbers
@@ -134,25 +137,26 @@ class Roles:
         if numbers is None:
             return False
         is_decimal_year = len(self.time) > 1 and clock is not None and np.array_equal(np.floor(numbers), clock)
-        return is_decimal_year or (name in ("t", "decimal year") and _rises_evenly(numbers, 3))
+        return is_decimal_year or (name in ("t", "decimal year") and _rises_evenly(numbers))
 
     def _is_unnamed_time(self, column: Column) -> bool:
-        is_first = column is next(iter(self._free)) and len(self._free) + len(self.variables) > 1
-        if not is_first or column.numbers is None:
+        """Whatever its name, a first column that rises evenly is a clock, unless `dt` says otherwise."""
+        is_first = column is next(c for c in self.table.columns if c not in (*self.trajectory, *self.index))
+        if not is_first or len(self._free) + len(self.variables) < 2 or column.numbers is None:
             return False
-        is_pandas_index = column in self._nameless and len(self._nameless) == 1
-        return is_pandas_index or (not self.index and _rises_evenly(column.numbers, _FEWEST_TO_TELL))
+        if column in self._nameless and len(self._nameless) == 1 and column is self.table.columns[0]:
+            return True  # the index of a DataFrame
+        step = _even_step(column.numbers, _FEWEST_TO_TELL)
+        return step > 0 and (self._dt is None or math.isclose(step, self._dt, rel_tol=0.01))
 
     def _default_variables(self) -> list[Column]:
-        left_out: dict[str, list[str]] = {}
+        left_out = {"an index": [repr(self.index[0].name)]} if self.index and self.index[0].role is None else {}
         variables = []
         for column in self._free:
             if (reason := self._reason_to_leave_out(column)) is None:
                 variables.append(column)
             elif not (column in self._nameless and _is_blank(column)):
                 left_out.setdefault(reason, []).append(repr(column.name))
-        if self.index and self.index[0].role is None:
-            left_out["an index"] = [repr(self.index[0].name)]
         self.notes += [f"Left out as {reason}: {listing(names)}." for reason, names in left_out.items()]
         return variables
 
@@ -161,6 +165,8 @@ class Roles:
             return f"a second {column.role}"
         if column.role is None and self.time and self._repeats_time(column):
             return "another form of the time"
+        if column.role is None and self._is_index(column):
+            return "an index"
         if isinstance(column.values, Text):
             if column.values.meant_as_numbers:
                 return None  # It is refused with the cell at fault.
@@ -229,14 +235,18 @@ def _day_and_hour(dated: Sequence[Column]) -> list[Column]:
     return [days[0], hours[0]] if days and hours else []
 
 
-def _rises_evenly(numbers: NDArray[Any], fewest: int) -> bool:
-    """In nearly all of its steps, which leaves room for gaps and for rounding."""
+def _even_step(numbers: NDArray[Any], fewest: int) -> float:
+    """The step by which the numbers rise, gaps and rounding aside; or 0."""
     start = numbers[:2000].astype(np.float64)
     steps = np.diff(start[np.isfinite(start)])
     if len(steps) + 1 < fewest:
-        return False
-    usual = np.median(steps)
-    return bool(usual > 0 and np.mean(np.abs(steps - usual) <= 0.004 * usual) >= 0.9)
+        return 0
+    usual = float(np.median(steps))
+    return usual if usual > 0 and np.mean(np.abs(steps - usual) <= 0.004 * usual) >= 0.9 else 0
+
+
+def _rises_evenly(numbers: NDArray[Any]) -> bool:
+    return _even_step(numbers, 3) > 0
 
 
 def _keeps_time(column: Column) -> bool:
@@ -246,9 +256,11 @@ def _keeps_time(column: Column) -> bool:
         return False
     if isinstance(column.values, Text):
         return column.values.meant_as_numbers
+    if column.name == "t" or name in ("year", "decimal year"):
+        return True
     known = column.values[np.isfinite(column.values)].astype(np.float64)
     steps = np.diff(known)
-    if column.name == "T":  # A temperature can rise steadily, too.
-        return _rises_evenly(known, 3)
-    shuffled = len(np.unique(known)) == len(known) and _rises_evenly(np.sort(known), 3)
-    return shuffled or (len(steps) > 0 and np.mean(steps >= 0) >= 0.8) or _rises_evenly(known[::-1], 3)
+    if _rises_evenly(known) or _even_step(np.sort(known), _FEWEST_TO_TELL):
+        return True
+    # A temperature can rise steadily, too.
+    return column.name != "T" and len(steps) > 0 and bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.8)

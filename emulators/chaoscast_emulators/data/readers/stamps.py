@@ -12,11 +12,13 @@ import pandas as pd
 from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.calendar import Dates
 from chaoscast_emulators.data.readers.dates import joined, parse_dates
+from chaoscast_emulators.data.readers.numbers import NUMBER
 from chaoscast_emulators.data.readers.table import Column, Table, Text, loosely
 from chaoscast_emulators.data.schema import TimeUnit
 
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _SECOND, _DAY = np.timedelta64(1, "s"), np.timedelta64(1, "D")
+_SPREADSHEET_ORIGIN = np.datetime64("1899-12-30", "us")
 _SINCE = re.compile(r"(\w+) since (.+)", re.IGNORECASE)
 _REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian", "julian")
 _PACKED = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -33,10 +35,11 @@ class Stamps:
 def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> Stamps:
     values = [column.values for column in columns]
     if texts := [value for value in values if isinstance(value, Text)]:
-        if len(texts) < len(values):
+        begins_as_numbers = texts[0].first_stray > 0 and NUMBER.fullmatch(texts[0].at(0))
+        if len(texts) < len(values) or begins_as_numbers:
             stray = texts[0].first_stray
             raise InputError(f"time: {texts[0].at(stray)!r} on {table.place(stray)} is not a number.")
-        parsed = parse_dates(_date_text(texts), date_format, table.place)
+        parsed = parse_dates(texts[0] if len(texts) == 1 else joined(texts), date_format, table.place)
     elif len(columns) > 1:
         parsed = _from_parts(columns, table)
     else:
@@ -47,10 +50,6 @@ def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> S
     if np.isinf(numbers).any():
         raise InputError(f"time: it is infinite on {table.place(int(np.isinf(numbers).argmax()))}.")
     return Stamps(numbers) if texts or np.isnan(numbers).all() else _from_numbers(numbers, columns[0], table)
-
-
-def _date_text(texts: list[Text]) -> Text:
-    return texts[0] if len(texts) == 1 else joined(texts)
 
 
 def _from_parts(columns: list[Column], table: Table) -> Dates:
@@ -70,7 +69,7 @@ def _from_parts(columns: list[Column], table: Table) -> Dates:
 
 
 def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
-    """Numbers that stand for dates: CF times, 19580329, years, or Unix time. Any others stay numbers."""
+    """Numbers that stand for dates: CF times, 19580329, years, Unix or spreadsheet time. Any others stay numbers."""
     if since := _SINCE.fullmatch(column.unit):
         return _from_cf(numbers, since[1].lower(), since[2], column, table)
     known, name = numbers[~np.isnan(numbers)], loosely(column.name)
@@ -88,6 +87,9 @@ def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
     for per_second in (1, 1e3, 1e6, 1e9) if re.search("date|stamp|epoch|unix", name) else ():
         if low >= 1e8 * per_second and high < 5e9 * per_second:
             return _from_dates(np.datetime64(0, "us") + _microseconds(numbers * (1e6 / per_second)))
+    if re.fullmatch("date ?(time)?", name) and not column.unit and low >= 10_000 and high < 80_000:
+        table.notes.append(f"The numbers in {column.name!r} were read as a spreadsheet's dates, in days since 1900.")
+        return _from_dates(_SPREADSHEET_ORIGIN + _microseconds(np.round(numbers * 86_400, 3) * 1e6))
     return Stamps(numbers)
 
 

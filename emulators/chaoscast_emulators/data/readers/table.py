@@ -20,7 +20,7 @@ MOST_COLUMNS = 100_000
 _SYMBOL = (
     r"(?:[kMGhdcmµμun]?(?:m|s|g|Pa|W|V|A|Hz|J|N|L|mol|bar|Ω)|K|[°º]\s?[CFNE]?|deg(?:rees?)?[ _]?[A-Za-z]*|rad|%|‰"
     r"|pp[mb]v?|psu|dB|rpm|min(?:ute)?s?|h|hr|hours?|secs?|seconds?|days?|months?|yr|years?"
-    r"|a\.u\.|counts?|units?|UTC|kWh|USD|EUR)"
+    r"|a\.u\.|UTC|kWh|USD|EUR)"
     r"(?:\^?-?[1-4]|[²³])?"
 )
 UNIT = re.compile(rf"(?:1/)?{_SYMBOL}(?:[ /*·.]{_SYMBOL})*")
