@@ -53,10 +53,18 @@ def complete(app: FastAPI) -> dict[str, Any]:
         media_type, shape = (JSON, InferenceError) if path.startswith("/v2") else (PROBLEM_JSON, Problem)
         for operation in operations.values():
             operation["responses"].pop("422", None)
+            _describe_events_in_version_3_1(operation["responses"].get("200", {}).get("content", {}))
             for statuses, meaning in _FAULTS.items():
                 content = {media_type: {"schema": _reference(shape)}}
                 operation["responses"][statuses] = {"description": meaning, "content": content}
     return document
+
+
+def _describe_events_in_version_3_1(content: dict[str, Any]) -> None:
+    """FastAPI writes `itemSchema`, of OpenAPI 3.2, into a document that says 3.1. Validators refuse that."""
+    for media in content.values():
+        if "itemSchema" in media:
+            media["schema"] = media.pop("itemSchema")
 
 
 def _reference(model: type[BaseModel]) -> dict[str, str]:

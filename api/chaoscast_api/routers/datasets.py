@@ -1,6 +1,7 @@
 """Uploading, describing, downloading and deleting datasets."""
 
 import hashlib
+from collections.abc import Iterator
 from pathlib import PurePath, PureWindowsPath
 from typing import Annotated, Any
 
@@ -80,8 +81,7 @@ def download_dataset(dataset: Found, wanted: Annotated[Download, Query()], servi
     stored = service.registry.datasets.open(dataset)
     start, stop = _span(wanted, stored)
     bounds = np.unique(np.clip(stored.bounds, start, stop))
-    size = max(1, _BLOCK_VALUES // _width(stored))
-    blocks = (stored.rows(first, min(first + size, stop)) for first in range(start, stop, size))
+    blocks = _blocks(stored, start, stop)
     content = writers.write(wanted.format, stored.schema, bounds - start, _place(stored, bounds[:-1])[1], blocks)
     form = writers.FORMATS[wanted.format]
     filename = (PurePath(dataset.name).stem if dataset.source["kind"] == "upload" else dataset.name) + form.suffix
@@ -96,7 +96,8 @@ def get_rows(dataset: Found, wanted: Annotated[Preview, Query()], service: Servi
     asked = len(range(start, stop, wanted.step)) * (_width(stored) + 2)
     service.limits.enforce("forecast_values", asked, "start, stop, step", "ask for fewer rows, or download the data")
     fragment, times = _place(stored, np.arange(start, stop, wanted.step))
-    states, forcing = stored.rows(start, stop, wanted.step)
+    blocks = [*_blocks(stored, start, stop, wanted.step)] or [stored.rows(0, 0)]
+    states, forcing = map(np.concatenate, zip(*blocks, strict=True))
     schema = stored.schema
     return encoding.json_response(
         {
@@ -119,6 +120,14 @@ def draw_dataset(dataset: Found, picture: PictureQuery, service: Serving) -> Res
 
 def _width(stored: StoredTrajectories) -> int:
     return len(stored.schema.variables + stored.schema.forcings)
+
+
+def _blocks(stored: StoredTrajectories, start: int, stop: int, step: int = 1) -> Iterator[tuple[Floats, Floats]]:
+    """States and forcing, read a few megabytes at a time however far apart the rows lie."""
+    count = max(1, _BLOCK_VALUES // _width(stored) // step)
+    for first in range(start, stop, count * step):
+        states, forcing = stored.rows(first, min(first + (count - 1) * step + 1, stop))
+        yield states[::step].copy(), forcing[::step].copy()
 
 
 def _span(wanted: RowRange, stored: StoredTrajectories) -> tuple[int, int]:
