@@ -26,11 +26,11 @@ class Bounds(Strict):
     """The largest size of each parameter in Σ μ tanh(β (Σ ν x − b)), in standard units."""
 
     mu: float | None = Field(None, gt=0, le=1e3)
-    """By default 1.4 / √units."""
+    """By default 0.6 / √units."""
     nu: float | None = Field(None, gt=0, le=1e3)
     """By default 20 / √inputs."""
-    beta: float = Field(0.05, gt=0, le=1e3)
-    b: float = Field(40, ge=0, le=1e6)
+    beta: float = Field(0.1, gt=0, le=1e3)
+    b: float = Field(10.0, ge=0, le=1e6)
 
 
 class TdmSpec(NetworkSpec):
@@ -45,9 +45,9 @@ class TdmSpec(NetworkSpec):
     bounds: Bounds = Bounds()
     levels: tuple[Annotated[float, Field(ge=-1, le=1)], ...] | None = Field(None, min_length=2, max_length=1024)
     """The only values that parameters may take, as shares of their bounds, such as [-1, 0, 1]."""
-    tries: int = Field(1_000_000, ge=1, le=10**10)
+    tries: int = Field(400_000, ge=1, le=10**10)
     """How many times Monte Carlo redraws a parameter."""
-    windows: int = Field(4000, ge=2, le=10**7)
+    windows: int = Field(16_000, ge=2, le=10**7)
     """How many windows, drawn from the data, make up its cost."""
 
     @model_validator(mode="after")
@@ -72,7 +72,7 @@ class TdmSpec(NetworkSpec):
             return super().fit(task)
         windows, rng, bounds = Windows(task.data, self.lags), np.random.default_rng(task.seed), self.bounds
         recipe = self.recipes(windows)[0]._replace(noise=self.input_noise or 0.0)
-        mu, nu = bounds.mu or 1.4 / math.sqrt(self.units), bounds.nu or 20 / math.sqrt(windows.size)
+        mu, nu = bounds.mu or 0.6 / math.sqrt(self.units), bounds.nu or 20 / math.sqrt(windows.size)
         rows = windows.sample(self.windows, rng)
         trainer = MonteCarlo(windows, rows, recipe, self.units, (mu, nu, bounds.beta, bounds.b), self.levels, rng)
         for done in range(0, self.tries, _TRIES_AT_ONCE):
