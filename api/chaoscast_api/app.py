@@ -21,6 +21,7 @@ from chaoscast_api.routers import (
     models,
     operations,
     reports,
+    rollouts,
     simulations,
     trainings,
 )
@@ -28,7 +29,7 @@ from chaoscast_api.service import VERSION, Service
 from chaoscast_registry.settings import Settings
 
 # A request tries them in this order, so those that are in a hurry come first.
-_ROUTERS = (forecasts, inference, jobs, simulations, datasets, trainings, models, reports, operations)
+_ROUTERS = (forecasts, inference, jobs, rollouts, simulations, datasets, trainings, models, reports, operations)
 _DESCRIPTION = """Learns emulators of dynamical systems from time series, and says how far each forecast can be trusted.
 
 Upload or simulate a dataset, train on it, and forecast with the model. A request that answers 202 has made a job:

@@ -10,11 +10,13 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chaoscast_api import errors
+from chaoscast_api.guard import is_reading
 from chaoscast_api.metrics import Metrics
 
 log = structlog.get_logger()
 
 _SOUND_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_SLOW_SECONDS = 1
 _METHODS = frozenset(HTTPMethod)
 # Nothing that the API sends may run or be framed. The console and the docs state policies of their own.
 _POLICY = (
@@ -54,14 +56,16 @@ class Boundary:
                 log.error("answer cut short", exc_info=error)
             else:
                 await errors.answer(error, scope)(scope, receive, send_with_headers)
-        return self._record(scope, status, time.perf_counter() - began)
+        return self._record(scope, status, time.perf_counter() - began, is_traced=request_id == given)
 
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+    def _record(self, scope: Scope, status: int, seconds: float, is_traced: bool) -> None:
         """Only the route's pattern is kept: a path or query may hold anything, and would make labels without end."""
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._metrics.requests.labels(method, route, status).inc()
         self._metrics.request_seconds.labels(method, route).observe(seconds)
-        if method != "GET" or status >= 400:  # polls and probes would drown the rest
+        # Polls, probes and quick forecasts would drown the rest, and a line costs a tenth of a short forecast.
+        is_routine = status < 400 and is_reading(scope) and (method == "GET" or seconds < _SLOW_SECONDS)
+        if is_traced or not is_routine:
             key = {"key": scope["key"].name} if scope.get("key") else {}
             log.info("request", method=method, route=route, status=status, ms=round(1000 * seconds, 1), **key)

@@ -17,7 +17,6 @@ from chaoscast_registry.limits import Limits
 
 # Pages that hold no data, and probes.
 _PUBLIC = re.compile(r"/|/docs|/openapi\.json|/(console|docs)/.*|/v2/health/(live|ready)")
-# These POSTs change nothing.
 _COMPUTATIONS = re.compile(r"/v1/models/[^/]+/forecasts?|/v2/models/[^/]+(/versions/[^/]+)?/infer")
 _UPLOADS = re.compile(r"/v1/datasets|/v1/models/[^/]+/versions")
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::[0-9]+)?")
@@ -85,8 +84,7 @@ class Guard:
         key = keyring.find(secret) or (await self._keys.keyring(max_age=0)).find(secret)
         if key is None:
             raise Refusal(401, "Authorization: the key is unknown or revoked.")
-        is_computation = scope["method"] == "POST" and _COMPUTATIONS.fullmatch(scope["path"])
-        if key.scope != "write" and scope["method"] not in ("GET", "HEAD") and not is_computation:
+        if key.scope != "write" and not is_reading(scope):
             raise Refusal(403, "Authorization: this key may only read and forecast; the request needs a write key.")
         return key
 
@@ -108,6 +106,13 @@ class Guard:
 
         check(int(headers.get("content-length", 0)))
         return receive_within_limit
+
+
+def is_reading(scope: Scope) -> bool:
+    """Whether the request changes nothing."""
+    if scope["method"] == "POST":
+        return bool(_COMPUTATIONS.fullmatch(scope["path"]))
+    return scope["method"] in ("GET", "HEAD")
 
 
 def _foreign(headers: Headers) -> str | None:

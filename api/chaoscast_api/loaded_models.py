@@ -24,14 +24,10 @@ class LoadedModels:
 
     def __init__(self, store: ModelStore, most_bytes: int) -> None:
         self._store = store
-        self._cache: LRUCache[str, _Entry] = LRUCache(most_bytes, getsizeof=lambda entry: entry.bytes)
+        cache: LRUCache[str, _Entry] = LRUCache(most_bytes, getsizeof=lambda entry: entry.bytes)
         # With a condition, requests that miss together wait for one load.
-        remembered = cached(self._cache, key=lambda resolved: resolved.digest, condition=threading.Condition())
+        remembered = cached(cache, key=lambda resolved: resolved.digest, condition=threading.Condition())
         self._entry = remembered(self._load)
-
-    @property
-    def bytes(self) -> float:
-        return self._cache.currsize
 
     def get(self, ref: str) -> tuple[Resolved, Emulator]:
         resolved = self._store.resolve(ref)

@@ -1,27 +1,24 @@
-"""Running a model: forecasts and batches at once, and rollouts as jobs."""
+"""Forecasts and batches of them, answered at once."""
 
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from chaoscast_api import openapi
 from chaoscast_api.decoding import Received
+from chaoscast_api.direct_route import DirectRoute
 from chaoscast_api.encoding import NPY, NPZ
 from chaoscast_api.errors import validated
 from chaoscast_api.forecasting import Forecaster, respond
 from chaoscast_api.histories import with_history
 from chaoscast_api.lanes import Computation
-from chaoscast_api.service import Service, Serving, service_of
+from chaoscast_api.service import service_of
 from chaoscast_api.shapes.common import Ref
-from chaoscast_api.shapes.forecasts import BatchView, ForecastBody, ForecastView, RolloutBody
-from chaoscast_api.submitting import Submitting
+from chaoscast_api.shapes.forecasts import BatchView, ForecastBody, ForecastView
 from chaoscast_emulators import figures
 from chaoscast_emulators.forecasting.request import BatchRequest
-from chaoscast_registry.jobs import Job
-from chaoscast_registry.work import RolloutWork
 
-router = APIRouter(prefix="/v1/models/{ref}", tags=["forecasts"])
+router = APIRouter(prefix="/v1/models/{ref}", tags=["forecasts"], route_class=DirectRoute)
 
 _FILES = openapi.files(NPY, NPZ, *figures.FORMATS.values())
 _PRESENT = [[1.0, 1.0, 20.0]]
@@ -35,12 +32,6 @@ _FORECAST = openapi.own_body(
     from_a_dataset={"dataset": "the id of a dataset", "steps": 500},
 )
 _BATCH = openapi.own_body(BatchRequest, npy=True, plain={"histories": [_PRESENT, [[-5.0, -7.0, 22.0]]], "steps": 100})
-_ROLLOUT = openapi.own_body(
-    RolloutBody,
-    npy=True,
-    plain={"history": _PRESENT, "steps": 1_000_000, "stride": 10},
-    continued={"continue_from": "the id of an earlier rollout's dataset", "steps": 1_000_000, "stride": 10},
-)
 
 
 @router.post("/forecast", response_model=ForecastView, responses=_FILES, openapi_extra=_FORECAST)
@@ -75,25 +66,3 @@ async def forecast_batch(ref: Ref, request: Request, format: Literal["json", "np
         return Forecaster.of(service, ref).batch(batch, format)
 
     return await service.lanes.compute(prepare, len(received.content))
-
-
-@router.post("/rollouts", status_code=202, openapi_extra=_ROLLOUT)
-async def roll_out(ref: Ref, request: Request, service: Serving, submitter: Submitting) -> Job:
-    """A long run, stored as a dataset. The job's result has its id as `dataset`, with `warnings` and `climate`."""
-    received = await Received.of(request)
-
-    def submit() -> Job:
-        body = validated(RolloutBody, received.fields("history"))
-        return submitter.submit(body, lambda: _rollout(service, ref, body))
-
-    return await run_in_threadpool(submit)
-
-
-def _rollout(service: Service, ref: str, body: RolloutBody) -> RolloutWork:
-    resolved, emulator = service.models.get(ref)
-    after = None if body.continue_from is None else service.registry.datasets.continuation(body.continue_from)
-    body = with_history(body, emulator, service.registry)
-    body.check(emulator, after)
-    stored = 8 * body.values(emulator, after)
-    service.limits.enforce("rollout_bytes", stored, "steps, stride", "give a larger stride, or fewer steps or members")
-    return RolloutWork(model=resolved, request=body, after=body.continue_from)
