@@ -1,7 +1,6 @@
 """A fitted polynomial as equations, in the user's names and units."""
 
 import math
-import os.path
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,7 +47,7 @@ def write_equations(spec: "PolynomialSpec", weights: NamedArrays, schema: Schema
     to_users = monomials.shifted(-means / stds)
     sizes = monomials.values(1 + np.abs(means / stds)[None])[0]
     equations = []
-    for own, standard in enumerate(weights["coefficients"].copy(), local // 2 if sites > 1 else 0):
+    for own, standard in enumerate(weights["coefficients"][0], local // 2 if sites > 1 else 0):
         state, usual = states[own], float(np.linalg.norm(standard))
         values = standard @ to_users
         if spec.form == "field":
@@ -68,7 +67,8 @@ def write_equations(spec: "PolynomialSpec", weights: NamedArrays, schema: Schema
 
 def _states(spec: "PolynomialSpec", schema: Schema, scaling: Scaling, stencil: int) -> list[_Symbol]:
     if stencil or spec.shared:
-        stem = os.path.commonprefix(schema.variables).rstrip("0123456789_-. ") or "x"
+        stems = {name.rstrip("0123456789_-. ") for name in schema.variables}
+        stem = stems.pop() if len(stems) == 1 and all(stems) else "x"
         name, mean, std = _unused(stem, schema.forcings), scaling.state_mean[0], scaling.state_std[0]
         places = [_index("i", shift) for shift in range(-(stencil // 2), stencil // 2 + 1)]
         observed = [_Symbol(name, mean, std, place) for place in places]

@@ -113,7 +113,7 @@ class Filter:
     reach: Floats
     """How far from 0 each hidden state may be estimated to lie. The hidden states follow the observed ones."""
     seam: int = 0
-    """For a patch of a ring, modelled as a small ring: the sites at each end that the false join makes unpredictable."""
+    """For a patch of a ring, modelled as a small ring: the sites at each end that the false join spoils."""
 
     @property
     def width(self) -> int:

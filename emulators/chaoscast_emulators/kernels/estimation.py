@@ -1,5 +1,6 @@
 """Forecasts that begin with an estimate of the present state from the whole history."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,9 +9,10 @@ import numpy as np
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.dynamics import Filter, Record
 from chaoscast_emulators.kernels.monomials import stencil
-from chaoscast_emulators.training.noise import differences
+from chaoscast_emulators.kernels.stepper import Stepper
+from chaoscast_emulators.training.noise import MEMORY, differences
 
-_MEMORY, _RING_MEMORY = 500, 60  # older rows cost time and tell next to nothing
+_RING_MEMORY = 40  # a row of a ring costs as much as a hundred of a small vector
 _PATCH_INTERIOR = 32
 _SEAM_HOPS = 4
 _ORDER = 8
@@ -41,7 +43,7 @@ class FilteringStepper:
     def start(self, histories: Floats, forcing: Floats) -> Floats:
         if self.filter.is_exact:
             return histories[:, -1].copy()
-        memory = _RING_MEMORY if self.filter.dynamics.is_ring else _MEMORY
+        memory = _RING_MEMORY if self.filter.dynamics.is_ring else MEMORY
         return np.stack(list(map(self._present, histories[:, -memory:], forcing[:, -memory:])))
 
     def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
@@ -65,3 +67,19 @@ class FilteringStepper:
             return False
         with np.errstate(all="ignore"):
             return bool(np.mean(differences(history, _ORDER) ** 2) < _CLEANER * self.filter.noise.mean())
+
+
+@dataclass(frozen=True, eq=False)
+class AveragingStepper:
+    """The mean forecast of models that each run on their own. The carry is theirs, side by side."""
+
+    steppers: Sequence[Stepper]
+
+    def start(self, histories: Floats, forcing: Floats) -> Floats:
+        return np.hstack([stepper.start(histories, forcing) for stepper in self.steppers])
+
+    def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
+        parts = zip(self.steppers, np.hsplit(carry, len(self.steppers)), strict=True)
+        carries, states = zip(*(stepper.advance(part, forcing, noise) for stepper, part in parts), strict=True)
+        with np.errstate(all="ignore"):
+            return np.hstack(carries), sum(states[1:], states[0]) / len(states)

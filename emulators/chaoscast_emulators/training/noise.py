@@ -7,6 +7,8 @@ import numpy as np
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.data.trajectories import Trajectories
 
+MEMORY = 200
+"""The most rows from which a present state is estimated. Older ones cost time, and tell next to nothing."""
 _ORDER = 16
 _MOST_VALUES = 100_000
 _MEDIAN_OF_ABSOLUTE = 0.6745  # of a standard normal

@@ -9,7 +9,6 @@ from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
 
 _WORK = 2e10  # rows times terms squared: about a second
-_SHARPNESS = 1.0
 
 
 def with_forcings(neighbours: Integers, columns: int) -> Integers:
@@ -40,13 +39,3 @@ def solve_with_prior(problem: LeastSquares) -> Floats:
     """Ridge regression whose penalty follows the residual, so that exact data are fitted exactly."""
     scales = np.maximum(problem.column_scales(), 1.0)
     return problem.solve(max(problem.residual() / np.sqrt(problem.count), 1e-13) * np.sqrt(scales))
-
-
-def random_units(task: Task, count: int) -> Floats:
-    """(input + 1, unit): tanh units that each cross zero on a row of the data, half of them where it moves fast."""
-    windows, rng = Windows(task.data, np.zeros(1, dtype=np.int64)), np.random.default_rng(task.seed)
-    rows = windows.sample(20_000, rng)
-    speeds = np.linalg.norm(windows.increments(rows), axis=1) + 1e-300
-    centres = windows.inputs(rng.choice(rows, count, p=(speeds / speeds.sum() + 1 / len(rows)) / 2))
-    weights = rng.normal(0, _SHARPNESS / np.sqrt(windows.size), centres.shape) * rng.uniform(0.5, 2, (count, 1))
-    return np.ascontiguousarray(np.vstack([weights.T, -(weights * centres).sum(axis=1)]))

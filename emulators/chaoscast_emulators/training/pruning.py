@@ -35,7 +35,7 @@ def _covariance_root(precision: Floats) -> Floats:
 
 
 def _eliminate(values: Floats, errors: Floats, degrees: Floats, threshold: float) -> tuple[Flags, Floats]:
-    """Backward elimination of `values + errors @ ξ`, for standard normal ξ: what is kept, and the ξ that zeroes the rest.
+    """Backward elimination on `values + errors @ ξ`, ξ standard normal: what stays, and the ξ that zeroes the rest.
 
     Of the terms that could go, one of the highest degree goes first: where terms can stand in for each other, as
     they can on part of an attractor, the simpler ones extrapolate.

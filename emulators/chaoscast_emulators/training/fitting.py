@@ -1,0 +1,118 @@
+"""What the stages of fitting a field or a filtered map share: rows, priors, first guesses and the integrator's pace."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.kernels.dynamics import Dynamics, Filter, Record
+from chaoscast_emulators.kernels.estimation import in_patches
+from chaoscast_emulators.training.least_squares import LeastSquares
+from chaoscast_emulators.training.polynomial_maps import solve_with_prior
+from chaoscast_emulators.training.prediction_error import Problem
+from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.training.windows import Windows, batches
+
+FINEST = 1e-10
+"""The integration error, in standard units, that is not worth lowering."""
+_MOST_SUBSTEPS = 32
+_PASS_WORK = 3e9  # multiplications in a pass over exact rows: about a tenth of a second
+_NOISY_SHARE = 4  # noisy rows tell less, so they get so many times as much
+_TERM_PRIOR, _UNIT_PRIOR = 3.0, 1.0  # standard deviations of coefficients, in usual increments
+_LONGEST_BURN_IN = 50
+
+
+class Fitting:
+    def __init__(self, task: Task, substeps: int | None) -> None:
+        """`substeps` is `None` where the data are to choose."""
+        self.task, self.substeps, self.rng = task, substeps, np.random.default_rng(task.seed)
+        self.windows = Windows(task.data, np.zeros(1, dtype=np.int64))
+        rows = self.windows.sample(2 + 6000 // task.data.width, self.rng)
+        self.probes = task.data.states[rows], task.data.forcing[rows]
+        self.speed = max(float(np.sqrt(np.mean(self.windows.increments(rows) ** 2))), 1e-6)
+
+    def stretches(self, most: int, length: int) -> Trajectories:
+        """All rows or, if there are more than `most`, about that many in random stretches of up to `length`."""
+        data = self.task.data
+        if len(data) <= most:
+            return data
+        piece = np.cumsum(data.rows_before() % length == 0) - 1
+        sizes = np.bincount(piece)
+        order = self.rng.permutation(np.flatnonzero(sizes > 1))
+        return data.keep(np.isin(piece, order[: 1 + np.searchsorted(np.cumsum(sizes[order]), most)]))
+
+    def affordable(self, filter: Filter, length: int) -> Trajectories:
+        """As many rows as one pass of this filter should take, in stretches of `length`."""
+        patch, columns = in_patches(filter)
+        dynamics = patch.dynamics
+        count, stages = dynamics.coefficients.size, max(4 * dynamics.substeps, 1)
+        tangents = count + 30 + (0 if filter.is_exact else dynamics.size)
+        work = count**2 / 2 + 4 * stages * (dynamics.neighbours.shape[1] + 6) * tangents
+        values = min(_PASS_WORK / work, 10_000) if filter.is_exact else min(_NOISY_SHARE * _PASS_WORK / work, 60_000)
+        return self.stretches(max(int(max(values, 10 * count) / columns.size), length), length)
+
+    def problem(self, data: Trajectories, filter: Filter, tails: float = 30.0) -> Problem:
+        """For `filter` or, on a large ring, for the filter of its patches."""
+        patch, columns = in_patches(filter)
+        before = data.rows_before()
+        burn_in = np.repeat(np.minimum(data.lengths // 4, _LONGEST_BURN_IN), data.lengths) if len(filter.reach) else 0
+        observed = data.states[:, columns].transpose(1, 0, 2).reshape(-1, patch.width)
+        scored = np.zeros(observed.shape, dtype=bool)
+        scored[np.tile(before > burn_in, len(columns)), patch.seam : patch.width - patch.seam] = True
+        record = Record.of(observed, np.tile(data.forcing, (len(columns), 1)), np.tile(before == 0, len(columns)))
+        return Problem(record, scored, self.prior(filter.dynamics), tails)
+
+    def prior(self, dynamics: Dynamics) -> Floats:
+        counts = [len(dynamics.monomials), dynamics.units.shape[1]]
+        return np.tile((np.repeat([_TERM_PRIOR, _UNIT_PRIOR], counts) * self.speed) ** -2, len(dynamics.coefficients))
+
+    def refined(self, dynamics: Dynamics, tolerance: float) -> Dynamics:
+        return dynamics if self.substeps else with_enough_substeps(dynamics, *self.probes, tolerance)
+
+    def with_units(
+        self, dynamics: Dynamics, count: int, inputs: Floats, speeds: Floats, sharpness: float = 1.0
+    ) -> Dynamics:
+        """With idle tanh units that each cross zero on a row of `inputs`, half of them where the state moves fast."""
+        chances = speeds + speeds.mean() + FINEST
+        centres = self.rng.choice(inputs, count, p=chances / chances.sum())
+        weights = (
+            self.rng.normal(size=centres.shape)
+            * sharpness
+            * self.rng.uniform(0.5, 2, (count, 1))
+            / np.sqrt(inputs.shape[1])
+        )
+        units = np.ascontiguousarray(np.vstack([weights.T, -(weights * centres).sum(axis=1)]))
+        return replace(dynamics, units=units, coefficients=np.pad(dynamics.coefficients, ((0, 0), (0, count))))
+
+
+def regress(blank: Dynamics, data: Trajectories, rows: Integers) -> Dynamics:
+    """Least squares on the increments from `rows`; for a field, by the trapezoid rule."""
+    outputs, terms = blank.coefficients.shape
+    problem = LeastSquares(terms, outputs)
+    for batch in batches(rows, 1 + problem.batch_size // len(blank.neighbours)):
+        design = blank.basis(data.states[batch], data.forcing[batch])
+        if blank.substeps:
+            design = (design + blank.basis(data.states[batch + 1], data.forcing[batch])) / 2
+        problem.add(design, (data.states[batch + 1] - data.states[batch]).reshape(-1, outputs))
+    return blank.having(solve_with_prior(problem).T)
+
+
+def integration_error(dynamics: Dynamics, states: Floats, forcing: Floats) -> float:
+    """The RMS change in a step from `states` when the substeps are halved in length."""
+    finer = replace(dynamics, substeps=2 * dynamics.substeps)
+    with np.errstate(all="ignore"):
+        change = dynamics.advance(states, forcing[:, None])[0] - finer.advance(states, forcing[:, None])[0]
+        return float(np.sqrt(np.mean(np.fmin(np.abs(change), 1.0) ** 2)))
+
+
+def with_enough_substeps(
+    dynamics: Dynamics, states: Floats, forcing: Floats, tolerance: float, most: int = _MOST_SUBSTEPS
+) -> Dynamics:
+    while 0 < dynamics.substeps < most:
+        excess = integration_error(dynamics, states, forcing) / max(tolerance, FINEST)
+        if excess <= 1:
+            break
+        dynamics = replace(dynamics, substeps=min(math.ceil(dynamics.substeps * min(excess**0.25, 2)), most))
+    return dynamics

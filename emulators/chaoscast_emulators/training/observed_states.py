@@ -1,0 +1,119 @@
+"""Fitting fields, and maps of the present row alone, to data that show the whole state."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats
+from chaoscast_emulators.kernels.dynamics import Dynamics, Filter
+from chaoscast_emulators.kernels.estimation import in_patches
+from chaoscast_emulators.training.fitting import FINEST, Fitting, integration_error, regress
+from chaoscast_emulators.training.noise import noise_level
+from chaoscast_emulators.training.prediction_error import Fit, Problem
+from chaoscast_emulators.training.pruning import prune
+
+_SIGNIFICANT = 4.0**2
+_LEAST_NOISE = 1e-7
+_NOISE_EVIDENCE = 0.05  # the fall in loss that a filter must bring
+_ALL_DRIFT = [(1.0, 0.2)]
+_MOST_TUNED = 6  # variables that each get variances of their own
+
+
+def fit_observed(fitting: Fitting, blank: Dynamics, units: int, pruning: bool) -> Filter:
+    """The coefficients of `blank` and of as many more tanh `units`, and the filter that goes with them."""
+    task, windows, width = fitting.task, fitting.windows, blank.size
+    rows = windows.sample(max(12_000 // len(blank.neighbours), 10 * len(blank.monomials)), fitting.rng)
+    if units:
+        speeds = np.linalg.norm(windows.increments(rows), axis=1)
+        blank = fitting.with_units(blank, units, windows.inputs(rows), speeds)
+    dynamics = fitting.refined(regress(blank, task.data, rows), 0.01 * fitting.speed)
+    problem, fit = _fit_exact(fitting, Filter(dynamics, np.zeros(width), np.ones(width), np.empty(0)))
+    task.progress(0.2)
+    problem, fit = _fit_noisy(fitting, fit.filter) or (problem, fit)
+    task.progress(0.8)
+    found = (_pruned(fitting, problem, fit) if pruning and not task.overdue else fit).filter
+    if not found.seam:
+        return found
+    whole = replace(found.dynamics, neighbours=blank.neighbours)
+    return Filter(whole, np.full(width, found.noise[0]), np.full(width, found.drift[0]), found.reach)
+
+
+def _fit_exact(fitting: Fitting, filter: Filter) -> tuple[Problem, Fit]:
+    """Take the rows as exact. The integrator is refined as the fit comes to need it."""
+    while True:
+        problem = fitting.problem(fitting.affordable(filter, 10), filter)
+        fit = problem.score(filter)
+        # For a map, regression has already found the answer, and from more rows.
+        for _ in range(10 if filter.dynamics.substeps else 0):
+            before, fit = fit, fit if fitting.task.overdue else problem.step(fit)
+            if not fit.loss < before.loss - 0.02:
+                break
+        dynamics = fitting.refined(fit.filter.dynamics, 0.03 * math.sqrt(fit.filter.drift[0]))
+        if dynamics is fit.filter.dynamics or fitting.task.overdue:
+            return problem, fit
+        filter = replace(fit.filter, dynamics=dynamics)
+
+
+def _fit_noisy(fitting: Fitting, exact: Filter) -> tuple[Problem, Fit] | None:
+    """Allow for noise, if a filter predicts better than the rows themselves do."""
+    bound = exact.drift / 2  # each miss holds the noise of two rows
+    if bound[0] < _LEAST_NOISE**2 or fitting.task.overdue:
+        return None
+    level = noise_level(fitting.task.data)
+    noise = np.where(level > 0, np.minimum(level**2, 4 * bound), bound / 4)
+    if exact.dynamics.is_ring:
+        noise = np.full_like(noise, np.median(noise))
+    dynamics = fitting.refined(exact.dynamics, 0.005 * math.sqrt(noise.mean()))
+    whole = Filter(dynamics, noise, bound / 2, exact.reach)
+    problem = fitting.problem(fitting.affordable(whole, 50 if dynamics.is_ring else 1000), whole)
+    filter, _ = in_patches(whole)
+    fit = problem.tune(problem.score(filter), _ALL_DRIFT)
+    unfiltered = problem.score(replace(filter, noise=np.zeros_like(filter.noise)))
+    if not fit.loss < unfiltered.loss - _NOISE_EVIDENCE:
+        return None
+    return problem, _settle(fitting, problem, fit, 16)
+
+
+def _settle(fitting: Fitting, problem: Problem, fit: Fit, rounds: int) -> Fit:
+    """Step the coefficients and tune the drift in turn. Once they rest, tune each variable's own variances too."""
+    width, rested = fit.filter.width, False
+    own = [] if fit.filter.dynamics.is_ring or width > _MOST_TUNED else list(np.eye(width))
+    moves = [(1.0, 0.1**each) for each in own] + [(1.5**each, 1.0) for each in own]
+    for _ in range(rounds):
+        if fitting.task.overdue:
+            break
+        before, fit = fit, problem.tune(problem.step(fit), _ALL_DRIFT)
+        if fit.loss > before.loss - 0.003:
+            fit = problem.tune(fit, moves)
+            if rested and fit.loss > before.loss - 0.002:
+                break
+            rested = True
+    return fit
+
+
+def _pruned(fitting: Fitting, problem: Problem, fit: Fit) -> Fit:
+    dynamics, threshold = fit.filter.dynamics, _SIGNIFICANT
+    precision, _ = problem.normal_equations(fit.filter)
+    if not (np.isfinite(precision).all() and math.isfinite(fit.loss)):
+        return fit
+    if fit.filter.is_exact:
+        # Terms that only make up for the integrator's error or for rounding are no part of the equations.
+        floor = np.clip(integration_error(dynamics, *fitting.probes), 0.01 * FINEST, 100 * FINEST)
+        threshold = max(threshold, problem.count * floor**2 / fit.filter.drift[0])
+    sparse, directions = prune(dynamics, _offsets(fitting, dynamics), precision, threshold)
+    problem = replace(problem, precision=fitting.prior(sparse), directions=directions)
+    pruned = problem.score(replace(fit.filter, dynamics=sparse))
+    if directions.size:
+        pruned = problem.step(problem.step(pruned)) if fit.filter.is_exact else _settle(fitting, problem, pruned, 3)
+    # The elimination trusts a linearisation, which can fail.
+    allowed = 2 * threshold * (len(precision) - directions.shape[1]) / problem.count
+    return pruned if pruned.loss <= fit.loss + math.log1p(allowed) + 1e-3 else fit
+
+
+def _offsets(fitting: Fitting, dynamics: Dynamics) -> Floats:
+    scaling, local = fitting.task.scaling, dynamics.neighbours.shape[1]
+    offsets = np.zeros(len(dynamics.units) - 1)  # the season, which comes last, has none
+    offsets[:local] = scaling.state_mean / scaling.state_std
+    offsets[local : local + len(scaling.forcing_mean)] = scaling.forcing_mean / scaling.forcing_std
+    return offsets
