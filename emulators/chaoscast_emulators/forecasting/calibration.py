@@ -20,6 +20,7 @@ from chaoscast_emulators.forecasting.trust import Trust
 _WORK = 2e9  # multiplications, for the forecasts from all the data; the other runs take a share of it
 _SHORT_CONTEXTS = (7, 39)  # rows beyond the least
 _RARE = 0.95
+_FORGETTING = 3  # memories between independent states: 2 in theory, but short records understate their memory
 _WIDEST_DRIFT = 1.5  # times the climate's half-width: two independent states differ by more than one varies
 
 
@@ -77,10 +78,10 @@ def _contexts(emulator: Emulator, data: Trajectories, starts: Integers) -> list[
 
 def _climate_range(data: Trajectories, memory: int, pooled: bool) -> ClimateRange:
     states = data.states[evenly(np.arange(len(data)), max(1000, 10**6 // data.width))]
-    low, high = np.quantile(
-        states.reshape(-1, 1) if pooled else states, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], axis=0
-    )
-    independent = len(data) / memory * (np.sqrt(data.width) if pooled else 1)
+    levels = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
+    # Weibull's quantiles are those that a new value, and not the sample, falls within.
+    low, high = np.quantile(states.reshape(-1, 1) if pooled else states, levels, axis=0, method="weibull")
+    independent = len(data) / (_FORGETTING * memory) * (np.sqrt(data.width) if pooled else 1)
     # A variable that is at one value nearly always still needs a range for the rest of the time.
     return ClimateRange((low + high) / 2, np.maximum((high - low) / 2, 0.1) * small_sample_margin(independent))
 

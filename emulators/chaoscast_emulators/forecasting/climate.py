@@ -28,7 +28,7 @@ class Climate:
     patience: int
     """After so many steps at rest a run has collapsed. 0 if the data rest too."""
     cycle_window: int
-    """The stretch within which the data never repeat. 0 if they do."""
+    """The stretch within which the data never repeat. 0 if they do, or may."""
     whole: bool
     """Whether the data cover their attractor. If not, a run is judged only where it is familiar."""
     pooled: bool
@@ -113,7 +113,8 @@ def _pieces(data: Trajectories, length: int) -> list[slice]:
 
 def _cycle_window(data: Trajectories, memory: int, window: int) -> int:
     length = min(window, int(data.lengths.max()))
-    if length < max(32, 16 * memory):
+    # Between any two values of a forcing there may be a few at which the system really is periodic.
+    if length < max(32, 16 * memory) or np.ptp(data.forcing, axis=0).any():
         return 0
     for rows in _pieces(data, length)[:_PIECES]:
         # Noise lowers the correlation at every lag alike, so the short lags show how high it can be.

@@ -1,11 +1,12 @@
 """Watching a long run, in flat memory, for a collapse or a climate that is not the data's."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Floats
 from chaoscast_emulators.forecasting.alerts import Alert
 from chaoscast_emulators.forecasting.climate import STEADY_FORCING, STILL, WATCHED_SITES, likeness
 from chaoscast_emulators.forecasting.emulator import Emulator
@@ -14,28 +15,33 @@ from chaoscast_emulators.forecasting.trust import Trust
 _FIRST_WINDOWS = 16  # all of these are inspected, and then one in so many
 _LONGEST_SPELL = 64  # windows whose statistics are judged together
 _SAMPLES = 256  # of a window, for its statistics
-_REPEATS = 0.995
+_REPEATS, _LASTING = 0.995, 3  # the correlation of a cycle with itself, and the windows for which it must hold
 _TOLERANCE, _CHANCE = 0.2, 4.0  # standard deviations, and standard errors
 _LEAST_FAMILIAR = 0.01
 
 
 @dataclass(eq=False)
 class Notes:
-    """All that the watch remembers. They are arrays, to go into a checkpoint."""
+    """All that the watch remembers."""
 
     tail: Floats
     """The latest rows: the watched columns, then the forcings in the user's units."""
     spot: Floats
     sums: Floats
     """(3, column), over the present spell: how many samples counted, their sum, and the sum of their squares."""
-    counts: Integers
-    """The steps at rest, the present spell's first step, its windows so far, and those that it is to have."""
+    still: int = 0
+    """For how many steps the run has been at `spot`."""
+    cycling_since: int = 0
+    """The step from which every inspection has found a cycle, or 0."""
+    spell_began: int = 0
+    spell_windows: int = 0
+    spell_length: int = 1
 
     @classmethod
     def blank(cls, emulator: Emulator, width: int) -> Self:
         columns = min(width, WATCHED_SITES) if emulator.spec.shared else width
         tail = np.empty((0, columns + len(emulator.schema.forcings)))
-        return cls(tail, np.full(columns, np.inf), np.zeros((3, columns)), np.array([0, 0, 0, 1]))
+        return cls(tail, np.full(columns, np.inf), np.zeros((3, columns)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,56 +62,64 @@ class ClimateWatch:
             period = window if elapsed < _FIRST_WINDOWS * window else _FIRST_WINDOWS * window
             count = min(len(states), period - elapsed % period)
             watched = states[:count, : len(notes.spot)]
-            notes.counts[0], _ = stillness(watched, notes.spot, int(notes.counts[0]), STILL)
+            notes.still, _ = stillness(watched, notes.spot, notes.still, STILL)
             latest = np.hstack([watched[-window:], forcing[:count][-window:]])
             notes.tail = np.concatenate([notes.tail, latest])[-window:]
             states, forcing, elapsed = states[count:], forcing[count:], elapsed + count
-            if elapsed % period == 0:
-                found += self._inspect(elapsed)
+            if elapsed % period == 0 and self._is_comparable():
+                self._note_cycle(elapsed)
+                found += self._drift(elapsed)
         return found
 
     def at_end(self, elapsed: int) -> list[Alert]:
         """What the last rows show. The notes stay as they are, for a run that continues."""
-        notes = Notes(**{name: array.copy() for name, array in vars(self.notes).items()})
-        notes.counts[3] = 0
-        return replace(self, notes=notes)._inspect(elapsed) if len(notes.tail) else []
+        if not (elapsed and self._is_comparable()):
+            return []
+        closing = replace(self, notes=replace(deepcopy(self.notes), spell_length=0))
+        closing._note_cycle(elapsed)
+        return closing._collapse(elapsed) + closing._drift(elapsed)
 
-    def _inspect(self, elapsed: int) -> list[Alert]:
-        states, forcing = np.hsplit(self.notes.tail, [len(self.notes.spot)])
-        # Under a forcing that the data never had, or one that moves fast, any behaviour may be the right one.
+    @property
+    def _states(self) -> Floats:
+        return self.notes.tail[:, : len(self.notes.spot)]
+
+    def _is_comparable(self) -> bool:
+        """Under a forcing that the data never had, or one that moves fast, any behaviour may be the right one."""
+        forcing = self.notes.tail[:, len(self.notes.spot) :]
         if self.trust.forcing.excludes(forcing).any():
-            return []
-        if (self.emulator.scaling.forcing(forcing).std(axis=0) > STEADY_FORCING).any():
-            return []
-        return [alert for alert in (self._collapse(states, elapsed), self._drift(states, elapsed)) if alert]
+            return False
+        return bool((self.emulator.scaling.forcing(forcing).std(axis=0) <= STEADY_FORCING).all())
 
-    def _collapse(self, states: Floats, elapsed: int) -> Alert | None:
-        climate, still = self.trust.climate, int(self.notes.counts[0])
-        if climate.patience and still >= climate.patience:
+    def _note_cycle(self, elapsed: int) -> None:
+        notes, rows = self.notes, self.trust.climate.cycle_window
+        cycling = 0 < rows <= len(notes.tail) and likeness(self._states[-rows:, :WATCHED_SITES])[0] >= _REPEATS
+        notes.cycling_since = (notes.cycling_since or elapsed - rows + 1) if cycling else 0
+
+    def _collapse(self, elapsed: int) -> list[Alert]:
+        """Only the end of a run is judged: chaos too lingers near fixed points and cycles, but it leaves again."""
+        climate, still, since = self.trust.climate, self.notes.still, self.notes.cycling_since
+        if 0 < climate.patience <= still:
             detail = "The run has come to rest at a fixed point, which the training data never do."
-            return Alert(code="collapsed", step=elapsed - still, detail=detail)
-        if 0 < climate.cycle_window <= len(states) and still < climate.cycle_window // 4:
-            far, _ = likeness(states[-climate.cycle_window :, :WATCHED_SITES])
-            if far >= _REPEATS:
-                detail = "The run has fallen into a cycle, while the training data do not repeat."
-                return Alert(code="collapsed", step=elapsed - climate.cycle_window + 1, detail=detail)
-        return None
+            return [Alert(code="collapsed", step=elapsed - still, detail=detail)]
+        if since and elapsed - since >= min(_LASTING * climate.window, elapsed // 2):
+            detail = "The run has fallen into a cycle, while the training data do not repeat."
+            return [Alert(code="collapsed", step=since, detail=detail)]
+        return []
 
-    def _drift(self, states: Floats, elapsed: int) -> Alert | None:
+    def _drift(self, elapsed: int) -> list[Alert]:
         """Spells of more and more windows are judged: short ones find gross errors soon, and long ones fine errors."""
         climate, notes = self.trust.climate, self.notes
-        if not len(climate.low) or len(states) < max(climate.window, self.trust.support.span):
-            return None
-        if notes.counts[2] == 0:
-            notes.counts[1] = elapsed - climate.window + 1
-        samples = self._count(states)
-        notes.counts[2] += 1
-        _, first, windows, wanted = notes.counts.tolist()
-        if windows < wanted:
-            return None
+        if not len(climate.low) or len(notes.tail) < max(climate.window, 2 * self.trust.support.span):
+            return []
+        if notes.spell_windows == 0:
+            notes.spell_began = elapsed - climate.window + 1
+        samples = self._count(self._states)
+        notes.spell_windows = windows = notes.spell_windows + 1
+        if windows < notes.spell_length:
+            return []
         detail = self._verdict(notes.sums, notes.sums[0].mean() / (samples * windows), windows)
-        notes.sums[:], notes.counts[2:] = 0, (0, min(2 * wanted, _LONGEST_SPELL))
-        return Alert(code="wrong_climate", step=first, detail=detail) if detail else None
+        notes.sums[:], notes.spell_windows, notes.spell_length = 0, 0, min(2 * windows, _LONGEST_SPELL)
+        return [Alert(code="wrong_climate", step=notes.spell_began, detail=detail)] if detail else []
 
     def _count(self, states: Floats) -> int:
         """Add a window to the sums. Data from part of an attractor say nothing of the rest, so that is left out."""

@@ -111,7 +111,7 @@ class Emulator:
                 Schema.model_validate(artifact.manifest["schema"]),
                 Scaling(**artifact.section("scaling")),
                 artifact.section("weights"),
-                Trust.from_arrays(trust) if trust else None,
+                Trust.of(trust) if trust else None,
             )
         except (KeyError, TypeError, ValueError) as error:
             raise InputError("The model is damaged: its description or some of its arrays cannot be read.") from error

@@ -18,7 +18,7 @@ from chaoscast_emulators.forecasting.position import Position
 from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.forecasting.spread import Perturbation, quantiles_of
 from chaoscast_emulators.forecasting.surprise import overall, surprise
-from chaoscast_emulators.forecasting.trust import Trust
+from chaoscast_emulators.forecasting.trust import Trust, as_arrays, from_arrays
 
 _BLOCK_WORK, _BLOCK_VALUES = 10**9, 2**17
 
@@ -71,7 +71,7 @@ class Rollout:
         self._position = position = Position.model_validate(state.manifest)
         self._carry, self._moments, self._recent = (state.arrays[name] for name in ("carry", "moments", "recent"))
         self._latest_noise = state.arrays["noise"]
-        self._notes = Notes(**state.section("notes"))
+        self._notes = from_arrays(Notes, state.section("notes"))
         self._stepper = emulator.stepper(position.width)
         self._noise = _perturbation(emulator.trust, position, self._latest_noise)
         self._watch = emulator.trust and ClimateWatch(emulator, emulator.trust, outset.variables, self._notes)
@@ -121,7 +121,7 @@ class Rollout:
         generator = self._noise.rng.bit_generator.state if self._noise else None
         position = self._position.model_copy(update={"generator": generator})
         arrays = {"carry": self._carry, "noise": self._latest_noise, "moments": self._moments, "recent": self._recent}
-        return Artifact(position.model_dump(mode="json"), arrays | prefixed("notes", vars(self._notes))).to_bytes()
+        return Artifact(position.model_dump(mode="json"), arrays | prefixed("notes", as_arrays(self._notes))).to_bytes()
 
     def summary(self) -> RolloutSummary:
         position, scaling = self._position, self._emulator.scaling
@@ -209,7 +209,9 @@ def _beginning(outset: Outset, request: RolloutRequest) -> Artifact:
         "moments": np.zeros((2, width)),
         "recent": recent,
     }
-    return Artifact(position.model_dump(mode="json"), arrays | prefixed("notes", vars(Notes.blank(emulator, width))))
+    return Artifact(
+        position.model_dump(mode="json"), arrays | prefixed("notes", as_arrays(Notes.blank(emulator, width)))
+    )
 
 
 def _perturbation(trust: Trust | None, position: Position, latest: Floats) -> Perturbation | None:

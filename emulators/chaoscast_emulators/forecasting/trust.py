@@ -1,6 +1,6 @@
 """All that calibration learns about an emulator, and its stored form."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -28,18 +28,18 @@ class Trust:
     def arrays(self) -> NamedArrays:
         stored: NamedArrays = {}
         for name, part in vars(self).items():
-            stored |= prefixed(name, {field.name: np.asarray(getattr(part, field.name)) for field in fields(part)})
+            stored |= prefixed(name, as_arrays(part))
         return stored
 
     @classmethod
-    def from_arrays(cls, arrays: NamedArrays) -> Self:
+    def of(cls, arrays: NamedArrays) -> Self:
         stored = Artifact({}, arrays)
         return cls(
-            _loaded(Bands, stored.section("bands")),
-            _loaded(Support, stored.section("support")),
-            _loaded(ForcingRange, stored.section("forcing")),
-            _loaded(Climate, stored.section("climate")),
-            _loaded(Spread, stored.section("spread")),
+            from_arrays(Bands, stored.section("bands")),
+            from_arrays(Support, stored.section("support")),
+            from_arrays(ForcingRange, stored.section("forcing")),
+            from_arrays(Climate, stored.section("climate")),
+            from_arrays(Spread, stored.section("spread")),
         )
 
     def check(self, spec: Spec, schema: Schema) -> None:
@@ -104,7 +104,12 @@ class Trust:
         expect(arrays, "climate/scatter", rows, columns)
 
 
-def _loaded(kind: type[Part], arrays: NamedArrays) -> Part:
+def as_arrays(part: object) -> NamedArrays:
+    """The fields of a dataclass of arrays and numbers. `from_arrays` is the inverse."""
+    return {name: np.asarray(value) for name, value in vars(part).items()}
+
+
+def from_arrays(kind: type[Part], arrays: NamedArrays) -> Part:
     return kind(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
 
 

@@ -1,0 +1,147 @@
+"""Bands, horizons and ensembles, against closed forms and fresh data."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from chaoscast_emulators import Trajectories
+from chaoscast_emulators.forecasting.forecast import forecast_batch
+from chaoscast_emulators.forecasting.request import BatchRequest
+from chaoscast_emulators.forecasting.spread import quantiles_of
+from chaoscast_emulators.forecasting.verification import banded, crps, ensemble
+from tests.emulators.forecasting.models import (
+    ask,
+    attractor,
+    calibrated,
+    chaotic,
+    forced,
+    random_process,
+    red_noise,
+    shared,
+)
+from tests.emulators.truth import driven
+
+
+def tried(emulator, seen, truth, steps, rows=1, count=200):
+    """Forecasts from across `seen`, what followed in `truth`, and the share of it within the bands at each step."""
+    starts = np.linspace(rows, len(seen) - steps, count).astype(int)
+    answers = forecast_batch(emulator, BatchRequest(histories=[seen[s - rows : s] for s in starts], steps=steps))
+    future = np.array([truth[s : s + steps] for s in starts])
+    lower, upper = np.array([(answer.lower, answer.upper) for answer in answers]).swapaxes(0, 1)
+    return answers, future, ((lower <= future) & (future <= upper)).mean(axis=(0, 2))
+
+
+def true_spread(steps):
+    return np.sqrt(np.cumsum(0.81 ** np.arange(steps)))
+
+
+def test_bands_of_an_autoregression_have_the_known_width():
+    answer = ask(random_process(), [[1.0]], 3000)
+    np.testing.assert_allclose((answer.upper - answer.lower)[:, 0], 2 * norm.ppf(0.95) * true_spread(3000), rtol=0.2)
+
+
+def test_an_ensemble_of_an_autoregression_has_the_known_spread():
+    answer = ask(random_process(), [[4.0]], 60, members=2000)
+    np.testing.assert_allclose(answer.members.std(axis=0)[:, 0], true_spread(60), rtol=0.2)
+    np.testing.assert_allclose(answer.members.mean(axis=0), answer.states, atol=0.2)
+
+
+def test_ensembles_follow_their_seed_and_quantiles_are_those_of_the_members():
+    first, again, other = (ask(random_process(), [[0]], 5, members=9, seed=seed).members for seed in (1, 1, 2))
+    assert np.array_equal(first, again)
+    assert not np.allclose(first, other)
+    answer = ask(random_process(), [[0]], 5, members=9, seed=1, quantiles=[0, 0.3, 1])
+    np.testing.assert_allclose(answer.quantiles, np.quantile(first, [0, 0.3, 1], axis=0))
+    first[:4, 3:] = np.nan
+    np.testing.assert_allclose(quantiles_of(first, (0.3, 1)), np.nanquantile(first, [0.3, 1], axis=0))
+
+
+def test_chaos_is_covered_at_every_lead_and_trusted_for_as_long_as_it_is_valid():
+    train, test = attractor()
+    answers, future, coverage = tried(chaotic(), test, test, 1000)
+    assert coverage[[0, 30, 100, 300, 999]] == pytest.approx(0.91, abs=0.07)
+    errors = np.sqrt((((np.array([a.states for a in answers]) - future) / train.std(0)) ** 2).mean(axis=2))
+    valid = np.median(np.logical_and.accumulate(errors <= 0.4, axis=1).sum(axis=1))
+    assert 0.7 < np.median([answer.trusted_steps for answer in answers]) / valid < 1.2
+    last = np.median([(answer.lower[-1], answer.upper[-1]) for answer in answers], axis=0)
+    np.testing.assert_allclose(last, np.quantile(test, [0.05, 0.95], axis=0), atol=0.2 * train.std())
+    assert all(((a.lower <= a.states) & (a.states <= a.upper)).all() for a in answers)
+
+
+def test_growth_is_carried_on_past_the_end_of_the_data():
+    train, test = attractor()
+    emulator = calibrated(Trajectories.of(train.reshape(40, 150, 3)), "features", units=150)
+    answers, _, coverage = tried(emulator, test, test, 1200, count=100)
+    assert coverage[[200, 400, 700, 1199]].min() > 0.8
+    assert np.median([answer.trusted_steps for answer in answers]) > 200
+
+
+def test_a_model_that_memorises_is_judged_by_the_held_out_data():
+    test = red_noise(5000, seed=1)
+    emulator = calibrated(Trajectories.of(red_noise(300)), "features", units=300, delays=12, ridge=1e-9)
+    assert tried(emulator, test, test, 1, rows=12)[2] > 0.8
+
+
+def test_a_noisy_history_widens_the_bands_of_a_clean_model():
+    test = attractor()[1]
+    noisy = test + 0.05 * np.random.default_rng(0).standard_normal(test.shape)
+    answers, _, coverage = tried(chaotic(), noisy, noisy, 100, rows=10, count=100)
+    assert coverage[[0, 30, 99]].min() > 0.8
+    assert ask(chaotic(), noisy[:10], 1000).trusted_steps < 0.7 * ask(chaotic(), test[:10], 1000).trusted_steps
+
+
+def test_only_the_harder_site_gets_a_wider_band():
+    history = red_noise(20, seed=3, sites=2)
+    history[:, 1] = 2.5 * (-1) ** np.arange(20)
+    answer = ask(shared(), history, 1)
+    easy, hard = (answer.upper - answer.lower)[0]
+    assert hard > 1.8 * easy
+
+
+def test_bands_widen_from_the_step_where_the_forcing_leaves_its_range():
+    answer = ask(forced(), [[0], [0]], 20, forcing={"u": [0] * 11 + [6] + [0] * 10})
+    widths = (answer.upper - answer.lower)[:, 0]
+    assert answer.trusted_steps == 10
+    assert widths[:10].max() < 1e-4
+    assert widths[10:].min() > 1
+
+
+def test_short_records_err_on_the_wide_side():
+    test = red_noise(5000, seed=99, persistence=0.5)
+    models = (calibrated(Trajectories.of(red_noise(25, seed, persistence=0.5))) for seed in range(12))
+    assert np.mean([tried(emulator, test, test, 5, count=60)[2] for emulator in models]) > 0.9
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e6, 0), (1, 1e6)])
+def test_units_do_not_matter(scale, offset):
+    plain = ask(random_process(), [[1.0]], 30)
+    moved = ask(calibrated(Trajectories.of(red_noise(10_000) * scale + offset)), [[scale + offset]], 30)
+    np.testing.assert_allclose((moved.upper - offset) / scale, plain.upper, rtol=0.01)
+    assert (moved.trusted_steps, moved.warnings) == (plain.trusted_steps, plain.warnings)
+
+
+def test_reports_see_the_bands_that_are_served():
+    states, forcing = driven(80, seed=1)
+    forcing[50] = 9
+    emulator, starts = forced(), np.array([1, 5, 30, 45, 51, 55])
+    data = emulator.standardise(Trajectories.of(states, forcing))
+    *_, upper = banded(emulator, data, starts, 10, context=20)
+    for start, bounds in zip(starts, emulator.scaling.restore(upper), strict=True):
+        rows = slice(max(start - 19, 0), start + 1)
+        served = ask(emulator, states[rows, None], 10, forcing={"u": forcing[rows.start : start + 11].tolist()})
+        np.testing.assert_allclose(bounds, served.upper, rtol=1e-12)
+
+
+def test_a_chaotic_ensemble_holds_the_truth_about_as_often_as_a_member():
+    data = chaotic().standardise(Trajectories.of(attractor()[1]))
+    starts, leads = np.arange(100, 23_000, 230), np.array([30, 100, 300])
+    members = ensemble(chaotic(), data, starts, 300, context=1, members=9, seed=0)[:, :, leads - 1]
+    truth = data.states[starts[:, None] + leads]
+    within = (members.min(axis=1) <= truth) & (truth <= members.max(axis=1))
+    assert within.mean(axis=(0, 2)) == pytest.approx(8 / 10, abs=0.15)
+
+
+def test_crps_of_a_small_gaussian_ensemble_has_the_known_mean():
+    members, truth = np.random.default_rng(0).standard_normal((40_000, 3)), 0.7
+    exact = truth * (2 * norm.cdf(truth) - 1) + 2 * norm.pdf(truth) - 1 / np.sqrt(np.pi)
+    assert crps(members, np.full(len(members), truth)).mean() == pytest.approx(exact, rel=0.02)
