@@ -85,7 +85,7 @@ def test_a_model_that_memorises_is_judged_by_the_held_out_data():
 def test_a_noisy_history_widens_the_bands_of_a_clean_model():
     test = attractor()[1]
     noisy = test + 0.05 * np.random.default_rng(0).standard_normal(test.shape)
-    answers, _, coverage = tried(chaotic(), noisy, noisy, 100, rows=10, count=100)
+    *_, coverage = tried(chaotic(), noisy, noisy, 100, rows=10, count=100)
     assert coverage[[0, 30, 99]].min() > 0.8
     assert ask(chaotic(), noisy[:10], 1000).trusted_steps < 0.7 * ask(chaotic(), test[:10], 1000).trusted_steps
 

@@ -1,6 +1,6 @@
 """Do the bands, horizons and warnings hold on fresh data, and what do they cost?
 
-python benchmarks/coverage.py [--seeds 3] [--record SERIES.npy] [CASE ...]
+python benchmarks/trust.py [--seeds 3] [--record SERIES.npy] [CASE ...]
 """
 
 import argparse
