@@ -15,18 +15,18 @@ Proposal: TypeAlias = dict[str, Any]
 
 _SHARP: Proposal = {"family": "local"}
 _SMOOTH: Proposal = {"family": "local", "target": "state", "width": 2, "ridge": 0.05}
-_MAP_TERMS = (130, 500)  # the sizes of polynomial map to try
+_MAP_TERMS = (130, 300)  # the sizes of polynomial map to try
 _FEWEST_ROWS = 8  # in a window that is to stand for hidden variables
 
 
 def equations(profile: Profile) -> list[Proposal]:
     """Where one of these is exact, nothing else can be better."""
-    return [{"family": "linear"}, _field(2)]
+    return [{"family": "linear"}, _field(2), _field(3)]
 
 
 def probes(profile: Profile) -> list[Proposal]:
     """One cheap candidate of each kind, with and without a window."""
-    found = [_field(3), {"family": "features", "units": _units(profile, 300)}, *_linear(profile)]
+    found = [{"family": "features", "units": _units(profile, 300)}, *_linear(profile)]
     if profile.schema.layout == "ring":
         found += [_field(2) | {"radius": 4}, {"family": "polynomial", "form": "map", "degree": 3}]
     elif profile.noisy:

@@ -49,7 +49,7 @@ def test_excluded_rows_reach_nothing():
 
 def test_the_default_search_finds_the_equations_in_one_wing_and_stops():
     outcome = train(Trajectories.of(lorenz(4000), dt=0.02), exclude=[RIGHT_WING])
-    assert len(outcome.summary.candidates) == 2
+    assert len(outcome.summary.candidates) == 3
     assert not outcome.summary.notes
     test = lorenz(1000, seed=1)
     row = int(test[:900, 0].argmax())

@@ -1,0 +1,1 @@
+"""The cases and the peers of the skill benchmark."""
