@@ -88,6 +88,5 @@ def test_the_leaderboard_grows_to_the_model_s_scorecards(service, lorenz_data):
     path = f"/v1/jobs/{job['id']}/candidates"
     board = until(lambda: len((board := service.get(path))["candidates"]) == 2 and board, "both scorecards")
     service.result(job)
-    assert (
-        board == service.get(path) == {"candidates": service.get("/v1/models/leaderboard")["candidates"], "pending": 0}
-    )
+    model = service.get("/v1/models/leaderboard")
+    assert board == service.get(path) == {name: model[name] for name in ("candidates", "criterion")} | {"pending": 0}

@@ -14,7 +14,8 @@ from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.selection.plan import Trial
-from chaoscast_emulators.selection.scorecard import Scorecard
+from chaoscast_emulators.selection.scorecard import Scorecard, Summary
+from chaoscast_emulators.training.closed_loop import criterion
 from chaoscast_registry.errors import NotFound
 from chaoscast_registry.jobs import Job
 from chaoscast_registry.limits import Limits
@@ -70,11 +71,14 @@ def get_leaderboard(id: str, service: Serving) -> Leaderboard:
         raise InputError(f"id: only a training has candidates, and this job's kind is {job.kind}.")
     if job.result is not None:
         version = service.registry.models.resolve("{model}@{version}".format(**job.result))
-        return Leaderboard(candidates=(service.registry.models.get(version).summary or {})["candidates"], pending=0)
+        summary = Summary.model_validate(service.registry.models.get(version).summary)
+        return Leaderboard(candidates=summary.candidates, criterion=summary.criterion, pending=0)
     scorecards = []
     with suppress(NotFound):  # trials are deleted as their training ends
         scorecards = [_scorecard(service, trial) for trial in trials if trial.has_ended]
-    return Leaderboard(candidates=scorecards, pending=sum(not trial.has_ended for trial in trials))
+    skills = [card.skill for card in scorecards if card.skill]
+    pending = sum(not trial.has_ended for trial in trials)
+    return Leaderboard(candidates=scorecards, criterion=criterion(skills) if skills else None, pending=pending)
 
 
 def _check_size(training: Training, schema: Schema, limits: Limits) -> None:

@@ -12,7 +12,8 @@ from chaoscast_emulators.base import Strict
 from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.selection.plan import Plan
-from chaoscast_emulators.selection.scorecard import Scorecard, Skill
+from chaoscast_emulators.selection.scorecard import Scorecard
+from chaoscast_emulators.training.closed_loop import Criterion, Skill
 from chaoscast_registry.aliases import AliasMove
 from chaoscast_registry.models import Version, VersionDetail
 from chaoscast_registry.names import NAME_PATTERN
@@ -27,6 +28,8 @@ class Training(Plan):
 class Leaderboard(Answer):
     candidates: list[Scorecard]
     """The trials that have ended."""
+    criterion: Criterion | None
+    """The field of `skill` that tells them apart, once one has scores."""
     pending: int
     """How many more are queued or running. A search may yet add others."""
 
@@ -79,6 +82,8 @@ class VersionView(Columns, VersionBrief):
     candidates: list[Scorecard] = Field(default_factory=list)
     chosen: int | None = None
     """The `index` of the winning candidate."""
+    criterion: Criterion | None = None
+    """The field of each candidate's `skill` by which they were ranked."""
     refitted: bool | None = None
     baselines: dict[str, Skill] = Field(default_factory=dict)
     beats_baselines: bool | None = None
