@@ -40,7 +40,7 @@ def with_bands(bench: Bench, rows: list[Row], progress: Progress) -> list[Row]:
 
 def _draw(bench: Bench, inside: Flags, lead: int) -> Integers:
     most = bench.request.band_starts(bench.effort, lead, len(bench.parts))
-    return bench.starts[(inside & (bench.rows_after >= lead))[bench.starts]][:most].copy()
+    return bench.draw(inside & (bench.rows_after >= lead), most)
 
 
 def _groups(bench: Bench, reach: Integers) -> Iterator[tuple[Integers, int]]:

@@ -102,12 +102,16 @@ class Bench:
         low, high = self.limits
         return np.where(self.ran_away(states), np.where(observed - low > high - observed, low, high), states)
 
+    def draw(self, rows: Flags, most: int) -> Integers:
+        """A random sample of the flagged rows that can start a forecast."""
+        return np.array(self.starts[rows[self.starts]][:most])
+
     def carry(self, starts: Integers) -> Floats:
         return self.emulator.start(self.standard, starts, self.context)
 
     @cached_property
     def columns(self) -> int:
-        return self.standard.width + self.standard.forcing.shape[1]
+        return self.standard.width + len(self.standard.schema.forcings)
 
     @cached_property
     def batch_size(self) -> int:

@@ -42,7 +42,8 @@ def _densities(states: Floats, mean: Floats, std: Floats, groups: Integers) -> F
         place = np.where((place >= 0) & (place < _BOXES), place, _OUTSIDE).astype(np.int64)
         box = place[:, groups] @ _BOXES ** np.arange(dimensions)
         counts += np.bincount((box + boxes * np.arange(len(groups)))[box >= 0], minlength=len(counts))
-    return counts.reshape(len(groups), boxes) / (len(states) * _SIDE**dimensions)
+    counts /= len(states) * _SIDE**dimensions
+    return counts.reshape(len(groups), boxes)
 
 
 def has_repeated_points(states: Floats) -> bool:

@@ -22,7 +22,7 @@ def model_exponent(stepper: Stepper, carry: Floats, forcing: Floats, width: int,
     """
     nudge = np.zeros((2, 1, width))
     nudge[1] = _NUDGE * np.random.default_rng(seed).standard_normal(width)
-    drive = np.broadcast_to(forcing, (2, *forcing.shape))
+    drive = np.stack([forcing, forcing])
     twins, _ = stepper.advance(np.repeat(carry, 2, axis=0), drive[:, :1], nudge)
     done, interval = 1, 1
     growths: list[tuple[int, float]] = []
@@ -78,7 +78,7 @@ def _embedding_lags(standard: Trajectories) -> Integers:
 
 
 def _points(states: Floats, rows: Integers, lags: Integers) -> Floats:
-    return states[rows[:, None] - lags].reshape(len(rows), -1)
+    return np.take(states, rows[:, None] - lags, axis=0).reshape(len(rows), -1)
 
 
 def _close_returns(states: Floats, rows: Integers, lags: Integers, within: float) -> tuple[Integers, Integers]:

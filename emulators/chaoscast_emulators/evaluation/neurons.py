@@ -21,7 +21,7 @@ _MAPPED_SHARE = 20 / 128  # the paper's
 def neurons(bench: Bench, spec: NetworkSpec, grid: Grid, progress: Progress) -> Neurons:
     counts = bench.request.freeze_counts(spec)
     most = bench.request.neuron_starts(bench.effort, len(counts), len(bench.parts))
-    drawn = {part: bench.starts[part.rows[bench.starts]][:most].copy() for part in bench.parts}
+    drawn = {part: bench.draw(part.rows, most) for part in bench.parts}
     found = {part: _describe(bench, spec, part, starts) for part, starts in drawn.items() if len(starts)}
     spreads = np.array([np.concatenate([layer.std for layer in layers]) for layers in found.values()], dtype=np.float64)
     alive = np.split(spreads.max(axis=0) > 0, np.cumsum(spec.architecture.hidden)[:-1])

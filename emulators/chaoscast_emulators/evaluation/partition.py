@@ -81,9 +81,13 @@ def _least_correlated(columns: dict[Key, Floats], tie: float) -> dict[Key, Float
 def _cells(columns: dict[Key, Floats]) -> list[tuple[str, dict[Key, Interval]]]:
     """Halves of each of two columns, or thirds of one."""
     shares = [1 / 2] if len(columns) == 2 else [1 / 3, 2 / 3]
-    sides = [pairwise([None, *_cuts(values, shares), None]) for values in columns.values()]
+    sides = [_intervals(_cuts(values, shares)) for values in columns.values()]
     cells = [dict(zip(columns, intervals, strict=True)) for intervals in product(*sides)] if columns else []
     return [(", ".join(_label(key, *interval) for key, interval in cell.items()), cell) for cell in cells]
+
+
+def _intervals(cuts: list[float]) -> list[Interval]:
+    return [(None, cuts[0]), *pairwise(cuts), (cuts[-1], None)]
 
 
 def _cuts(values: Floats, shares: list[float]) -> list[float]:

@@ -84,7 +84,8 @@ def make_report(
     samples = prefixed("example", example(bench, _example_steps(bench, rows)))
     if skill.counts[0, 0]:
         sections["error_map"] = error_map(bench, grid, skill.leads[0], skill.first_errors)
-        sections["error_histogram"] = error_histogram(skill.leads[0], skill.first_errors)
+        fair_sample = bench.starts[: skill.cutoffs[0, 0]]
+        sections["error_histogram"] = error_histogram(skill.leads[0], skill.first_errors[:, fair_sample])
     if isinstance(emulator.spec, NetworkSpec) and request.freeze_counts(emulator.spec):
         sections["neurons"] = neurons(bench, emulator.spec, grid, _stage(progress, 0.6, 0.7))
     if steps := request.run_steps(bench.effort):

@@ -36,10 +36,10 @@ class ReportRequest(Strict):
     forcings: tuple[str, ...] | None = None
     """The same for the model's forcings."""
     starts: int | None = Field(None, ge=1)
-    """The most forecasts for each lead, from rows drawn at random.
+    """The most forecasts for each region and lead, from rows drawn at random.
 
     By default every row starts one if `leads` are given, and otherwise as many as take a few seconds. Bands and
-    neurons are studied on this many in each region, by default on a few thousand at most.
+    neurons then rest on smaller samples.
     """
     history: int | None = Field(None, ge=1, le=10_000)
     """The most rows of history that each forecast gets. By default all that the model can use."""
@@ -93,7 +93,8 @@ class ReportRequest(Strict):
         work = (3 + 2 * len(self.sweep.values if self.sweep else ())) * self.run_steps(effort) * effort.step
         starts = self.most_starts(effort, samples, samples // samples_per_step(emulator.schema, schema))
         sampled = {lead: min(most, self.band_starts(effort, lead, regions)) for lead, most in starts.items()}
-        work += effort.forecasts(starts) + effort.forecasts(sampled) * regions * (1 + (self.members or 0))
+        drawn = {lead: min(samples, most * (regions if self.starts else 2)) for lead, most in starts.items()}
+        work += effort.forecasts(drawn) + effort.forecasts(sampled) * regions * (1 + (self.members or 0))
         if isinstance(spec, NetworkSpec) and (counts := len(self.freeze_counts(spec))):
             scored = min(samples, regions * self.neuron_starts(effort, counts, regions))
             work += scored * counts * regions * effort.step

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers, Progress
-from chaoscast_emulators.evaluation.bench import Bench
+from chaoscast_emulators.evaluation.bench import Bench, Part
 from chaoscast_emulators.evaluation.findings import Row, VariableRow, number
 from chaoscast_emulators.training.windows import batches
 
@@ -18,7 +18,8 @@ class Skill:
     def __init__(self, bench: Bench, most_starts: dict[int, int]) -> None:
         """`most_starts` has the leads, in rising order."""
         self.bench, self.leads = bench, list(most_starts)
-        self._cutoffs = [_cutoff(bench, lead, most) for lead, most in most_starts.items()]
+        self.cutoffs = np.array([_cutoffs(bench, lead, most) for lead, most in most_starts.items()])
+        """(lead, part): how many of the bench's starts are drawn from."""
         shape = len(self.leads), len(bench.parts)
         self.counts, self._diverged = np.zeros(shape, dtype=np.int64), np.zeros(shape, dtype=np.int64)
         self._sums = {term: np.zeros((*shape, bench.data.width)) for term in _TERMS}
@@ -28,19 +29,20 @@ class Skill:
     def measure(self, progress: Progress) -> None:
         bench = self.bench
         reach = np.zeros(len(bench.starts), dtype=np.int64)
-        for lead, cutoff in zip(self.leads, self._cutoffs, strict=True):
-            reach[:cutoff][bench.rows_after[bench.starts[:cutoff]] >= lead] = lead
+        for lead, cutoffs in zip(self.leads, self.cutoffs, strict=True):
+            for part, cutoff in zip(bench.parts, cutoffs, strict=True):
+                starts = bench.starts[:cutoff]
+                reach[:cutoff][part.rows[starts] & (bench.rows_after[starts] >= lead)] = lead
         done, total = 0, int(reach.sum())
         for ranks in batches(np.flatnonzero(reach), bench.batch_size):
             starts = bench.starts[ranks]
             for at, (running, states) in enumerate(bench.forecasts(starts, self.leads, reach[ranks])):
-                drawn = ranks[running] < self._cutoffs[at]
-                self._add(at, starts[running[drawn]], states[drawn])
+                self._add(at, ranks[running], states)
             done += int(reach[ranks].sum())
             progress(done / total)
 
-    def _add(self, at: int, starts: Integers, states: Floats) -> None:
-        bench, scaling = self.bench, self.bench.scaling
+    def _add(self, at: int, ranks: Integers, states: Floats) -> None:
+        bench, scaling, starts = self.bench, self.bench.scaling, self.bench.starts[ranks]
         observed = bench.data.states[starts + self.leads[at]]
         lost = bench.ran_away(states)
         states = bench.reined(states, observed)
@@ -52,7 +54,7 @@ class Skill:
         # A value that ran away says nothing, for or against, about the observed anomaly.
         product, power = np.where(lost, 0, forecast * truth), np.where(lost, truth**2, forecast**2)
         terms = np.abs(error), error**2, error, np.abs(change), change**2, product, power, truth**2
-        inside = np.stack([part.rows[starts] for part in bench.parts])
+        inside = np.stack([part.rows[starts] for part in bench.parts]) & (ranks < self.cutoffs[at, :, None])
         weights = inside.astype(np.float64)
         for term, values in zip(_TERMS, terms, strict=True):
             self._sums[term][at] += weights @ values
@@ -104,10 +106,17 @@ class Skill:
         return {term: sums[at, place, columns] / count for term, sums in self._sums.items()}
 
 
-def _cutoff(bench: Bench, lead: int, most: int) -> int:
-    """How many of the bench's starts hold `most` that can be checked at this lead."""
-    possible = np.flatnonzero(bench.rows_after[bench.starts] >= lead)
-    return int(possible[most]) if most < len(possible) else len(bench.starts)
+def _cutoffs(bench: Bench, lead: int, most: int) -> list[int]:
+    """The whole gets `most` forecasts. A region gets those that fall in it, and more if they are too few."""
+
+    def holding(count: int, part: Part) -> int:
+        if count >= len(bench.starts):
+            return len(bench.starts)
+        possible = np.flatnonzero((part.rows & (bench.rows_after >= lead))[bench.starts])
+        return int(possible[count]) if count < len(possible) else len(bench.starts)
+
+    whole, fewest = holding(most, bench.parts[0]), bench.request.starts or most // len(bench.parts)
+    return [whole if whole == len(bench.starts) else max(whole, holding(fewest, part)) for part in bench.parts]
 
 
 def _correlation(mean: dict[str, np.float64]) -> float | None:

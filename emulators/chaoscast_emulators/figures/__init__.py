@@ -60,7 +60,7 @@ def draw_forecast(emulator: Emulator, request: ForecastRequest, forecast: Foreca
     from chaoscast_emulators.figures.outlook import outlook
 
     history = emulator.scaling.restore(request.outsets(emulator)[0].history)
-    return drawn(lambda: outlook(emulator.schema, history, forecast), format)
+    return drawn(lambda: outlook(emulator, history, forecast), format)
 
 
 def draw_dataset(data: Trajectories, format: Format = "png") -> bytes:

@@ -5,14 +5,16 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.figures.canvas import DATA, MODEL, labelled, legend, panels, some_columns, timed
+from chaoscast_emulators.figures.canvas import DATA, MODEL, labelled, legend, near, panels, some_columns, timed
+from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.forecast import Forecast
 
 _MOST_ROWS, _MOST_MEMBERS = 4000, 20
 
 
-def outlook(schema: Schema, history: Floats, forecast: Forecast) -> Figure:
+def outlook(emulator: Emulator, history: Floats, forecast: Forecast) -> Figure:
+    schema = emulator.schema
+    usual = emulator.scaling.restore(np.outer([-2, 2], np.ones(history.shape[1])))
     steps, columns = len(forecast.states), some_columns(len(forecast.variables))
     history, shown = history[-min(_MOST_ROWS, max(20, steps // 2)) :], slice(None, None, 1 + steps // _MOST_ROWS)
     past, ahead = np.arange(1 - len(history), 1) * schema.dt, np.arange(steps + 1)[shown] * schema.dt
@@ -37,6 +39,8 @@ def outlook(schema: Schema, history: Floats, forecast: Forecast) -> Figure:
         for alert in forecast.warnings:
             mark = axes.axvline(alert.step * schema.dt, color="red", linestyle=":")
             entries[f"{alert.code} at step {alert.step:,}"] = mark
+        if np.isnan(forecast.states[-1]).any():
+            axes.set_ylim(near(axes.get_ylim(), np.append(history[:, column], usual[:, column])))
         axes.set_ylabel(labelled(forecast.variables[column], schema.units))
     grid[-1, 0].set_xlabel(timed("time ahead", schema.time_unit))
     figure.align_ylabels()

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.evaluation.error_map import bin_edges
 from chaoscast_emulators.evaluation.findings import Findings
 from chaoscast_emulators.evaluation.report import Report
 from chaoscast_emulators.figures.canvas import (
@@ -21,7 +20,6 @@ from chaoscast_emulators.figures.canvas import (
     label_plane,
     legend,
     log_colours,
-    near,
     panels,
     region_colours,
 )
@@ -64,9 +62,11 @@ def attractors(report: Report) -> Figure:
     figure, (row,) = panels(1, len(shown), (3.9, 3.7), sharex=True, sharey=True)
     for axes, side in zip(row, shown, strict=True):
         points, (title, colour) = report.samples[f"attractor/{side}"], sides[side]
-        cloud(axes, points[:, 0], points[:, 1], colour)
+        if side == "model":
+            run_cloud(axes, points, report.samples["attractor/data"], diverged=bool(climate.diverged_at))
+        else:
+            cloud(axes, points[:, 0], points[:, 1], colour)
         axes.set_title(title)
-    frame(row[0], *np.vstack([report.samples[f"attractor/{side}"] for side in shown if side != "model"]).T)
     legend(figure, outline_regions(list(row), report.findings))
     return figure
 
@@ -74,15 +74,17 @@ def attractors(report: Report) -> Figure:
 def cloud(axes: Axes, x: Floats, y: Floats, colour: str) -> None:
     size = float(np.clip(150 / np.sqrt(len(x) + 1), 1, 4))
     axes.plot(x, y, "o", markersize=size, markeredgewidth=0, alpha=0.5, color=colour, rasterized=True)
-    # A run that has collapsed would be one faint dot, so the spots that hold much of it are marked.
-    if len(x) > 100:
-        counts, left, bottom = np.histogram2d(x, y, [bin_edges(values, 200) for values in (x, y)])
-        across, up = np.nonzero(counts > 0.1 * len(x))
-        axes.plot(left[across], bottom[up], "o", markersize=6, color=colour)
 
 
-def frame(axes: Axes, x: Floats, y: Floats) -> None:
-    axes.set(xlim=near(axes.get_xlim(), x), ylim=near(axes.get_ylim(), y))
+def run_cloud(axes: Axes, run: Floats, data: Floats, diverged: bool) -> None:
+    """A model's points (point, 2), which may fly off the data's or collapse to one faint dot."""
+    middle, size = (data.min(axis=0) + data.max(axis=0)) / 2, np.ptp(data, axis=0)
+    size = np.where(size > 0, size, 1)
+    if diverged:
+        run = run[(np.abs(run - middle) < size).all(axis=1)]
+    cloud(axes, run[:, 0], run[:, 1], MODEL)
+    _, spots, visits = np.unique(((run - middle) / size).round(3), axis=0, return_index=True, return_counts=True)
+    axes.plot(*run[spots[visits > max(20, len(run) / 50)]].T, "o", markersize=6, color=MODEL)
 
 
 def outline_regions(row: list[Axes], findings: Findings) -> dict[str, Artist]:

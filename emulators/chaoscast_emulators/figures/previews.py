@@ -6,15 +6,17 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from chaoscast_emulators.base import Floats
+from chaoscast_emulators.data.calendar import dates_of
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.bench import Bench
 from chaoscast_emulators.evaluation.error_map import plane_points
 from chaoscast_emulators.evaluation.partition import is_spatial, telling_variables
-from chaoscast_emulators.figures.canvas import DATA, MODEL, PALETTE, colour_bar, label_plane, labelled, panels, timed
-from chaoscast_emulators.figures.phase_space import cloud, frame
+from chaoscast_emulators.figures.canvas import DATA, PALETTE, colour_bar, label_plane, labelled, panels, timed
+from chaoscast_emulators.figures.phase_space import cloud, run_cloud
 from chaoscast_emulators.figures.runs import field
 
 _MOST_SERIES, _MOST_FORCINGS, _FIELD_ROWS = 5, 2, 1000
+_YEAR = 365.2425
 
 
 def dataset(data: Trajectories, rows: int) -> Figure:
@@ -57,6 +59,9 @@ def _clock(data: Trajectories, by_row: bool) -> tuple[Floats, str]:
     origin = data.schema.origin
     if origin is None:
         return times, "time"
+    days = dates_of(data.schema, times).astype("datetime64[D]").astype(np.float64)
+    if np.ptp(days) > 5 * _YEAR:
+        return 1970 + days / _YEAR, "year"
     return times, timed(f"time since {origin.isoformat(' ').removesuffix(' 00:00:00')}", data.schema.time_unit)
 
 
@@ -69,21 +74,20 @@ def _portrait(axes: Axes, data: Trajectories) -> None:
 
 
 def free_run(bench: Bench, data: Trajectories, run: Trajectories, diverged: bool) -> Figure:
-    title = f"Model, until it diverged at step {len(run) + 1:,}" if diverged else "Model, running free"
-    spatial = is_spatial(data.schema.layout, data.width)
-    figure, grid = panels(*((2, 1, (11, 2)) if spatial else (1, 2, (5, 3.8))), sharex=True, sharey=True)
-    both, norm = list(grid.flat), Normalize(data.states.min(), data.states.max())
-    for axes, side, name, colour in zip(both, (data, run), ("Data", title), (DATA, MODEL), strict=True):
-        axes.set_title(name)
-        if spatial and len(side):
-            states = side.states[: min(_FIELD_ROWS, len(data))]
-            shown = field(axes, np.arange(len(states), dtype=np.float64), states, list(data.schema.variables), norm)
-        elif points := plane_points(bench, side):
-            cloud(axes, points[0], points[1], colour)
-    if spatial:
-        colour_bar(figure, shown, both, "value")
-        both[-1].set_xlabel("step")
+    if is_spatial(data.schema.layout, data.width):
+        figure, ((first,), (second,)) = panels(2, 1, (11, 2), sharex=True, sharey=True)
+        rows, sites = min(_FIELD_ROWS, len(data)), list(data.schema.variables)
+        norm, steps = Normalize(data.states.min(), data.states.max()), np.arange(rows, dtype=np.float64)
+        padded = np.vstack([run.states[:rows], np.full((max(0, rows - len(run)), data.width), np.nan)])
+        field(first, steps, data.states[:rows], sites, norm)
+        colour_bar(figure, field(second, steps, padded, sites, norm), [first, second], "value")
+        second.set_xlabel("step")
     else:
-        frame(both[0], *plane_points(bench, bench.dataset) or ())
-        label_plane(both, bench.plane, data.schema.units)
+        figure, ((first, second),) = panels(1, 2, (5, 3.8), sharex=True, sharey=True)
+        observed, made = (np.column_stack(plane_points(bench, side) or ()) for side in (data, run))
+        cloud(first, observed[:, 0], observed[:, 1], DATA)
+        run_cloud(second, made, observed, diverged)
+        label_plane([first, second], bench.plane, data.schema.units)
+    first.set_title("Data")
+    second.set_title("Model, running free" + (" until it diverged" if diverged else ""))
     return figure

@@ -72,7 +72,10 @@ def _lines(axes: Axes, findings: Findings, field: str, title: str) -> dict[str, 
         else:
             (entries[name],) = axes.plot([place], values, "o", color=colour, markersize=8)
     if len(leads) > 1:
-        axes.set(title=title, xlabel=f"lead (steps of {findings.dt:g} {findings.time_unit or ''}".strip() + ")")
+        step = f"steps of {findings.dt:g} {findings.time_unit or ''}".strip()
+        axes.set(
+            title=title, xlabel=f"lead ({findings.time_unit if findings.time_unit and findings.dt == 1 else step})"
+        )
         log_x(axes)
     else:
         axes.set(title=title, xlabel=f"regions, at lead {leads[0]}", xlim=(-0.5, len(colours) - 0.5), xticks=[])

@@ -5,6 +5,8 @@ from scipy import signal
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.lyapunov import data_exponent, model_exponent
 from chaoscast_emulators.evaluation.series import second_order
+from chaoscast_emulators.families import SPECS
+from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.kernels.stepper import WindowStepper
 from tests.emulators.evaluation.cases import autoregression, exact_linear, lorenz, report_on
 
@@ -113,3 +115,11 @@ def test_the_climate_follows_a_constant_forcing():
     assert seen.data_mean == pytest.approx([8], abs=0.02)
     assert (absurd.diverged_at, absurd.mean) == (1, None)
     assert found.trained_range == (1, 2)
+
+
+@pytest.mark.parametrize("family", ["polynomial", "features"])
+def test_fitted_models_have_the_lorenz_exponent(family):
+    model = Emulator.fit(SPECS.validate_python({"family": family}), lorenz(3000))
+    climate = report_on(model, lorenz(20_000), leads=[1], starts=10, climate_steps=20_000).findings.climate
+    assert climate.model.lyapunov == pytest.approx(0.906, abs=0.06)
+    assert climate.density_rmse < 0.015
