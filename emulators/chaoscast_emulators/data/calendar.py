@@ -26,7 +26,7 @@ def dates_of(schema: Schema, times: ArrayLike) -> Dates:
     if not has_calendar_dates(schema, elapsed):
         raise InputError("time: the dates would fall outside the years 1 to 9999.")
     if unit in MICROSECONDS:
-        return origin + np.rint(elapsed * MICROSECONDS[unit]).astype("timedelta64[us]")
+        return after(origin, elapsed * MICROSECONDS[unit])
     first_month, first_day = origin.astype("datetime64[M]"), origin.astype("datetime64[D]")
     months = first_month + np.rint(elapsed * MONTHS[unit]).astype("timedelta64[M]")
     days = _last_days(months)
@@ -49,7 +49,7 @@ def has_calendar_dates(schema: Schema, times: ArrayLike) -> bool:
     """Whether the series is dated, and these times lie in the years 1 to 9999. A long rollout can leave them."""
     if not schema.has_dates:
         return False
-    earliest, latest = times_of(schema, [datetime.min, datetime(9999, 12, 31)])
+    earliest, latest = times_of(schema, ["0001-01-01", "9999-12-31"])
     elapsed = np.asarray(times, dtype=np.float64)
     return bool(((earliest <= elapsed) & (elapsed <= latest)).all())
 
@@ -78,7 +78,11 @@ def time_of(schema: Schema, moment: str | float) -> float:
             date = date.astimezone(UTC)
     except (ValueError, OverflowError):
         raise InputError(f"time: {moment[:40]!r} is not an ISO date such as '2004-12-01'.") from None
-    return float(times_of(schema, [date.replace(tzinfo=None)])[0])
+    return float(times_of(schema, [np.datetime64(date.replace(tzinfo=None))])[0])
+
+
+def after(origin: np.datetime64, microseconds: Floats) -> Dates:
+    return np.asarray(origin + np.rint(microseconds).astype("timedelta64[us]"))
 
 
 def _clock(schema: Schema) -> tuple[np.datetime64, str]:

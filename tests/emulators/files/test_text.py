@@ -34,6 +34,7 @@ SAVED = {
     "remarks": "x,y,z,remark\n" + BODY.replace(".125\n", '.125,"two\nlines"\n'),
     "totals": PLAIN + "Total,2.75,8071.875\n",
     "a pandas index": pd.DataFrame(VALUES, columns=list("xyz")).to_csv(),
+    "a printed frame": pd.DataFrame(VALUES, columns=list("xyz")).to_string(),
     "an index saved twice": pd.DataFrame(VALUES, columns=list("xyz")).reset_index().to_csv(),
     "R's row names": '"x" "y" "z"\n' + "".join(f'"{n + 1}" {x} {y} {z}\n' for n, (x, y, z) in enumerate(VALUES)),
 }
@@ -188,3 +189,9 @@ def test_any_text_is_read_or_refused_with_a_sentence(load, pieces):
     except InputError as error:
         refusal = error
     assert refusal.__cause__ is None if refusal else np.isfinite(data.states).all()
+
+
+def test_true_and_false_are_numbers_only_when_asked_for(load):
+    content = "x,on\n1.5,FALSE\n0.5,FALSE\n2.5,TRUE\n1.0,TRUE\n"
+    assert load(content).schema.variables == ("x",)
+    assert load(content, forcings="on").forcing.ravel().tolist() == [0, 0, 1, 1]

@@ -125,6 +125,7 @@ def test_rounded_stamps_give_the_true_step(load, times, dt):
         ([0, 1, 2, 3.1, 4, 5], {}, "uneven: line 5"),
         ([0, 1, 2, 3.5, 4.5, 5.5], {}, "uneven: line 5"),
         ([0, 1, 2, 2.2, 3, 4, 5], {}, "uneven: line"),
+        ([0, 5, 10, 15, 21, 26, 31, 36], {}, "uneven: line 6"),
         ([0, 1, 2, 4.5, 5.5, 6.5], {}, "uneven: line 5"),
         (np.cumsum(np.abs(SIGNAL[:200])), {}, "uneven"),
         ([*range(0, 2000, 10), *range(2000, 4200, 11)], {}, "rate changes"),
@@ -213,3 +214,31 @@ def test_the_time_of_a_request():
         time_of(dated("days", "2004-01-01"), "01/02/2004")
     with pytest.raises(InputError, match="9999"):
         dates_of(dated("months", "2004-01-01"), [1e9])
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling", "dates"),
+    [
+        ("YR MON", "%Y %m", MONTHS),
+        ("Year Month", "%Y %B", MONTHS),
+        ("year doy", "%Y %j", DAYS),
+        ("#YY MM DD hh mm", "%Y %m %d %H %M", HOURS),
+        ("time", "%Y-%m-%d %H:%M:%S", HOURS),
+    ],
+)
+def test_dates_spread_over_aligned_columns(load, header, spelling, dates):
+    data = load(stamped(dates.strftime(spelling), header).replace(";", " "))
+    assert data.schema.variables == ("x",)
+    assert np.array_equal(dates_of(data.schema, data.times()), dates.to_numpy())
+
+
+def test_parts_that_make_no_date_are_refused(load):
+    with pytest.raises(InputError, match="year, month, day on line 3 do not make a date"):
+        load(stamped(["2003;2;28", "2003;2;29"], "year;month;day"))
+
+
+def test_a_table_of_years_by_months_is_one_series(load):
+    frame = pd.DataFrame(SIGNAL[:36].reshape(3, 12), [1950, 1951, 1952], MONTHS[2:14].strftime("%b"))
+    data = load(frame.assign(Annual=frame.mean(axis=1)).to_csv(index_label="Year"), time="Year")
+    assert (data.schema.time_unit, data.schema.origin) == ("months", datetime(1950, 1, 1))
+    assert np.array_equal(data.states, SIGNAL[:36, None])

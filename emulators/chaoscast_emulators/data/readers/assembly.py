@@ -6,8 +6,10 @@ import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.readers.clock import Clock, counted, counted_clock, stamped_clock
+from chaoscast_emulators.data.readers.clues import run_numbers
+from chaoscast_emulators.data.readers.month_table import unfolded
 from chaoscast_emulators.data.readers.options import ReadOptions
-from chaoscast_emulators.data.readers.roles import Roles, run_numbers
+from chaoscast_emulators.data.readers.roles import Roles
 from chaoscast_emulators.data.readers.stamps import stamps_of
 from chaoscast_emulators.data.readers.table import Column, Table
 from chaoscast_emulators.data.schema import Schema, listing
@@ -18,6 +20,8 @@ _FILL_VALUES = np.array([*_NINES[3:], *(-nines for nines in _NINES), -32768, -32
 
 
 def assemble(table: Table, options: ReadOptions) -> Trajectories:
+    if options.variables in (None, ("value",)) and not options.forcings and (monthly := unfolded(table)) is not table:
+        table, options = monthly, options.model_copy(update={"time": "year,month"})
     if len(table) < 2:
         raise InputError(f"file: it has {counted(len(table), 'row')} of data; a time series needs at least 2.")
     roles = Roles(table, options)
@@ -29,7 +33,11 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
         any_value |= present
         if not present.all():
             holed.append(repr(column.name))
-    clock = _clock(table, roles, options, any_value)
+    try:
+        clock = _clock(table, roles, options, any_value)
+    except InputError as error:
+        # The fault may be in a guess, such as which column is the time.
+        raise InputError(" ".join([str(error), *roles.notes])) from None
     order = np.arange(len(table)) if clock.order is None else clock.order
     kept = np.flatnonzero(complete[order])
     opens = np.flatnonzero(clock.opens[kept] | (np.diff(kept, prepend=-2) > 1))
@@ -86,7 +94,7 @@ def _present(column: Column, table: Table, missing: tuple[float, ...] | None) ->
                 f"{column.name!r}, looks like a mark for a missing value. Set missing to {extreme:g} if it is, "
                 "or to a number that the file does not hold if it is not."
             )
-    return present
+    return np.asarray(present)
 
 
 def _stands_apart(extreme: float, known: Floats) -> bool:

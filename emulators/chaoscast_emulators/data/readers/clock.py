@@ -69,8 +69,8 @@ def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks
             steps = np.diff(index)
             jumps[1:] |= steps != _median(steps[steps > 0])
     position -= np.maximum.accumulate(np.where(new_run, position, 0))
-    clock = Clock(order, new_run | jumps, position * (dt or 1.0), dt or 1.0)
-    if count := np.count_nonzero(jumps & ~new_run):
+    clock = Clock(order, new_run | jumps, position.astype(np.float64) * (dt or 1.0), dt or 1.0)
+    if count := int(np.count_nonzero(jumps & ~new_run)):
         note = f"An empty line, or a jump in the index, splits the series in {counted(count, 'place')}."
         return replace(clock, notes=(note,))
     return clock
@@ -120,8 +120,10 @@ class _Spacing:
         return dt if not given or abs(given - dt) > max(doubt, 1e-9 * dt) else given, follows
 
     def _check_steps(self, follows: Flags, usual: float, slack: float) -> None:
-        if np.ptp(self.steps[follows]) > slack:
-            errors = np.where(follows, np.abs(self.steps - usual), 0)
+        errors = np.where(follows, np.abs(self.steps - usual), 0)
+        # Rounding makes odd steps again and again. A single one is a slip of the clock.
+        is_slip = np.count_nonzero(errors > _JITTER * usual) == 1 and np.count_nonzero(follows) > 4
+        if is_slip or np.ptp(self.steps[follows]) > slack:
             raise self._uneven(int((errors >= min(slack, errors.max())).argmax()), usual)
 
     def _check_drift(self, follows: Flags, dt: float, slack: float) -> None:

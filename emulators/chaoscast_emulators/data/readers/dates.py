@@ -82,7 +82,7 @@ def _is_duration(cell: str) -> bool:
 
 def _seconds(cells: Cells, text: Text, place: Place) -> Floats:
     complete = cells.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True).str.replace(",", ".")
-    seconds = pd.to_timedelta(complete, errors="coerce").dt.total_seconds().to_numpy(copy=True)
+    seconds = np.array(pd.to_timedelta(complete, errors="coerce").dt.total_seconds(), dtype=np.float64)
     _check_all_read(cells, np.isnan(seconds), text, place, "a time like those above it")
     known = ~np.isnan(seconds)
     if known.any() and seconds[known].max() < 86_400:

@@ -54,7 +54,7 @@ def find_header(head: list[Record], word: str) -> Header:
         raise InputError(f"file: it has no rows of numbers{shown}.")
     first = _first_clean_row(rows, columns)
     if first and len(rows[first - 1].cells) == len(rows[first].cells) - 1 and _counts_rows(rows[first:]):
-        # R writes no name above its row names.
+        # R and pandas print no name above their row numbers.
         rows[first - 1] = rows[first - 1]._replace(cells=["", *rows[first - 1].cells])
     named = _names_row(rows, first, columns)
     if named is None:
@@ -145,7 +145,8 @@ def _is_numbered(cells: list[str], below: list[Record]) -> bool:
 
 
 def _counts_rows(rows: list[Record]) -> bool:
-    return [row.cells[0] for row in rows] == [str(at + 1) for at in range(len(rows))]
+    firsts = [row.cells[0] for row in rows]
+    return any(firsts == [str(start + at) for at in range(len(rows))] for start in (0, 1))
 
 
 def _without_names(head: list[Record], rows: list[Record], first: int, columns: list[int], word: str) -> Header:

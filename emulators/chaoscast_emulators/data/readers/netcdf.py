@@ -15,8 +15,8 @@ from scipy.io import netcdf_file
 
 from chaoscast_emulators.base import Flags, InputError
 from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
+from chaoscast_emulators.data.readers.clues import RUN_NAMES, is_time_name
 from chaoscast_emulators.data.readers.options import ReadOptions
-from chaoscast_emulators.data.readers.roles import RUN_NAMES, is_time_name
 from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, loosely
 from chaoscast_emulators.data.schema import Layout, listing
 
@@ -140,7 +140,7 @@ class _Reader:
 
     def _columns(self, variable: Variable, alone: bool) -> list[Column]:
         """One for each cell of the variable's grid that is not masked."""
-        kind = "U" if variable.dtype is str else np.dtype(variable.dtype).kind
+        kind = np.dtype(variable.dtype).kind
         grid = [name for name in variable.dimensions if name not in self.leading]
         if (
             kind not in "biufU"

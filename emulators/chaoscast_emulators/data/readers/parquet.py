@@ -96,7 +96,8 @@ def _values(
         _TEXT_BLOCK_ROWS if is_unbounded else _BLOCK_ROWS, columns=[field.name], use_threads=False
     )
     blocks = (batch.column(field.name) for batch in batches)
-    if not (is_text or pa.types.is_time(kind) or (keep_text and pa.types.is_integer(kind))):
+    is_label = pa.types.is_boolean(kind) or (keep_text and pa.types.is_integer(kind))
+    if not (is_text or is_label or pa.types.is_time(kind)):
         arrays = []
         for block in blocks:
             allowance.spend(8 * len(block))

@@ -3,38 +3,32 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from chaoscast_emulators.base import InputError, Integers
-from chaoscast_emulators.data.readers.dates import looks_dated
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.readers.clues import (
+    FEWEST_TO_TELL,
+    RUN_NAMES,
+    as_switch,
+    day_and_hour,
+    even_step,
+    is_blank,
+    is_dated,
+    is_time_name,
+    is_whole,
+    keeps_time,
+    rises_evenly,
+    run_numbers,
+)
 from chaoscast_emulators.data.readers.options import ReadOptions
-from chaoscast_emulators.data.readers.stamps import DATE_PARTS
+from chaoscast_emulators.data.readers.stamps import DATE_PARTS, DAY_OF_YEAR
 from chaoscast_emulators.data.readers.table import Column, Table, Text, loosely
 from chaoscast_emulators.data.schema import listing
 
-RUN_NAMES = frozenset(["trajectory", "traj", "fragment", "run", "member", "realization", "trial", "experiment"])
 _LABEL_NAMES = RUN_NAMES | {"id", "segment", "episode", "series", "simulation", "subject", "visit"}
-_TIME_NAME = re.compile(
-    r"(?:(?:valid|elapsed|decimal|local|utc|unix) ?)?(?:time|date|date ?time|time ?stamp|epoch)s?(?: (?:utc|m?s|sec))?"
-)
-_DURATION_NAME = re.compile(r"t|t (?:m?s|sec)|(?:decimal )?year|yr|month|week|day|hour|min(?:ute)?|sec(?:ond)?")
 _INDEX_NAME = re.compile(r"|#|index|idx|i|k|n|no\.?|nr|id|row|sample|step|frame|iteration|unnamed: \d+|level \d")
-_FEWEST_TO_TELL = 10
-
-
-def is_time_name(name: str) -> bool:
-    return bool(_TIME_NAME.fullmatch(loosely(name)))
-
-
-def run_numbers(column: Column) -> Integers:
-    """Each row's label as a number, in order of first appearance; -1 where it has none."""
-    labels = pd.Series(column.values.cells, dtype="str") if isinstance(column.values, Text) else column.values
-    return np.asarray(pd.factorize(labels)[0], dtype=np.int64)
 
 
 class Roles:
@@ -57,6 +51,9 @@ class Roles:
             self.time = self._take(self._stated("time") or self._found_time())
         if options.variables is None:
             self.variables = self._default_variables()
+        for column in (*self.variables, *self.forcings):
+            if (switch := as_switch(column)) is not None:
+                column.values = switch
         self._check()
 
     def _take(self, columns: list[Column]) -> list[Column]:
@@ -82,7 +79,7 @@ class Roles:
     def _found_runs(self) -> list[Column]:
         def labels_runs(column: Column) -> bool:
             name = loosely(column.name).removesuffix(" id")
-            if name not in _LABEL_NAMES or (column.numbers is not None and not _is_whole(column.numbers)):
+            if name not in _LABEL_NAMES or (column.numbers is not None and not is_whole(column.numbers)):
                 return False
             return name == "trajectory" or 2 * (run_numbers(column).max() + 1) <= len(self.table)
 
@@ -92,29 +89,24 @@ class Roles:
 
     def _is_index(self, column: Column) -> bool:
         name = "" if column in self._nameless else loosely(column.name)
-        if not _INDEX_NAME.fullmatch(name) or column.numbers is None or not _is_whole(column.numbers):
+        if not _INDEX_NAME.fullmatch(name) or column.numbers is None or not is_whole(column.numbers):
             return False
         if column in self._nameless and len(self._nameless) < len(self.table.columns):
             return column is self.table.columns[0]
         # With no header, a column that counts from anywhere but the start is more likely a time, such as a year.
         is_first = column is self.table.columns[0]
-        counts = _rises_evenly(column.numbers) and (bool(name) or (is_first and column.numbers[0] in (0, 1)))
+        counts = rises_evenly(column.numbers) and (bool(name) or (is_first and column.numbers[0] in (0, 1)))
         return len(self.table.columns) > 1 and (counts or name.startswith(("index", "unnamed")))
 
     def _found_time(self) -> list[Column]:
-        dated = [column for column in self._free if column.role is None and _is_dated(column)]
+        dated = [column for column in self._free if column.role is None and is_dated(column)]
         dated.sort(key=lambda column: not is_time_name(column.name))
-        parts = []
-        for part in DATE_PARTS:
-            if not (match := self._first(lambda c: loosely(c.name) == part and c.numbers is not None)):  # noqa: B023
-                break
-            parts += match
         found = (
-            _day_and_hour(dated)
+            day_and_hour(dated)
             or dated[:1]
-            or (parts if len(parts) > 1 else [])
-            or self._first(lambda column: is_time_name(column.name) and not _is_blank(column))
-            or self._first(_keeps_time)
+            or self._date_parts()
+            or self._first(lambda column: is_time_name(column.name) and not is_blank(column))
+            or self._first(keeps_time)
             or self._unnamed_year_and_month()
             or self._first(self._is_unnamed_time)
         )
@@ -122,22 +114,35 @@ class Roles:
             self.notes.append(f"The time was taken from {listing([repr(column.name) for column in found])}.")
         return found
 
+    def _date_parts(self) -> list[Column]:
+        unused = [column for column in self._free if column.role is None]
+        wanted = list(DATE_PARTS.values())
+        names = {loosely(column.name) for column in unused}
+        if names.intersection(DAY_OF_YEAR) and not names.intersection(DATE_PARTS["day"]):
+            wanted[1:3] = [DAY_OF_YEAR]
+        parts: list[Column] = []
+        for spellings in wanted:
+            if (part := next((c for c in unused if loosely(c.name) in spellings and c not in parts), None)) is None:
+                break
+            parts.append(part)
+        return parts if len(parts) > 1 else []
+
     def _unnamed_year_and_month(self) -> list[Column]:
         pair = [column for column in list(self._free)[:2] if column.role is None and column.numbers is not None]
         if len(pair) < 2:
             return []
         year, month = (np.asarray(column.values, dtype=np.float64) for column in pair)
-        fits = _is_whole(year) and np.isin(month, range(1, 13)).all() and 1000 <= year.min() <= year.max() < 3000
-        return pair if fits and np.ptp(month) and _even_step(12 * year + month, _FEWEST_TO_TELL) else []
+        fits = is_whole(year) and np.isin(month, range(1, 13)).all() and 1000 <= year.min() <= year.max() < 3000
+        return pair if fits and np.ptp(month) and even_step(12 * year + month, FEWEST_TO_TELL) else []
 
     def _repeats_time(self, column: Column) -> bool:
         name, numbers, clock = loosely(column.name), column.numbers, self.time[0].numbers
-        if _is_dated(column) or is_time_name(name) or name in (*DATE_PARTS, "week", "doy", "day of year"):
+        if is_dated(column) or is_time_name(name) or name in (*DATE_PARTS, *DAY_OF_YEAR, "week"):
             return True
         if numbers is None:
             return False
         is_decimal_year = len(self.time) > 1 and clock is not None and np.array_equal(np.floor(numbers), clock)
-        return is_decimal_year or (name in ("t", "decimal year") and _rises_evenly(numbers))
+        return is_decimal_year or (name in ("t", "decimal year") and rises_evenly(numbers))
 
     def _is_unnamed_time(self, column: Column) -> bool:
         """Whatever its name, a first column that rises evenly is a clock, unless `dt` says otherwise."""
@@ -146,7 +151,7 @@ class Roles:
             return False
         if column in self._nameless and len(self._nameless) == 1 and column is self.table.columns[0]:
             return True  # the index of a DataFrame
-        step = _even_step(column.numbers, _FEWEST_TO_TELL)
+        step = even_step(column.numbers, FEWEST_TO_TELL)
         return step > 0 and (self._dt is None or math.isclose(step, self._dt, rel_tol=0.01))
 
     def _default_variables(self) -> list[Column]:
@@ -155,7 +160,7 @@ class Roles:
         for column in self._free:
             if (reason := self._reason_to_leave_out(column)) is None:
                 variables.append(column)
-            elif not (column in self._nameless and _is_blank(column)):
+            elif not (column in self._nameless and is_blank(column)):
                 left_out.setdefault(reason, []).append(repr(column.name))
         self.notes += [f"Left out as {reason}: {listing(names)}." for reason, names in left_out.items()]
         return variables
@@ -170,7 +175,8 @@ class Roles:
         if isinstance(column.values, Text):
             if column.values.meant_as_numbers:
                 return None  # It is refused with the cell at fault.
-            self._check_is_not_a_label(column)
+            if as_switch(column) is None:
+                self._check_is_not_a_label(column)
             return "text"
         if column.numbers is None:
             return "dates"
@@ -213,54 +219,3 @@ def _name_the_nameless(table: Table) -> set[Column]:
         if column in nameless:
             column.name = f"x{at}" if f"x{at}" not in taken else f"column {at + 1}"
     return nameless
-
-
-def _is_blank(column: Column) -> bool:
-    return column.numbers is not None and bool(np.isnan(column.numbers).all())
-
-
-def _is_whole(numbers: NDArray[Any]) -> bool:
-    return bool(np.isfinite(numbers).all() and (numbers == np.rint(numbers)).all())
-
-
-def _is_dated(column: Column) -> bool:
-    return looks_dated(column.values) if isinstance(column.values, Text) else column.numbers is None
-
-
-def _day_and_hour(dated: Sequence[Column]) -> list[Column]:
-    """A column of dates and one of times of day, which together make the time."""
-    firsts = {column: column.values.at(0) for column in dated if isinstance(column.values, Text)}
-    hours = [column for column, cell in firsts.items() if re.match(r"\d\d?:", cell)]
-    days = [column for column, cell in firsts.items() if ":" not in cell]
-    return [days[0], hours[0]] if days and hours else []
-
-
-def _even_step(numbers: NDArray[Any], fewest: int) -> float:
-    """The step by which the numbers rise, gaps and rounding aside; or 0."""
-    start = numbers[:2000].astype(np.float64)
-    steps = np.diff(start[np.isfinite(start)])
-    if len(steps) + 1 < fewest:
-        return 0
-    usual = float(np.median(steps))
-    return usual if usual > 0 and np.mean(np.abs(steps - usual) <= 0.004 * usual) >= 0.9 else 0
-
-
-def _rises_evenly(numbers: NDArray[Any]) -> bool:
-    return _even_step(numbers, 3) > 0
-
-
-def _keeps_time(column: Column) -> bool:
-    """A name such as T or day may be a measurement's, so the values must run like a clock's as well."""
-    name = loosely(column.name)
-    if not (_DURATION_NAME.fullmatch(name.removesuffix("s")) or name.startswith("time ")) or _is_blank(column):
-        return False
-    if isinstance(column.values, Text):
-        return column.values.meant_as_numbers
-    if column.name == "t" or name in ("year", "decimal year"):
-        return True
-    known = column.values[np.isfinite(column.values)].astype(np.float64)
-    steps = np.diff(known)
-    if _rises_evenly(known) or _even_step(np.sort(known), _FEWEST_TO_TELL):
-        return True
-    # A temperature can rise steadily, too.
-    return column.name != "T" and len(steps) > 0 and bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.8)

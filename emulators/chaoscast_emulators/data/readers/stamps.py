@@ -10,15 +10,26 @@ import numpy as np
 import pandas as pd
 
 from chaoscast_emulators.base import Floats, InputError
-from chaoscast_emulators.data.calendar import Dates
+from chaoscast_emulators.data.calendar import Dates, after
 from chaoscast_emulators.data.readers.dates import joined, parse_dates
+from chaoscast_emulators.data.readers.month_table import MONTH_NAMES
 from chaoscast_emulators.data.readers.numbers import NUMBER
 from chaoscast_emulators.data.readers.table import Column, Table, Text, loosely
 from chaoscast_emulators.data.schema import TimeUnit
 
-DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+DATE_PARTS = {
+    "year": ("year", "yr", "yyyy", "yy"),
+    "month": ("month", "mon", "mo", "mm"),
+    "day": ("day", "dy", "dd"),
+    "hour": ("hour", "hr", "hh"),
+    "minute": ("minute", "mn", "mm"),
+    "second": ("second", "sec", "ss"),
+}
+"""The names that each part's column goes by."""
+DAY_OF_YEAR = ("doy", "day of year", "dayofyear", "yday")
 _SECOND, _DAY = np.timedelta64(1, "s"), np.timedelta64(1, "D")
 _SPREADSHEET_ORIGIN = np.datetime64("1899-12-30", "us")
+_SEVERAL = "time: several columns must be a date and a time of day, or year, month, day and so on."
 _SINCE = re.compile(r"(\w+) since (.+)", re.IGNORECASE)
 _REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian", "julian")
 _PACKED = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -33,6 +44,8 @@ class Stamps:
 
 
 def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> Stamps:
+    if len(columns) > 1 and columns[0].numbers is not None:
+        return _from_dates(_from_parts(columns, table))
     values = [column.values for column in columns]
     if texts := [value for value in values if isinstance(value, Text)]:
         begins_as_numbers = texts[0].first_stray > 0 and NUMBER.fullmatch(texts[0].at(0))
@@ -41,7 +54,7 @@ def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> S
             raise InputError(f"time: {texts[0].at(stray)!r} on {table.place(stray)} is not a number.")
         parsed = parse_dates(texts[0] if len(texts) == 1 else joined(texts), date_format, table.place)
     elif len(columns) > 1:
-        parsed = _from_parts(columns, table)
+        raise InputError(_SEVERAL)
     else:
         parsed = np.asarray(values[0])
     if parsed.dtype.kind == "M":
@@ -53,19 +66,37 @@ def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> S
 
 
 def _from_parts(columns: list[Column], table: Table) -> Dates:
-    """Year, month, day, hour, minute and second, as far as they are given."""
-    if len(columns) > len(DATE_PARTS) or any(column.numbers is None for column in columns):
-        raise InputError("time: several columns must be a date and a time of day, or year, month, day and so on.")
-    parts = pd.DataFrame(
-        {"day": 1} | {part: np.asarray(c.values, np.float64) for part, c in zip(DATE_PARTS, columns, strict=False)}
-    )
-    dates = pd.to_datetime(parts, errors="coerce").to_numpy().astype("datetime64[us]")
-    wrong = np.isnat(dates) | (parts[["year", "month", "day"]] % 1 != 0).any(axis=1).to_numpy()
-    wrong |= ((parts["month"] > 12) | (parts["day"] > 31)).to_numpy()
-    if (wrong := wrong & parts.notna().all(axis=1).to_numpy()).any():
+    """Year, month, day, hour, minute and second, as far as they are given. A day of the year takes two places."""
+    values = [_part_numbers(column, table) for column in columns]
+    by_day_of_year = loosely(columns[1].name) in DAY_OF_YEAR
+    if by_day_of_year:
+        values[1:2] = [np.ones(len(table)), values[1]]
+    if len(values) > len(DATE_PARTS):
+        raise InputError(_SEVERAL)
+    parts = pd.DataFrame(dict(zip(DATE_PARTS, values, strict=False)))
+    days = parts.get("day", default=1.0) - np.ones(len(table))
+    # Days are added afterwards, since pandas would roll day 101 over into the month.
+    firsts = pd.to_datetime(parts.assign(day=1), errors="coerce")
+    dates = firsts + pd.to_timedelta(np.clip(days, -1, 367), unit="D")
+    is_inside = dates.dt.year == firsts.dt.year if by_day_of_year else dates.dt.month == firsts.dt.month
+    is_valid = is_inside & parts["month"].isin(range(1, 13)) & (parts["year"] % 1 == 0)
+    if (wrong := (~is_valid & parts.notna().all(axis=1)).to_numpy()).any():
         names = ", ".join(column.name for column in columns)
-        raise InputError(f"time: {names} on {table.place(int(wrong.argmax()))} are not a year, month and so on.")
-    return dates
+        raise InputError(f"time: {names} on {table.place(int(wrong.argmax()))} do not make a date.")
+    return np.asarray(dates, dtype="datetime64[us]")
+
+
+def _part_numbers(column: Column, table: Table) -> Floats:
+    if column.numbers is not None:
+        return column.numbers.astype(np.float64)
+    if not isinstance(text := column.values, Text):
+        raise InputError(_SEVERAL)
+    words = pd.Series(text.cells, dtype="str")
+    months = words.str[:3].str.lower().map({name: at + 1 for at, name in enumerate(MONTH_NAMES)})
+    if (unread := (months.isna() & words.notna()).to_numpy()).any():
+        row = max(int(unread.argmax()), text.first_stray)
+        raise InputError(f"time: {text.at(row)!r} on {table.place(row)} is neither a number nor a month.")
+    return np.asarray(months, dtype=np.float64)
 
 
 def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
@@ -86,10 +117,10 @@ def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
         return _from_dates(dates)
     for per_second in (1, 1e3, 1e6, 1e9) if re.search("date|stamp|epoch|unix", name) else ():
         if low >= 1e8 * per_second and high < 5e9 * per_second:
-            return _from_dates(np.datetime64(0, "us") + _microseconds(numbers * (1e6 / per_second)))
+            return _from_dates(after(np.datetime64(0, "us"), numbers * (1e6 / per_second)))
     if re.fullmatch("date ?(time)?", name) and not column.unit and low >= 10_000 and high < 80_000:
         table.notes.append(f"The numbers in {column.name!r} were read as a spreadsheet's dates, in days since 1900.")
-        return _from_dates(_SPREADSHEET_ORIGIN + _microseconds(np.round(numbers * 86_400, 3) * 1e6))
+        return _from_dates(after(_SPREADSHEET_ORIGIN, np.round(numbers * 86_400, 3) * 1e6))
     return Stamps(numbers)
 
 
@@ -105,10 +136,6 @@ def _unpacked(numbers: Floats, low: float, high: float) -> Dates | None:
     cells = pd.Series(numbers).astype("Int64").astype("str")
     dates = pd.to_datetime(cells, format=_PACKED[digits], errors="coerce").to_numpy().astype("datetime64[us]")
     return dates if np.array_equal(np.isnat(dates), np.isnan(numbers)) else None
-
-
-def _microseconds(amounts: Floats) -> Dates:
-    return np.rint(amounts).astype("timedelta64[us]")
 
 
 def _from_cf(numbers: Floats, unit: str, reference: str, column: Column, table: Table) -> Stamps:
@@ -133,7 +160,7 @@ def _from_cf(numbers: Floats, unit: str, reference: str, column: Column, table: 
             first = first if column.calendar == "proleptic_gregorian" else first.change_calendar("proleptic_gregorian")
             start = np.datetime64(datetime.fromisoformat(first.isoformat()), "us")
             if (np.nanmax(numbers) - low) * length < 2**62:
-                return _from_dates(start + _microseconds((numbers - low) * length))
+                return _from_dates(after(start, (numbers - low) * length))
         elif known.all() and np.diff(np.unique(numbers)).min(initial=np.inf) * length >= 28 * 86_400e6:
             months = np.array([12 * (d.year - 1970) + d.month - 1 for d in date(numbers, units)])
             return _from_dates(months.astype("datetime64[M]").astype("datetime64[us]"))

@@ -25,6 +25,7 @@ _DELIMITERS = "\t;|, "
 _ONE_COLUMN = "\0"  # No text holds it, so nothing is split.
 _COMMENT = re.compile(r"(?!#(?:N/A|[A-Z/0]+[!?]))(?:#+|%+|//)[ \t]?")
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: ?[\[(][^\[\]()]{0,80}[\])])?)')
+_DATE_AND_HOUR = re.compile(r"^\d+[-/.]\d+[-/.]\d+ \d+:\S+")
 _COMMA_NUMBER = re.compile(r"\s*[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?\s*")
 
 
@@ -34,7 +35,10 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
         start = [line for chunk in itertools.islice(chunks, 2) for line in chunk]
         delimiter, width = _delimiter(start, options)
         lines = itertools.chain(start, itertools.chain.from_iterable(chunks))
-        records = _aligned_records(lines, width) if delimiter == " " else _delimited_records(lines, delimiter)
+        if delimiter == " ":
+            records = _aligned_records(lines, width, _has_one_name_for_date_and_hour(start, width))
+        else:
+            records = _delimited_records(lines, delimiter)
         mark = DecimalMark(options.decimal, "," if delimiter == ";" else ".")
         return tabulate(records, "line", mark, options, allowance, aligned=delimiter == " ")
 
@@ -109,12 +113,17 @@ def _words(line: str) -> list[str]:
     return line.split()
 
 
-def _aligned_records(lines: Iterable[str], width: int) -> Iterator[Record]:
+def _has_one_name_for_date_and_hour(start: list[str], width: int) -> bool:
+    first = next((at for at, line in enumerate(start[:400]) if _DATE_AND_HOUR.match(line.strip())), 0)
+    return first > 0 and len(_words(start[first - 1].lstrip("# "))) == width - 1
+
+
+def _aligned_records(lines: Iterable[str], width: int, joins_hour: bool) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
         text = line.strip()
         comment = _COMMENT.match(text)
         text = text[comment.end() :] if comment else text
-        cells = _words(text)
+        cells = _words(_DATE_AND_HOUR.sub(r'"\g<0>"', text) if joins_hour else text)
         # Names may hold single spaces, where wider ones part the columns.
         if len(cells) > width and len(spaced := re.split(r"\s{2,}|\t", text.strip())) == width:
             cells = spaced

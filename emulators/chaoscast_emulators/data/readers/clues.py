@@ -1,0 +1,91 @@
+"""What a column's name and values suggest that it is."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.readers.dates import looks_dated
+from chaoscast_emulators.data.readers.table import Column, Text, loosely
+
+RUN_NAMES = frozenset(["trajectory", "traj", "fragment", "run", "member", "realization", "trial", "experiment"])
+_TIME_NAME = re.compile(
+    r"(?:(?:valid|elapsed|decimal|local|utc|unix) ?)?(?:time|date|date ?time|time ?stamp|epoch)s?(?: (?:utc|m?s|sec))?"
+)
+_DURATION_NAME = re.compile(r"t|t (?:m?s|sec)|(?:decimal )?year|yr|month|week|day|hour|min(?:ute)?|sec(?:ond)?")
+FEWEST_TO_TELL = 10
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(loosely(name)))
+
+
+def run_numbers(column: Column) -> Integers:
+    """Each row's label as a number, in order of first appearance; -1 where it has none."""
+    labels = pd.Series(column.values.cells, dtype="str") if isinstance(column.values, Text) else column.values
+    return np.asarray(pd.factorize(labels)[0], dtype=np.int64)
+
+
+def as_switch(column: Column) -> Floats | None:
+    """A column of true and false, as 1 and 0."""
+    if not isinstance(column.values, Text):
+        return None
+    words = pd.Series(column.values.cells, dtype="str").str.lower()
+    if not words.dropna().isin(["true", "false"]).all():
+        return None
+    return np.where(words.isna(), np.nan, words == "true")
+
+
+def is_blank(column: Column) -> bool:
+    return column.numbers is not None and bool(np.isnan(column.numbers).all())
+
+
+def is_whole(numbers: NDArray[Any]) -> bool:
+    return bool(np.isfinite(numbers).all() and (numbers == np.rint(numbers)).all())
+
+
+def is_dated(column: Column) -> bool:
+    return looks_dated(column.values) if isinstance(column.values, Text) else column.numbers is None
+
+
+def day_and_hour(dated: Sequence[Column]) -> list[Column]:
+    """A column of dates and one of times of day, which together make the time."""
+    firsts = {column: column.values.at(0) for column in dated if isinstance(column.values, Text)}
+    hours = [column for column, cell in firsts.items() if re.match(r"\d\d?:", cell)]
+    days = [column for column, cell in firsts.items() if ":" not in cell]
+    return [days[0], hours[0]] if days and hours else []
+
+
+def even_step(numbers: NDArray[Any], fewest: int) -> float:
+    """The step by which the numbers rise, gaps and rounding aside; or 0."""
+    start = numbers[:2000].astype(np.float64)
+    steps = np.diff(start[np.isfinite(start)])
+    if len(steps) + 1 < fewest:
+        return 0
+    usual = float(np.median(steps))
+    return usual if usual > 0 and np.mean(np.abs(steps - usual) <= 0.004 * usual) >= 0.9 else 0
+
+
+def rises_evenly(numbers: NDArray[Any]) -> bool:
+    return even_step(numbers, 3) > 0
+
+
+def keeps_time(column: Column) -> bool:
+    """A name such as T or day may be a measurement's, so the values must run like a clock's as well."""
+    name = loosely(column.name)
+    if not (_DURATION_NAME.fullmatch(name.removesuffix("s")) or name.startswith("time ")) or is_blank(column):
+        return False
+    if isinstance(column.values, Text):
+        return column.values.meant_as_numbers
+    if column.name == "t" or name in ("year", "decimal year"):
+        return True
+    known = column.values[np.isfinite(column.values)].astype(np.float64)
+    steps = np.diff(known)
+    if rises_evenly(known) or even_step(np.sort(known), FEWEST_TO_TELL):
+        return True
+    # A temperature can rise steadily, too.
+    return column.name != "T" and len(steps) > 0 and bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.8)
