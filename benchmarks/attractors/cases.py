@@ -32,7 +32,7 @@ class Forecasts:
         return cls(observed[ends + np.arange(-HISTORY, 0)], truth[ends + np.arange(steps)])
 
     def valid_steps(self, predictions):
-        """For each forecast. `predictions` yields one (forecast, variable) array a step, and is left once all are lost."""
+        """Of each forecast. `predictions` yields a (forecast, variable) array a step, for as long as one is valid."""
         valid, counts = np.ones(FORECASTS, dtype=bool), np.zeros(FORECASTS)
         with np.errstate(all="ignore"):
             for truth, predicted in zip(self.futures.transpose(1, 0, 2), predictions, strict=False):

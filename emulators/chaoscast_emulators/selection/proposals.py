@@ -15,7 +15,7 @@ Proposal: TypeAlias = dict[str, Any]
 
 _SHARP: Proposal = {"family": "local"}
 _SMOOTH: Proposal = {"family": "local", "target": "state", "width": 2, "ridge": 0.05}
-_MAP_TERMS = (130, 300)  # the sizes of polynomial map to try
+_MAP_TERMS = 130
 _FEWEST_ROWS = 8  # in a window that is to stand for hidden variables
 
 
@@ -51,8 +51,8 @@ def from_the_present(profile: Profile) -> list[Proposal]:
             _SMOOTH | _window(profile, 3, 32) | {"neighbours": 64, "fading": 2, "ridge": 0.03},
             _esn(profile),
         ]
-    maps = [{"family": "polynomial", "form": "map", "degree": _degree(profile, terms)} for terms in _MAP_TERMS]
-    return [tanh, *maps, _field(5), tanh | {"scale": 0.5}, tanh | {"scale": 2}, _SHARP | {"width": 15, "ridge": 1e-7}]
+    found = [tanh, tanh | {"scale": 0.5}, tanh | {"scale": 2}, _SHARP | {"width": 15, "ridge": 1e-7}]
+    return [*found, _field(5), {"family": "polynomial", "form": "map", "degree": _map_degree(profile)}]
 
 
 def with_memory(profile: Profile) -> list[Proposal]:
@@ -154,7 +154,7 @@ def _units(profile: Profile, wanted: int) -> int:
     return max(4, min(wanted, profile.rows // 8))
 
 
-def _degree(profile: Profile, most_terms: int) -> int:
+def _map_degree(profile: Profile) -> int:
     inputs = (1 if profile.shared else profile.width) + len(profile.schema.forcings)
-    affordable = min(most_terms, profile.rows // 4)
+    affordable = min(_MAP_TERMS, profile.rows // 4)
     return max((degree for degree in range(2, 15) if math.comb(inputs + degree, degree) <= affordable), default=2)
