@@ -19,7 +19,7 @@ _OPTIONS_OF = {
     "adam": ("updates", "epochs", "batch_size", "learning_rate", "schedule", "validation", "patience", "refit"),
     "monte_carlo": ("bounds", "levels", "tries", "windows"),
 }
-_TRIES_AT_ONCE = 5000
+_WINDOWS_AT_ONCE = 50_000_000  # tries times windows between two reports of progress
 
 
 class Bounds(Strict):
@@ -75,9 +75,10 @@ class TdmSpec(NetworkSpec):
         mu, nu = bounds.mu or 0.6 / math.sqrt(self.units), bounds.nu or 20 / math.sqrt(windows.size)
         rows = windows.sample(self.windows, rng)
         trainer = MonteCarlo(windows, rows, recipe, self.units, (mu, nu, bounds.beta, bounds.b), self.levels, rng)
-        for done in range(0, self.tries, _TRIES_AT_ONCE):
-            trainer.attempt(min(_TRIES_AT_ONCE, self.tries - done))
-            task.progress(min(1, (done + _TRIES_AT_ONCE) / self.tries))
+        at_once = min(10_000, _WINDOWS_AT_ONCE // len(rows))
+        for done in range(0, self.tries, at_once):
+            trainer.attempt(min(at_once, self.tries - done))
+            task.progress(min(1, (done + at_once) / self.tries))
             if task.overdue:
                 break
         return trainer.machine.to_arrays()

@@ -146,13 +146,19 @@ def _in_place(function: Callable[[_Code, Any], Any]) -> Callable[..., None]:
     return _emitted(emit)
 
 
+def _relu(code: _Code, x: Any) -> Any:
+    """(x + |x|) / 2. LLVM would turn a comparison into a masked store, which is slow on AMD processors."""
+    size = code.builder.bitcast(code("and_", code.builder.bitcast(x, _WORDS), _WORDS(2**31 - 1)), _SINGLES)
+    return code("fmul", code("fadd", x, size), 0.5)
+
+
 def _gelu(code: _Code, x: Any) -> Any:
     cubic = code("fmul", x, code.fma(code("fmul", x, x), 0.044715, 1.0))
     return _logistic(code, x, cubic, math.sqrt(8 / math.pi))
 
 
 dot = _emitted(_emit_dot, types.float64)
-relu = _in_place(lambda code, x: code.limit(x, "<", 0.0))
+relu = _in_place(_relu)
 silu = _in_place(lambda code, x: _logistic(code, x, x))
 sigmoid = _in_place(lambda code, x: _logistic(code, 1.0, x))
 tanh = _in_place(lambda code, x: code("fsub", _logistic(code, 2.0, x, 2.0), 1.0))

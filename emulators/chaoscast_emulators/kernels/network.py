@@ -12,7 +12,7 @@ from chaoscast_emulators.kernels.lanes import LANES, dot, gelu, relu, sigmoid, s
 from chaoscast_emulators.training.network import Singles
 
 ACTIVATIONS = ("relu", "silu", "tanh", "sigmoid", "gelu")
-_MEMBERS_AT_ONCE = 24  # their activations and one panel fit the first-level cache
+_MEMBERS_AT_ONCE = 24  # their activations and one panel fit in the first-level cache
 _six_rows, _four_rows, _four_panels, _one_panel = tile(6, 1), tile(4, 1), tile(1, 4), tile(1, 1)
 _RUN = "void(f8[:, :, ::1], f8[:, :, ::1], i8[::1], f4[::1], i8[:, ::1], i8, f8[:, ::1], b1"
 

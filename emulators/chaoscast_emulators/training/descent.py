@@ -51,11 +51,13 @@ class Trainee:
     def __init__(self, examples: Examples, hidden: Sequence[int], taps: int, activation: Activation) -> None:
         self.examples, self.taps, self.activation = examples, taps, activation
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.parameters: list[torch.Tensor] = []
+        drawn = []
         for inputs, units in itertools.pairwise([examples.channels, *hidden, examples.outputs]):
             bound = 1 / math.sqrt(taps * inputs)
-            for shape in ((taps * inputs, units), (units,)):
-                self.parameters.append(self._tensor(examples.rng.uniform(-bound, bound, shape)).requires_grad_())
+            drawn += [examples.rng.uniform(-bound, bound, shape) for shape in ((taps * inputs, units), (units,))]
+        # Random weights on a forcing leave a response that the data never asked for, and that spoils extrapolation.
+        drawn[0][np.tile(examples.is_forcing, taps)] = 0
+        self.parameters = [self._tensor(array).requires_grad_() for array in drawn]
         self.size = sum(each.numel() for each in self.parameters)
         self._neighbours = torch.as_tensor(neighbours(examples.sites, taps).ravel(), device=self.device)
 

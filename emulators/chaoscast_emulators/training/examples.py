@@ -28,6 +28,7 @@ class Examples:
         self.columns = input_columns(len(windows.lags), data.width, data.forcing.shape[1], ring)
         self.sites, self.channels = self.columns.shape
         self.outputs = data.width // self.sites
+        self.is_forcing = self.columns[0] % windows.table.shape[1] >= data.width
         self._pool = np.empty(0, np.float32)
         # With time reversed, a window is a slice that runs forwards, which numpy copies far faster than it indexes.
         backwards = windows.table[::-1].astype(np.float32)

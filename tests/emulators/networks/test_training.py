@@ -134,6 +134,12 @@ def test_delays_and_forcing_line_up_and_the_noise_is_chosen():
     assert shares[-1] == pytest.approx(1)
 
 
+def test_a_forcing_without_effect_barely_moves_the_forecast():
+    states = lorenz(4000)
+    emulator = fit({"family": "mlp", "updates": 300}, Trajectories.of(states, np.linspace(7, 8, len(states))))
+    assert error(emulator, Trajectories.of(states, np.full(len(states), 10))) < 2e-3
+
+
 def test_a_shared_network_forecasts_other_sites():
     def sites(frequencies):
         return Trajectories.of(np.sin(np.arange(300)[:, None] * frequencies), layout="sites")
