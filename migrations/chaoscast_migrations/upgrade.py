@@ -28,6 +28,12 @@ def migrate(settings: Settings, history: str = HISTORY) -> None:
         command.upgrade(config, "head")
 
 
+def is_current(settings: Settings) -> bool:
+    with locked(settings) as connection:
+        head = ScriptDirectory.from_config(alembic_config(connection)).get_current_head()
+        return MigrationContext.configure(connection).get_current_revision() == head
+
+
 def alembic_config(connection: Connection, history: str = HISTORY) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", history)

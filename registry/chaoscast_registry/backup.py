@@ -61,6 +61,6 @@ def _copy_place(place: str, source: Files, target: Files, step: Callable[[], Non
         raise Unavailable(f"The array store has nothing at {place}, where the database says there is.")
     for path in paths:
         with storage_errors():
-            target.store.put(path, iter(source.store.get(path)))
+            target.store.put(path, source.read(path))
         step()
     target.make_durable(place)

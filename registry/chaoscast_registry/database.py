@@ -83,9 +83,10 @@ def insert_or_lock(connection: Connection, key: Column[str], **values: Any) -> N
 def _as_outage(error: exc.DBAPIError | exc.TimeoutError) -> Unavailable | None:
     """What to raise when the database, and not the statement, is at fault."""
     cause = getattr(error, "orig", error)
-    if not (isinstance(error, exc.OperationalError | exc.TimeoutError) or error.connection_invalidated):
+    is_damaged = type(cause) is sqlite3.DatabaseError
+    if not (is_damaged or isinstance(error, exc.OperationalError | exc.TimeoutError) or error.connection_invalidated):
         return None
-    log.warning("database unavailable", cause=type(cause).__name__)
+    log.warning("database unavailable", cause=str(cause).partition("\n")[0])  # the drivers leave passwords out
     if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
         return StorageFull()
     if getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL:

@@ -39,6 +39,6 @@ def import_model(registry: Registry, name: str, content: bytes) -> Resolved:
     size = emulator.spec.parameter_count(emulator.schema)
     registry.settings.limits.enforce("model_parameters", size, "file", "ask the operator to raise it")
     emulator.check()
-    known = provenance.model_dump(mode="json")
+    known = provenance.model_dump(mode="json", exclude_unset=True)
     with registry.db.write() as connection:
-        return registry.models.add(connection, name, artifact, plan=known["plan"], summary=known["summary"])
+        return registry.models.add(connection, name, artifact, plan=known.get("plan"), summary=known.get("summary"))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
+_PIECE_BYTES = 8 * 2**20
 _PATIENCE: "RetryConfig" = {"max_retries": 5, "retry_timeout": timedelta(seconds=30)}
 
 
@@ -43,6 +44,13 @@ class Files:
     def paths(self, place: str) -> list[str]:
         with storage_errors():
             return [entry["path"] for entry in self.store.list(place).collect()]
+
+    def read(self, path: str) -> Iterator[bytes]:
+        """A file in pieces, each a request of its own, so that no size of file meets the store's timeout."""
+        with storage_errors():
+            size = self.store.head(path)["size"]
+            for start in range(0, size, _PIECE_BYTES):
+                yield bytes(self.store.get_range(path, start=start, end=min(start + _PIECE_BYTES, size)))
 
     def make_durable(self, place: str) -> None:
         """Put a place on the disk before SQL points to it, so that a power cut cannot leave a row without arrays."""

@@ -17,6 +17,7 @@ from chaoscast_registry.jobs import State, end
 from chaoscast_registry.tables import checkpoints, datasets, jobs, new_id, payloads
 
 MOST_LOST_ATTEMPTS = 3
+_SILENCE_SECONDS = 3  # a worker that has missed this many seconds of heartbeats is spending no budget
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,8 @@ class LeaseStore:
     def seconds_running(self, job_id: str) -> float:
         """The wall time during which the job or any of its parts has run. Waiting and lost attempts are free."""
         family = (jobs.c.id == job_id) | (jobs.c.parent_id == job_id)
-        until = func.coalesce(jobs.c.finished_at, Now())
+        silent_since = jobs.c.lease_until - self._lease_seconds + _SILENCE_SECONDS
+        until = func.coalesce(jobs.c.finished_at, case((silent_since < Now(), silent_since), else_=Now()))
         spans = select(jobs.c.claimed_at, until).where(family, jobs.c.claimed_at.is_not(None))
         with self._db.read() as connection:
             total: float = connection.scalar(select(jobs.c.seconds).where(jobs.c.id == job_id)) or 0.0

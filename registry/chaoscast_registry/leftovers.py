@@ -7,11 +7,12 @@ sweeper deletes only what is entered, so even with the wrong database it cannot 
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, delete, exists, select
 
 from chaoscast_registry.database import Database, Now
+from chaoscast_registry.errors import Unavailable
 from chaoscast_registry.files import Files
 from chaoscast_registry.tables import jobs, leftovers, new_id
 
@@ -48,19 +49,18 @@ def kept(db: Database) -> Iterator[Callable[[], None]]:
             strike(connection, place)
 
 
-def sweep(db: Database, files: Files) -> int:
-    """Delete some places whose job has ended and whose time has passed. Returns their number."""
+def sweep(db: Database, files: Files) -> None:
+    """Delete some places whose job has ended and whose time has passed."""
     needed = exists().where(jobs.c.id == leftovers.c.job_id, jobs.c.stage.is_not(None))
     paused = exists().where(leftovers.c.place.startswith(_PAUSE), leftovers.c.keep_until > Now())
     with db.snapshot() as connection:
         if connection.scalar(select(paused)):
-            return 0
+            return
         due = connection.execute(select(leftovers).where(leftovers.c.keep_until <= Now(), ~needed).limit(100)).all()
     for entry in due:
-        files.delete(entry.place)
-    for entry in due:
-        with db.write() as connection:
-            # An entry renewed in the meantime stands for files written since.
+        with suppress(Unavailable):
+            files.delete(entry.place)
+            # An entry that was renewed in the meantime stands for files written since.
             same = (leftovers.c.place == entry.place) & (leftovers.c.keep_until == entry.keep_until)
-            connection.execute(delete(leftovers).where(same))
-    return len(due)
+            with db.write() as connection:
+                connection.execute(delete(leftovers).where(same))

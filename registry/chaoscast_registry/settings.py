@@ -1,5 +1,6 @@
 """The settings of a service. Each is read from the environment, as `CHAOSCAST_` and its name."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,7 @@ _SCHEMES = {
     "broker_url": ("redis://", "rediss://"),
     "arrays_url": ("file:///", "s3://"),
 }
+_SERVER_URL = re.compile(r"[a-z3+]+://([^@/?#;\[\]]*@)?([\w.-]*|\[[\w:]+\])(:[0-9]{1,5})?([/?][^@]*)?")
 
 
 def usable_cores() -> int:
@@ -53,11 +55,16 @@ class Settings(BaseSettings):
 
     @field_validator("database_url", "broker_url", "arrays_url")
     @classmethod
-    def _has_a_known_scheme(cls, url: SecretStr | str | None, info: ValidationInfo) -> SecretStr | str | None:
-        schemes = _SCHEMES[str(info.field_name)]
+    def _is_a_url(cls, url: SecretStr | str | None, info: ValidationInfo) -> SecretStr | str | None:
+        """A library that met a malformed one would quote it, password and all."""
         text = url.get_secret_value() if isinstance(url, SecretStr) else url
-        if text is not None and not text.startswith(schemes):
+        if text is None:
+            return None
+        schemes = _SCHEMES[str(info.field_name)]
+        if not text.startswith(schemes):
             raise ValueError(f"it must begin with {' or '.join(schemes)}")
+        if not text.startswith("file:") and not _SERVER_URL.fullmatch(text):
+            raise ValueError("it is not a URL; in a password, percent-encode all but letters and digits")
         return url
 
     @property

@@ -43,5 +43,5 @@ class UploadStore:
         scratch.mkdir(parents=True, exist_ok=True)
         copy = scratch / "upload"
         with storage_errors(), copy.open("wb") as file:
-            file.writelines(self._files.store.get(f"{upload}/file"))
+            file.writelines(self._files.read(f"{upload}/file"))
         return copy

@@ -161,6 +161,9 @@ def test_a_budget_counts_overlapping_parts_once_and_waiting_not_at_all(registry)
     for part, (began, ended) in zip(registry.jobs.parts(job.id), [(100, 110), (102, 104), (200, 205)], strict=False):
         edit(registry, part.id, claimed_at=began, finished_at=ended)
     assert registry.leases.seconds_running(job.id) == 1 + 10 + 5
+    died = registry.jobs.parts(job.id)[-1]
+    edit(registry, died.id, claimed_at=300, lease_until=302 + registry.settings.lease_seconds)
+    assert registry.leases.seconds_running(job.id) == 1 + 10 + 5 + (2 + 3)
 
 
 def test_pages_hold_still_while_jobs_come_and_go(registry):

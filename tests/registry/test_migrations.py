@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 
-from chaoscast_migrations import migrate
+from chaoscast_migrations import is_current, migrate
 from chaoscast_registry.errors import RegistryError
 from chaoscast_registry.tables import metadata
 from tests.support.stores import submit
@@ -52,6 +52,7 @@ def test_replicas_upgrade_an_old_schema_together_and_keep_its_rows(registry, tmp
         list(pool.map(migrate, [registry.settings] * 3, [history] * 3))
     assert job_columns(registry).count("owner") == 1
     assert registry.jobs.payload(job.id) == {"asked": "training"}
+    assert not is_current(registry.settings)
     with pytest.raises(RegistryError, match="newer chaoscast"):
         migrate(registry.settings)
 

@@ -110,6 +110,8 @@ class Postgres(Server):
 
 
 class Redis(Server):
+    databases = 0
+
     def command(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", self.password, "--save", ""]
         return [program("redis-server", "redis-server"), *options]
@@ -121,6 +123,11 @@ class Redis(Server):
     def answers(self):
         with suppress(redis.ConnectionError), redis.from_url(self.url) as client:
             return client.ping()
+
+    def new_database(self):
+        """The URL of one that no other test's workers listen to."""
+        self.databases += 1
+        return f"{self.url.removesuffix('/0')}/{self.databases}"
 
     def wipe(self):
         with redis.from_url(self.url) as client:

@@ -1,6 +1,7 @@
 """Real `chaoscast` processes, and a plain HTTP client for them."""
 
 import io
+import json
 import os
 import signal
 import subprocess
@@ -21,12 +22,14 @@ def environment(settings):
 
 def chaoscast(*arguments, env=None):
     """Run a command to its end."""
-    command = [sys.executable, "-m", "chaoscast", *map(str, arguments)]
+    command = [*Command.program, *map(str, arguments)]
     return subprocess.run(command, env=environment(env or {}), capture_output=True, text=True, timeout=600)
 
 
 class Command:
     """A long-running `chaoscast` command, in a process group of its own."""
+
+    program = (sys.executable, "-m", "chaoscast")
 
     def __init__(self, arguments, log_file, env=None):
         self.arguments, self.log_file, self.env = list(map(str, arguments)), log_file, env or {}
@@ -35,7 +38,7 @@ class Command:
     def launch(self):
         with self.log_file.open("a") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "chaoscast", *self.arguments],
+                [*self.program, *self.arguments],
                 env=environment(self.env),
                 stdout=log,
                 stderr=log,
@@ -55,6 +58,10 @@ class Command:
 
     def log(self):
         return self.log_file.read_text()
+
+    def log_lines(self):
+        """With `CHAOSCAST_LOG_FORMAT=json`."""
+        return [json.loads(line) for line in self.log().splitlines() if line.startswith("{") and line.endswith("}")]
 
 
 class Service(Command):

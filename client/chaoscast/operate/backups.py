@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 def backup(folder: Annotated[Path, typer.Argument(help="A folder to make.")], home: Home = None) -> None:
     """Copy all that the service stores into a new folder. The service may keep running."""
     with operating("backup", home=home) as settings:
+        from chaoscast_migrations import is_current
         from chaoscast_registry.backup import copy_registry
 
         if folder.exists():
             raise Refused(f"{folder} exists already; name a new folder.")
         if settings.database_url is None and not _database_file(settings).exists():
             raise Refused(f"There is no service's state in {settings.home}.")
+        if not is_current(settings):
+            raise Refused("The database is not at this version's schema. Back it up with the version that wrote it.")
         folder.parent.mkdir(parents=True, exist_ok=True)
         # The folder gets its name only when it is whole.
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:

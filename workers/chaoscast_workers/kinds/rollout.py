@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 import numpy as np
+import structlog
 from sqlalchemy import Connection
 
 from chaoscast_emulators.forecasting.rollout import Rollout
@@ -11,6 +12,8 @@ from chaoscast_registry.arrays import ArrayWriter
 from chaoscast_registry.leases import Checkpoint
 from chaoscast_registry.work import RolloutWork
 from chaoscast_workers.attempt import Attempt
+
+log = structlog.get_logger()
 
 
 def run(attempt: Attempt) -> None:
@@ -23,6 +26,7 @@ def run(attempt: Attempt) -> None:
     if saved:
         # They are copied because the attempt that wrote them may still be alive.
         writer.append_from(saved.position["place"], saved.position["rows"])
+        log.info("rollout resumed", rows=writer.rows)
     _stream(attempt, rollout, writer)
     _finish(attempt, work, rollout, writer)
 

@@ -1,0 +1,174 @@
+"""Jobs of every kind under random kills, with forecasts and alias moves beside them. Nothing may be lost or doubled.
+
+Run `python -m benchmarks.soak`, and with `--team` for PostgreSQL and Redis. The exit status is 1 on any fault.
+"""
+
+import argparse
+import random
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+from sqlalchemy import func, select
+
+from chaoscast_registry import tables
+from tests.support.service import Service
+from tests.support.stacks import HISTORY, Stack, running, signal_all
+
+KINDS = ("simulation", "upload", "training", "rollout", "report")
+LEASE_SECONDS = 4
+IN_FLIGHT = 6
+FORECAST = {"history": HISTORY, "steps": 20}
+
+
+class Soak:
+    def __init__(self, stack: Stack, seed: int) -> None:
+        self.stack, self.service = stack, stack.service
+        self.random = random.Random(seed)
+        self.done = threading.Event()
+        self.counts: Counter[str] = Counter()
+        self.faults: list[str] = []
+        self.undisturbed = {kind: self.product(self.service.result(stack.submit(kind))) for kind in KINDS}
+        for candidate in ({"family": "linear"}, {"family": "polynomial"}):
+            self.service.train(stack.dataset, candidate, model="served")
+        self.forecasts = {version: self.forecast(f"served@{version}")["states"] for version in (1, 2)}
+        self.jobs_before = self.job_count()
+
+    def insist(self, method: str, url: str, **request: object) -> httpx.Response:
+        """Repeat a request until the service is there to answer it."""
+        deadline = time.monotonic() + 600
+        while time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                answer = self.service.http.request(method, url, **request)
+                if answer.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                    return answer.raise_for_status()
+            time.sleep(0.2)
+        raise TimeoutError(f"{method} {url} went unanswered.")
+
+    def forecast(self, ref: str) -> dict:
+        return self.insist("POST", f"/v1/models/{ref}/forecast", json=FORECAST).json()
+
+    def product(self, result: dict) -> object:
+        """What a job made, in a form that is equal for equal jobs."""
+        if "dataset" in result:
+            return self.insist("GET", f"/v1/datasets/{result['dataset']}/data?format=npy").content
+        if "report" in result:
+            return self.insist("GET", f"/v1/reports/{result['report']}").json()["rows"]
+        return result["version"], np.round(self.forecast(result["model"])["states"], 9).tolist()
+
+    def job_count(self) -> int:
+        return self.stack.query(select(func.count()).where(tables.jobs.c.parent_id.is_(None)))[0][0]
+
+    def run_job(self, number: int) -> dict:
+        kind = KINDS[number % len(KINDS)]
+        job = self.insist("POST", **self.stack.request(kind), headers={"Idempotency-Key": str(number)}).json()
+        deadline = time.monotonic() + 1200
+        while job["state"] in ("queued", "running") and time.monotonic() < deadline:
+            job = self.insist("GET", f"/v1/jobs/{job['id']}?wait=5").json()
+        if job["state"] == "succeeded":
+            if self.product(job["result"]) != self.undisturbed[kind]:
+                self.faults.append(f"The {kind} {job['id']} differs from an undisturbed one.")
+        elif "tried 3 times" not in (job["error"] or ""):
+            self.faults.append(f"The {kind} {job['id']} is {job['state']}: {job['error']}")
+        return job
+
+    def move_and_forecast(self) -> None:
+        while not self.done.wait(0.1):
+            version = self.random.choice([1, 2])
+            self.insist("PUT", "/v1/models/served/aliases/champion", json={"version": version})
+            answer = self.forecast("served")
+            self.counts["alias moves, each with a forecast"] += 1
+            if (answer["version"], answer["states"]) != (version, self.forecasts[version]):
+                self.faults.append(f"A forecast after a move to version {version} was not that version's.")
+
+    def disturb(self, period: float) -> None:
+        harms = [self.kill_job, self.kill_worker] * 3 + [self.kill_api, self.kill_sweeper, self.kill_service]
+        if self.stack.postgres:
+            harms += [self.freeze_worker, self.wipe_redis, self.restart_redis, self.restart_postgres]
+        while not self.done.wait(self.random.expovariate(1 / period)):
+            harm = self.random.choice(harms)
+            with suppress(psutil.NoSuchProcess, IndexError):  # there was nothing to harm
+                harm()
+                self.counts[harm.__name__.replace("_", " ")] += 1
+
+    def kill_job(self) -> None:
+        self.random.choice(self.stack.job_processes())[0].kill()
+
+    def kill_worker(self) -> None:
+        self.random.choice(self.stack.job_processes())[1].kill()
+
+    def freeze_worker(self) -> None:
+        """Not on SQLite, where a process that is frozen with the one write lock stops all the others."""
+        processes = self.random.choice(self.stack.job_processes())
+        signal_all(processes, signal.SIGSTOP)
+        time.sleep(2 * LEASE_SECONDS)
+        signal_all(processes, signal.SIGCONT)
+
+    def kill_api(self) -> None:
+        self.stack.process("api").kill()
+
+    def kill_sweeper(self) -> None:
+        self.stack.process("sweeper").kill()
+
+    def kill_service(self) -> None:
+        self.service.stop(signal.SIGKILL)
+        self.service.start()
+
+    def wipe_redis(self) -> None:
+        self.stack.redis.wipe()
+
+    def restart_redis(self) -> None:
+        self.stack.redis.stop()
+        self.stack.redis.start()
+
+    def restart_postgres(self) -> None:
+        self.stack.postgres.stop()
+        self.stack.postgres.start()
+
+    def run(self, count: int, period: float) -> None:
+        with ThreadPoolExecutor(2) as sides, ThreadPoolExecutor(IN_FLIGHT) as users:
+            beside = [sides.submit(self.disturb, period), sides.submit(self.move_and_forecast)]
+            try:
+                jobs = list(users.map(self.run_job, range(count)))
+            finally:
+                self.done.set()
+        for side in beside:
+            side.result()
+        self.stack.wait_until_tidy()
+        self.counts.update(f"jobs {job['state']}" for job in jobs)
+        for job in jobs:
+            if (made := self.stack.products(job)) != (job["state"] == "succeeded"):
+                self.faults.append(f"The {job['kind']} {job['id']} {job['state']} with {made} results.")
+        if (stored := self.job_count() - self.jobs_before) != count:
+            self.faults.append(f"{count} requests made {stored} jobs.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=500)
+    parser.add_argument("--team", action="store_true", help="use PostgreSQL and Redis")
+    parser.add_argument("--period", type=float, default=2, help="mean seconds between kills")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        service = Service(Path(folder), {"CHAOSCAST_LEASE_SECONDS": str(LEASE_SECONDS)})
+        with running(service, team=options.team) as stack:
+            soak = Soak(stack, options.seed)
+            soak.run(options.jobs, options.period)
+    for what, count in sorted(soak.counts.items()):
+        print(f"{count:6}  {what}")
+    print("\n".join(soak.faults) or "Nothing was lost, doubled or left behind.")
+    sys.exit(bool(soak.faults))
+
+
+if __name__ == "__main__":
+    main()

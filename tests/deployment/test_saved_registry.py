@@ -1,0 +1,67 @@
+"""What earlier versions stored opens today, and gives the same answers."""
+
+import json
+import shutil
+from importlib.metadata import version
+
+import numpy as np
+import pytest
+
+from chaoscast_emulators.artifact import Artifact
+from chaoscast_emulators.evaluation.report import Report
+from chaoscast_emulators.families import SPECS
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.forecast import forecast
+from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
+from chaoscast_emulators.forecasting.rollout import Rollout
+from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.scorecard import Summary
+from tests.deployment.save_registry import SAVED
+from tests.support.stores import open_registry
+
+# Another processor orders sums differently, and networks compute in single precision.
+CLOSE = {"rtol": 1e-4, "atol": 1e-4}
+
+
+@pytest.fixture(params=sorted(SAVED.glob("*")), ids=lambda folder: folder.name)
+def saved(request, tmp_path):
+    shutil.copytree(request.param, tmp_path / "home")
+    with open_registry(home=tmp_path / "home") as registry:
+        yield registry, json.loads((request.param / "expected.json").read_text())
+
+
+def load(registry, name):
+    return Emulator.from_artifact(Artifact.from_bytes(registry.models.artifact(registry.models.resolve(name))))
+
+
+def test_this_version_has_saved_a_model_of_each_family():
+    expected = json.loads((SAVED / version("chaoscast") / "expected.json").read_text())
+    assert set(expected["forecasts"]) == set(SPECS.json_schema()["discriminator"]["mapping"])
+
+
+def test_each_model_forecasts_as_it_did(saved):
+    registry, expected = saved
+    for name, then in expected["forecasts"].items():
+        now = forecast(load(registry, name), ForecastRequest.model_validate(then["request"]))
+        for field in ("states", "lower", "upper"):
+            np.testing.assert_allclose(getattr(now, field), then[field], err_msg=f"{name}: {field}", **CLOSE)
+        record = registry.models.get(registry.models.resolve(name))
+        assert Summary.model_validate(record.summary).candidates[0].family == name
+        assert Plan.model_validate(record.plan).candidates[0].family == name
+
+
+def test_a_rollout_opens_and_can_be_continued(saved):
+    registry, expected = saved
+    then = expected["forecasts"]["polynomial"]
+    first = registry.datasets.open(registry.datasets.get(expected["rollout"])).load().states
+    request = RolloutRequest(steps=4, forcing=then["request"]["forcing"])
+    rest = Rollout(
+        load(registry, "polynomial@champion"), request, after=registry.datasets.continuation(expected["rollout"])
+    )
+    np.testing.assert_allclose(np.vstack([first, *(block.states[0] for block in rest)]), then["states"], **CLOSE)
+
+
+def test_a_report_opens(saved):
+    registry, expected = saved
+    (report,) = registry.reports.list().items
+    assert Report.from_bytes(registry.reports.content(report.id)).document["rows"] == expected["report"]
