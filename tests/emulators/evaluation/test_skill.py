@@ -169,6 +169,16 @@ def test_starts_caps_each_lead_and_the_draw_repeats():
     assert first.to_bytes() == again.to_bytes() != other.to_bytes()
 
 
+def test_a_rare_region_gets_its_own_starts_without_tilting_the_whole():
+    data = Trajectories.of(autoregression(0, 20_000))
+    tail = {"name": "tail", "box": {"x0": [2, None]}}
+    model = exact_linear(data.schema, [[1]])
+    report, plain = (report_on(model, data, leads=[1], regions=regions, starts=300) for regions in ([tail], []))
+    assert rows_of(report)["tail", 1]["count"] == sum(report.findings.error_histogram.model) == 300
+    assert rows_of(report)["tail", 1]["mae"] == pytest.approx(2.37, rel=0.1)  # the normal's mean beyond 2
+    assert rows_of(report)["all", 1] == pytest.approx(rows_of(plain)["all", 1])
+
+
 def test_the_error_map_averages_each_cell():
     data = lorenz(3000)
     report = report_on(exact_linear(data.schema, 0.9 * np.eye(3)), data, data, leads=[1], plane=["z", "x"])
