@@ -72,14 +72,15 @@ def test_names_may_be_numbers(load):
     "content",
     [
         "time (s),wind speed [m/s],T(°C)\n0,1.5,7\n2,2.5,3\n",
+        "time（s）,wind speed（m/s）,T（°C）\n0,1.5,7\n2,2.5,3\n",
         "time,wind speed,T\ns,m/s,°C\n0,1.5,7\n2,2.5,3\n",
-        "time,wind speed,T\n,[m/s],(°C)\n0,1.5,7\n2,2.5,3\n",
+        "time,wind speed,T\n[s],[m/s],(°C)\n0,1.5,7\n2,2.5,3\n",
         "time (s)   wind speed [m/s]   T (°C)\n0   1.5   7\n2   2.5   3\n",
     ],
 )
 def test_units_are_taken_from_the_header(load, content):
     schema = load(content).schema
-    assert (schema.units, schema.dt) == ({"wind speed": "m/s", "T": "°C"}, 2)
+    assert (schema.units, schema.dt) == ({"time": "s", "wind speed": "m/s", "T": "°C"}, 2)
 
 
 def test_brackets_that_are_part_of_a_name_stay(load):

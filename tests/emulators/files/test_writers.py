@@ -30,6 +30,7 @@ DATASETS = {
     "years": dataset(dt=2, time_unit="years", origin="1500-01-01"),
     "fast": dataset(dt=0.02, time_unit="seconds", origin="2004-01-01T23:59:59.9"),
     "beyond the calendar": dataset(dt=10**6, time_unit="months", origin="1979-01-01"),
+    "timed in hours": Trajectories.of(VALUES[0], dt=6, units={"time": "hours"}),
     "wide": Trajectories.of(np.random.default_rng(1).standard_normal((2, 5, 300)), layout="sites"),
 }
 

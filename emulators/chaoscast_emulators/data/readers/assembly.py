@@ -56,11 +56,18 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
         layout=options.layout or ("sites" if table.layout == "ring" and options.variables else table.layout),
         time_unit=clock.unit,
         origin=clock.origin,
-        units={column.name: column.unit for column in used if column.unit},
+        units=_units(used, roles.time if clock.unit is None else []),
     )
     rows = order[kept]
     states, forcing = _gathered(roles.variables, rows), _gathered(roles.forcings, rows)
     return Trajectories(schema, states, forcing, np.append(opens, len(kept)), clock.times[kept[opens]], tuple(notes))
+
+
+def _units(used: list[Column], undated: list[Column]) -> dict[str, str]:
+    """The unit of times that are plain numbers goes under the name `time`."""
+    of_time = undated[0].unit.partition(" since ")[0] if undated and undated[0].numbers is not None else ""
+    units = {"time": of_time} | {column.name: column.unit for column in used}
+    return {name: unit for name, unit in units.items() if unit}
 
 
 def _gathered(columns: list[Column], rows: Integers) -> Floats:

@@ -24,7 +24,7 @@ _SYMBOL = (
     r"(?:\^?-?[1-4]|[²³])?"
 )
 UNIT = re.compile(rf"(?:1/)?{_SYMBOL}(?:[ /*·.]{_SYMBOL})*")
-_WITH_UNIT = re.compile(r"(.*?\S)(\s*)(?:\[([^\[\]]+)\]|\(([^()]+)\))", re.DOTALL)
+_WITH_UNIT = re.compile(r"(.*?\S)(\s*)(?:\[([^\[\]]+)\]|[(（]([^()（）]+)[)）])", re.DOTALL)
 
 
 @dataclass(frozen=True)

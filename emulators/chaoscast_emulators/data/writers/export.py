@@ -44,7 +44,9 @@ class Export:
 
     @property
     def elapsed_unit(self) -> str:
-        return f"{self.schema.time_unit} since {self.schema.origin.isoformat(' ')}" if self.schema.origin else ""
+        if self.schema.origin is None:
+            return self.schema.units.get(self.time_name, "")
+        return f"{self.schema.time_unit} since {self.schema.origin.isoformat(' ')}"
 
     def blocks(self) -> Iterator[Block]:
         # Fifteen digits write 0.07, where the arithmetic gives 0.07000000000000001.

@@ -52,7 +52,7 @@ class _File:
         self.in_days = export.has_dates and schema.time_unit in MONTHS
         unit = re.sub(r"^\w+", "days", export.elapsed_unit) if self.in_days else export.elapsed_unit
         self.time = self._variable(export.time_name, "time", unit)
-        if unit:
+        if schema.has_dates:
             self.time.calendar = "proleptic_gregorian"
         if export.is_fragmented:
             self.fragments = self._variable(export.trajectory_name, "trajectory", "", "i8")
