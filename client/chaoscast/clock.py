@@ -24,9 +24,13 @@ class Clock:
         """Whether these times can be compared with `dt` as they stand."""
         return isinstance(times, pd.DatetimeIndex) if self.unit else is_numeric_dtype(times)
 
+    def as_read(self, times: Times) -> Times:
+        """As the service reads them: daily and slower records go by the local clock, through summer time."""
+        return times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) and self.unit != "seconds" else times
+
     def steps(self, times: Times, present: Times) -> Floats:
         """How many steps each of `times` lies after the last of `present`."""
-        return (self._count(times, present) - self._count(present[-1:], present)) / self.dt
+        return (self._count(self.as_read(times), present) - self._count(present[-1:], present)) / self.dt
 
     def even_rows(self, times: Times) -> int:
         """How many of the last rows follow each other without a gap. Rows at another step are refused."""

@@ -70,7 +70,7 @@ class Dataset:
     def to_pandas(self, start: int | None = None, stop: int | None = None) -> pd.DataFrame:
         """Variables and forcings by `time`, or by `trajectory` and `time` if there are several fragments."""
         columns = self.variables + self.forcings
-        table = pd.read_csv(self._download("csv", start, stop), float_precision="round_trip")
+        table = pd.read_csv(self._download("csv", start, stop))
         labels, values = table.iloc[:, : -len(columns)], table.iloc[:, -len(columns) :]
         times = labels.iloc[:, -1]
         dated = not pd.api.types.is_numeric_dtype(times)

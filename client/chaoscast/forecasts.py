@@ -14,7 +14,7 @@ import pandas as pd
 from chaoscast.datasets import with_units
 from chaoscast.errors import Refused, TrustWarning
 from chaoscast.extras import require
-from chaoscast.frames import Floats, Times, time_index
+from chaoscast.frames import Floats, Times, split_times, time_index
 from chaoscast.histories import History
 from chaoscast.plots import draw_forecast
 from chaoscast.transport import Record
@@ -121,12 +121,17 @@ class Forecast:
         return with_units(xarray.Dataset(arrays, coordinates, attributes), units)
 
     def plot(self, variables: Sequence[str] | None = None, truth: pd.DataFrame | Floats | None = None) -> "Figure":
-        """With the band and the trusted horizon, and `truth` (the rows that really followed) if given."""
-        if truth is not None:
-            rows = (truth[self.variables] if isinstance(truth, pd.DataFrame) else truth)[: len(self.index)]
-            timed = isinstance(rows, pd.DataFrame) and rows.index.name == self.index.name
-            truth = pd.DataFrame(np.asarray(rows), rows.index if timed else self.index[: len(rows)], self.variables)  # type: ignore[union-attr]
-        return draw_forecast(self, variables, truth, self.units)
+        """With the band and the trusted horizon. `truth` is lined up by its times, or else begins at the first step."""
+        return draw_forecast(self, variables, None if truth is None else self._lined_up(truth), self.units)
+
+    def _lined_up(self, truth: pd.DataFrame | Floats) -> pd.DataFrame:
+        if isinstance(truth, pd.DataFrame):
+            times, truth = split_times(truth, self.variables)[0], truth[self.variables]
+            if times is not None and self.index.name == "time":
+                start = int(times.get_indexer(self.index[:1], method="nearest")[0])
+                return truth.set_axis(times).iloc[start : start + len(self.index)]
+        rows = np.asarray(truth)[: len(self.index)]
+        return pd.DataFrame(rows, self.index[: len(rows)], self.variables)
 
     def _outer_axis(self) -> tuple[str, list[float]]:
         if self.quantiles is not None:
@@ -157,4 +162,6 @@ def _indexes(times: Sequence[Any] | None, history: History, steps: int, dt: floa
         # Only the present has a time. The earlier ones serve for drawing.
         step = ahead[1] - ahead[0] if steps > 1 else pd.Timedelta(0) if isinstance(ahead, pd.DatetimeIndex) else dt
         return ahead, pd.Index([ahead[0] - back * step for back in range(rows, 0, -1)], name="time")
+    if isinstance(history.times, pd.DatetimeIndex) and history.times.tz and isinstance(ahead, pd.DatetimeIndex):
+        ahead = ahead.tz_localize("UTC").tz_convert(history.times.tz)
     return ahead, history.times.rename("time")

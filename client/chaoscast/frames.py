@@ -14,7 +14,6 @@ from chaoscast.errors import Refused
 Floats: TypeAlias = NDArray[np.float64]
 Times: TypeAlias = "pd.Index[Any]"
 
-_TIME_NAMES = ("time", "t")
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 
@@ -64,10 +63,10 @@ def split_times(frame: pd.DataFrame, wanted: Sequence[str]) -> "tuple[Times | No
     """A frame's times, from its index or a column that plainly holds them, and the rest of it."""
     if (times := index_times(frame)) is not None:
         return times, frame
-    for at, name in enumerate(column_names(frame)):
-        column = frame.iloc[:, at]
-        if name not in wanted and (is_datetime64_any_dtype(column) or _bare(name) in _TIME_NAMES):
-            return pd.Index(column), frame.iloc[:, np.arange(frame.shape[1]) != at]
+    for at, (name, dtype) in enumerate(zip(column_names(frame), frame.dtypes, strict=True)):
+        named_so = _bare(name) == "time" or name == "t"  # a capital T is as often a temperature
+        if name not in wanted and (named_so or is_datetime64_any_dtype(dtype)):
+            return pd.Index(frame.iloc[:, at]), frame.iloc[:, np.arange(frame.shape[1]) != at]
     return None, frame
 
 

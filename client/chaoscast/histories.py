@@ -74,6 +74,7 @@ def from_frame(frame: pd.DataFrame, needs: Needs) -> History:
         if isinstance(times, pd.DatetimeIndex):
             raise Refused("history: it has dates, but the model learnt from data without, so its dt cannot be checked.")
         times = None
+    times = None if times is None else needs.clock.as_read(times)
     values = numbers(table.iloc[-needs.useful_rows :, [*variables.values(), *recorded.values()]], "history")
     # Even a model that reads one row must not be fed a series at another step.
     even = len(table) if times is None else needs.clock.even_rows(times[-max(needs.useful_rows, 50) :])

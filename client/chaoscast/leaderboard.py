@@ -1,29 +1,28 @@
 """A training's scorecards as one table."""
 
+import math
+
 import pandas as pd
 
 from chaoscast.transport import Record
 
 _COLUMNS = [
-    *("family", "chosen", "score", "valid_steps", "early_rmse", "one_step_rmse"),
+    *("family", "chosen", "score", "valid_steps", "early_rmse", "driven_rmse", "one_step_rmse"),
     *("verdict", "climate_error", "density_rmse", "repeats_points"),
     *("parameters", "seconds", "seed", "spec", "failure"),
 ]
 
 
 def leaderboard(model: Record) -> pd.DataFrame:
-    cards = {
-        card["index"]: card
-        | (card["skill"] or {})
-        | (card["long_run"] or {})
-        | {"chosen": card["index"] == model["chosen"]}
-        for card in model["candidates"]
-    }
-    ranked = sorted(cards.items(), key=lambda item: _rank(item[1]))
-    baselines = [(name, {"family": name, "chosen": False, **skill}) for name, skill in model["baselines"].items()]
-    rows = dict([*ranked, *baselines])
+    def rank(card: Record) -> tuple[bool, float]:
+        value = (card["skill"] or {}).get(model["criterion"])
+        worse = math.inf if value is None else -value if model["criterion"] == "score" else value
+        return card["index"] != model["chosen"], worse
+
+    rows = {card["index"]: _flat(card, model["chosen"]) for card in sorted(model["candidates"], key=rank)}
+    rows |= {name: {"family": name, "chosen": False, **skill} for name, skill in model["baselines"].items()}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="candidate"), _COLUMNS)
 
 
-def _rank(card: Record) -> tuple[bool, bool, float, float]:
-    return not card["chosen"], card["skill"] is None, -card.get("score", 0), card.get("early_rmse", 0)
+def _flat(card: Record, chosen: int) -> Record:
+    return {**card, **(card["skill"] or {}), **(card["long_run"] or {}), "chosen": card["index"] == chosen}

@@ -6,10 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from chaoscast.errors import Refused
 from chaoscast.extras import require
+from chaoscast.frames import Floats, Times
 from chaoscast.transport import Transport
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ def draw_series(frame: pd.DataFrame, variables: Sequence[str] | None, units: Map
     for name, axes in panels.items():
         for fragment in fragments:
             axes.plot(fragment.index.get_level_values(-1), fragment[name], color=INK, linewidth=0.8)
+    _shorten_dates(axes, frame.index.get_level_values(-1))
     return figure
 
 
@@ -56,6 +59,7 @@ def draw_forecast(
     figure, panels = _panels(forecast.variables, variables, units, forecast.index.name)
     for name, axes in panels.items():
         draw_variable(axes, forecast, name, None if truth is None else truth[name])
+    _shorten_dates(axes, forecast.index)
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper center", ncols=len(labels), frameon=False)
     return figure
@@ -63,22 +67,34 @@ def draw_forecast(
 
 def draw_variable(axes: "Axes", forecast: "Forecast", name: str, truth: "pd.Series[Any] | None") -> None:
     """One variable's history, forecast, band and trusted horizon."""
-    column, ahead, past = forecast.variables.index(name), forecast.index, forecast.history
-    past = past.iloc[-max(len(ahead) // 2, 20) :]
-    axes.plot(past.index, past.iloc[:, column], color=INK, linewidth=1, marker="o", markevery=[-1], markersize=3)
-    band = forecast.lower[:, column], forecast.upper[:, column]
-    axes.fill_between(ahead, *band, color=TEAL, alpha=0.18, linewidth=0, label="90 % band")
-    if truth is not None:
-        axes.plot(truth.index, truth, color=INK, linewidth=1, label="truth")
+    column = forecast.variables.index(name)
+    past = forecast.history.iloc[-max(len(forecast.index) // 2, 20) :, column]
+    times = past.index[-1:].append(forecast.index)
+
+    def from_the_present(table: Floats) -> Floats:
+        return np.insert(table[..., column], 0, past.iloc[-1], axis=-1)
+
+    axes.plot(past.index, past, color=INK, linewidth=1, marker="o", markevery=[-1], markersize=3)
+    band = from_the_present(forecast.lower), from_the_present(forecast.upper)
+    axes.fill_between(times, *band, color=TEAL, alpha=0.18, linewidth=0, label="90 % band")
     if any(warning.code == "diverged" for warning in forecast.warnings):
         _scale_to_trusted_part(axes, forecast, column)
     for kind, runs in (("members", forecast.members), ("quantiles", forecast.quantiles)):
         if runs is not None:
-            lines = axes.plot(ahead, runs[:_MOST_MEMBERS, :, column].T, color=TEAL, alpha=0.35, linewidth=0.5)
+            lines = axes.plot(times, from_the_present(runs[:_MOST_MEMBERS]).T, color=TEAL, alpha=0.35, linewidth=0.5)
             lines[0].set_label(kind)
-    axes.plot(ahead, forecast.states[:, column], color=TEAL, linewidth=1.6, label="forecast")
-    horizon = ahead[forecast.trusted_steps - 1] if forecast.trusted_steps else past.index[-1]
-    axes.axvline(horizon, color=ORANGE, linestyle="--", label=f"trusted for {forecast.trusted_steps:,} steps")
+    axes.plot(times, from_the_present(forecast.states), color=TEAL, linewidth=2, label="forecast")
+    if truth is not None:
+        axes.plot(truth.index, truth, color=INK, linewidth=0.9, label="truth")
+    trusted = forecast.trusted_steps
+    axes.axvline(times[trusted], color=ORANGE, linestyle="--", label=f"trusted for {trusted:,} steps")
+
+
+def _shorten_dates(axes: "Axes", times: Times) -> None:
+    from matplotlib.dates import ConciseDateFormatter
+
+    if isinstance(times, pd.DatetimeIndex):
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator(), times.tz))  # type: ignore[no-untyped-call]
 
 
 def _scale_to_trusted_part(axes: "Axes", forecast: "Forecast", column: int) -> None:

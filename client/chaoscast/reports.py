@@ -38,9 +38,7 @@ class Report:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of `tables`."""
-        return pd.read_csv(
-            io.BytesIO(self.csv(name)), keep_default_na=False, na_values="", float_precision="round_trip"
-        )
+        return pd.read_csv(io.BytesIO(self.csv(name)), keep_default_na=False, na_values="")
 
     def figure(self, name: str) -> Picture:
         """One of `figures`."""

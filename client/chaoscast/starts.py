@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
 from typing import Any, TypeAlias, TypedDict
 
@@ -101,21 +101,26 @@ def _stored(
     if isinstance(source, Dataset):
         yield source
         return
-    # The model's dt stands in where a file has no times, and is checked against them where it has.
-    dt = None if needs.clock.unit else needs.clock.dt / every
-    options = given(variables=None if needs.shared else needs.variables, dt=dt) | dict(read)
-    try:
-        dataset = start_upload(session, source, None, {"forcings": needs.forcings, **options}).see_through()
-    except JobFailed:
-        if not supplied:
-            raise
-        # A forcing that the caller supplies need not be in the file.
-        rest = [name for name in needs.forcings if name not in supplied]
-        dataset = start_upload(session, source, None, {"forcings": rest, **options}).see_through()
-    try:
+    with ExitStack() as cleanup:
+
+        def upload(**options: Any) -> Dataset:
+            options = given(variables=None if needs.shared else needs.variables, **options) | dict(read)
+            dataset = start_upload(session, source, None, options).see_through()
+            cleanup.callback(dataset.delete)
+            return dataset
+
+        try:
+            dataset = upload(forcings=needs.forcings)
+        except JobFailed:
+            if not supplied:
+                raise
+            # A forcing that the caller supplies need not be in the file.
+            dataset = upload(forcings=[name for name in needs.forcings if name not in supplied])
+        if (dataset.dt, dataset.time_unit) == (1, None) and needs.clock.dt != every:
+            # A file without times takes the model's step. One whose times really are 1 apart refuses it.
+            with suppress(JobFailed):
+                dataset = upload(forcings=dataset.forcings, dt=needs.clock.dt / every)
         yield dataset
-    finally:
-        dataset.delete()
 
 
 def _around(dataset: Dataset, needs: Needs, stop: int, every: int, ahead: int) -> tuple[pd.DataFrame, int]:

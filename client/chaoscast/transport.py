@@ -3,10 +3,10 @@
 import io
 import json
 import os
-import time
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from time import sleep
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
@@ -27,13 +27,12 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 _PAGE = 100
 
 
-def route(*segments: object) -> str:
-    """A path under `/v1`. Each segment stays one segment, whatever it holds."""
-    quoted = [quote(str(segment), safe="@") for segment in segments]
-    for segment in quoted:
-        if segment in ("", ".", ".."):
-            raise Refused(f"{segment!r} is not a name or an id.")
-    return "/".join(["/v1", *quoted])
+def route(*segments: str) -> str:
+    """A path under `/v1`. Each segment stays one segment: a server reads even an escaped slash as a slash."""
+    for segment in segments:
+        if segment in ("", ".", "..") or "/" in segment:
+            raise NotFound(f"{segment!r} is not a name or an id.")
+    return "/".join(["/v1", *(quote(segment, safe="@") for segment in segments)])
 
 
 class Transport:
@@ -120,7 +119,7 @@ class Transport:
                 pause = max(pause, int(asked)) if asked.isdecimal() else pause
             if attempt == self._retries or (may_have_landed and not repeatable):
                 break
-            time.sleep(min(pause, _LONGEST_PAUSE))
+            sleep(min(pause, _LONGEST_PAUSE))
         raise failure
 
     def _send_once(self, method: str, path: str, into: Path | None, request: Record) -> httpx.Response:

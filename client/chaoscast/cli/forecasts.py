@@ -70,7 +70,8 @@ def forecast(
         output.print_json(_document(found))
     if plot:
         found.plot().savefig(plot, dpi=120)
-    output.remark(f"{found.model}@{found.version}", [f"{found.trusted_steps:,} of {steps:,} steps are trusted."])
+    trusted = f"From {found.index.name} {found.history.index[-1]}, trust {found.trusted_steps:,} of {steps:,} steps."
+    output.remark(f"{found.model}@{found.version}", [trusted])
     _tell(found.warnings, strict)
 
 

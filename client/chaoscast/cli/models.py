@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 commands = typer.Typer(help="List, show, alias, export, import and delete models.", no_args_is_help=True)
 
 _BRIEF = 8
-_SCORES = ("candidate", "family", "score", "valid_steps", "one_step_rmse", "verdict", "parameters")
 
 
 def print_model(model: "Model", as_json: bool, in_full: bool = False) -> None:
@@ -40,7 +39,8 @@ def _print_leaderboard(model: "Model", most: int | None) -> None:
     shown[0]["candidate"] = f"* {shown[0]['candidate']}"
     baselines = [row | {"candidate": ""} for row in rows[count:]]
     typer.echo()
-    output.print_table(shown + baselines, _SCORES)
+    fields = ("candidate", "family", model.info["criterion"], "valid_steps", "one_step_rmse", "verdict", "parameters")
+    output.print_table(shown + baselines, fields)
     more = f" These are the best {len(shown)} of {count} candidates." if len(shown) < count else ""
     output.say(f"* was chosen.{more}")
     output.remark(

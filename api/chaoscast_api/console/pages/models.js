@@ -61,7 +61,8 @@ function overviewTab(signal, model) {
   return [
     card(null, summary, notes(model.notes)),
     model.equations && equations(model.equations),
-    card("Attractor", figure(`${model.url}/figure`, "A free run of the model beside its training data", signal)),
+    model.dataset &&
+      card("Attractor", figure(`${model.url}/figure`, "A free run of the model beside its training data", signal)),
   ];
 }
 

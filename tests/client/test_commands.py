@@ -1,0 +1,119 @@
+"""The command line: its output, its files and its exit status."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.waiting import free_port
+
+EXACT = '{"family": "linear", "delays": 2, "ridge": 1e-12}'
+
+
+def test_from_a_file_to_a_model_to_a_forecast_csv(run, tank, name):
+    tank.to_csv("tank.csv")
+    trained = run("train", name, "tank.csv", "--forcings", "rain", "--candidate", EXACT, "--candidate", "linear")
+    assert trained.status == 0, trained.err
+    assert f"{name}@1" in trained.out
+    assert "persistence" in trained.out
+
+    printed = run("forecast", name, "tank.csv", "--steps", 10, "--row", 279, "--plot", "forecast.png")
+    table = pd.read_csv(io.StringIO(printed.out))
+    assert list(table.columns) == ["time", "level", "level_lower", "level_upper", "trusted"]
+    assert list(table["time"]) == list(tank.index[280:290].strftime("%Y-%m-%d"))
+    np.testing.assert_allclose(table["level"], tank["level"].iloc[280:290], atol=1e-6)
+    assert Path("forecast.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_warnings_are_printed_and_strict_makes_them_count(run, tank_model):
+    arguments = "forecast", tank_model.ref, tank_model.info["dataset"], "--steps", 3, "--forcing", "rain=40:50"
+    doubted = run(*arguments, "--json")
+    assert "warning: forcing_out_of_range" in doubted.err
+    assert "forcing_out_of_range" in {warning["code"] for warning in doubted.json["warnings"]}
+    assert doubted.json["times"] == ["2011-01-01", "2011-02-01", "2011-03-01"]
+    assert run(*arguments, "--strict", "-o", "out.csv").status == 3
+    assert len(pd.read_csv("out.csv")) == 3
+
+
+def test_datasets(run):
+    made = run(
+        "simulate", "lorenz63", "--samples", 20, "--parameter", "rho=30", "--forcing", "sigma=9:11", "--json"
+    ).json
+    assert run("datasets", "download", made["id"], "run.csv").status == 0
+    np.testing.assert_allclose(pd.read_csv("run.csv")["sigma"], np.linspace(9, 11, 20))
+    uploaded = run("upload", "run.csv", "--variables", "x,z", "--read", "decimal=.", "--json").json
+    assert uploaded["variables"] == ["x", "z"]
+    assert uploaded["id"] in run("datasets", "list").out
+    assert run("datasets", "delete", uploaded["id"], "--json").json == {"deleted": uploaded["id"]}
+    assert run("datasets", "show", uploaded["id"]).status == 1
+    assert "lorenz96" in run("systems").out
+
+
+def test_models(run, circle_model, name):
+    run("models", "export", circle_model.ref, "model.safetensors")
+    assert [run("models", "import", name, "model.safetensors", "--json").json["version"] for _ in "ab"] == [1, 2]
+    assert run("models", "alias", f"{name}@1").out == f"{name}@champion is now {name}@1.\n"
+    assert run("models", "show", name, "--json").json["version"] == 1
+    assert "champion=1" in run("models", "list").out
+    assert run("models", "delete", name).status == 2
+    run("models", "unalias", name, "champion")
+    run("models", "delete", f"{name}@1")
+    assert [version["version"] for version in run("models", "versions", name, "--json").json] == [2]
+    assert run("models", "delete", name, "--all").status == 0
+
+
+def test_rollouts_and_jobs(run, circle_model, circle):
+    start = "rollout", circle_model.ref, circle_model.info["dataset"]
+    job = run(*start, "--steps", 50, "--no-wait", "--json").json
+    first = run("jobs", "wait", job["id"], "--json").json["result"]["dataset"]
+    assert run("rollout", circle_model.ref, first, "--continue", "--steps", 50, "-o", "more.npy").status == 0
+    np.testing.assert_allclose(np.load("more.npy"), circle.iloc[551:601], atol=1e-6)
+
+    endless = run(*start, "--steps", 10**9, "--stride", 10**8, "--no-wait", "--json").json["id"]
+    gave_up, _ = run("jobs", "wait", endless, "--timeout", 0), run("jobs", "cancel", endless)
+    assert (gave_up.status, run("jobs", "wait", endless).status) == (1, 1)
+    assert endless in run("jobs", "list", "--state", "cancelled").out
+
+
+def test_reports(run, circle_model):
+    arguments = (
+        "--leads",
+        "1,2",
+        "--option",
+        "climate_steps=0",
+        "--region",
+        '{"name": "[red]x", "box": {"east": [0, 9]}}',
+    )
+    made = run("report", circle_model.ref, circle_model.info["dataset"], *arguments, "--json").json
+    assert "[red]x" in run("reports", "show", made["id"], "-o", "report").out
+    expected = {f"{name}.csv" for name in made["tables"]} | {f"{name}.png" for name in made["figures"]}
+    assert {path.name for path in Path("report").iterdir()} == expected
+    assert made["id"] in run("reports", "list", "--model", circle_model.name).out
+    assert run("reports", "delete", made["id"]).status == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["train", "m", "data/absent.csv"], 1, "neither a file nor"),
+        (["train", "m", "bad.csv"], 1, "oops"),
+        (["forecast", "absent", "bad.csv"], 1, "absent"),
+        (["simulate", "lorenz63", "--forcing", "sigma"], 2, "NAME=VALUE"),
+        (["simulate", "lorenz63", "-o", "nowhere/run.csv"], 2, "no folder"),
+        (["train", "m", "bad.csv", "--candidate", "{family"], 2, "not JSON"),
+    ],
+)
+def test_a_failure_has_a_sentence_and_a_status(run, arguments, status, cause):
+    Path("bad.csv").write_text("a\n" + "".join(f"{np.sin(row)}\n" for row in range(30)) + "oops\n1.5\n")
+    outcome = run(*arguments, "--json")
+    assert (outcome.status, outcome.out) == (status, "")
+    assert cause in outcome.err
+
+
+def test_a_service_that_is_down_has_its_own_status(run, monkeypatch):
+    monkeypatch.setattr("chaoscast.transport.sleep", lambda _: None)
+    outcome = run("--url", f"http://127.0.0.1:{free_port()}", "models", "list")
+    assert outcome.status == 4
+    assert "chaoscast serve" in outcome.err

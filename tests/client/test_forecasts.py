@@ -1,0 +1,185 @@
+"""Forecasts through the client, held against the laws that made the data."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from chaoscast import JobFailed, Refused, TrustWarning, ramp
+
+pytestmark = pytest.mark.filterwarnings("ignore::chaoscast.TrustWarning")
+
+
+def tank_law(history, rain):
+    """The levels after `history`; `rain` begins at the present row."""
+    levels, rains = list(history["level"].iloc[-2:]), [history["rain"].iloc[-2], *rain]
+    for before, now in zip(rains, rain, strict=False):
+        levels.append(0.9 * levels[-1] - 0.2 * levels[-2] + now + 0.5 * before)
+    return levels[2:]
+
+
+@pytest.mark.parametrize(
+    "dressed",
+    [
+        lambda frame: frame,
+        lambda frame: frame[["north", "east"]].assign(other=1.0),
+        lambda frame: frame.rename(columns={"east": "East (km)"}).reset_index(),
+        lambda frame: frame.reset_index(names="seconds"),
+        lambda frame: frame.to_xarray(),
+        lambda frame: frame.to_xarray().to_dataarray(),
+    ],
+    ids=["frame", "reordered", "time column", "unnamed time column", "xarray", "stacked xarray"],
+)
+def test_columns_are_matched_by_name(circle_model, circle, dressed):
+    forecast = circle_model.forecast(dressed(circle.iloc[:600]), 100)
+    pd.testing.assert_frame_equal(forecast.to_pandas(), circle.iloc[600:], atol=1e-6)
+
+
+def test_arrays_files_and_datasets_are_histories_too(client, circle_model, circle, tmp_path):
+    past, expected = circle.iloc[:600], circle.iloc[600:610].to_numpy()
+    past[["north", "east"]].to_csv(tmp_path / "past.csv", sep=";", decimal=",")
+    past.to_csv(tmp_path / "timeless.csv", index=False)
+    for history in (past.to_numpy(), past.iloc[-1].tolist(), tmp_path / "past.csv", str(tmp_path / "timeless.csv")):
+        np.testing.assert_allclose(circle_model.forecast(history, 10).states, expected, atol=1e-6)
+    assert not {"past.csv", "timeless.csv"} & {dataset.name for dataset in client.datasets()}
+    np.testing.assert_allclose(circle_model.forecast(client.upload(circle), 10, row=599).states, expected, atol=1e-6)
+    assert list(circle_model.forecast(past.to_numpy(), 2).index) == [1, 2]
+    assert list(circle_model.forecast(past.to_numpy(), 2, time=5).index) == [5.25, 5.5]
+
+
+def test_a_history_at_another_step_is_refused(client, circle_model, circle, tank_model, tank, tmp_path):
+    coarse = circle.iloc[::2]
+    for history in (coarse, coarse.reset_index(), coarse.to_xarray(), client.upload(coarse)):
+        with pytest.raises(Refused, match=r"0\.5 apart, but the model's dt is 0\.25"):
+            circle_model.forecast(history, 5)
+    coarse.to_csv(tmp_path / "coarse.csv")
+    with pytest.raises(Refused, match=r"0\.5 apart, but the model's dt is 0\.25"):
+        circle_model.forecast(tmp_path / "coarse.csv", 5)
+    with pytest.raises(Refused, match="1 days apart, but the model's dt is 1 months"):
+        tank_model.forecast(tank.set_axis(pd.date_range("2000-01-01", periods=300)), 5, forcing={"rain": 0.5})
+
+
+def test_a_model_with_a_lead_takes_every_nth_row_when_asked(client, circle, name):
+    model = client.train(name, circle, lead=4, candidates=[{"family": "linear", "ridge": 1e-12}])
+    with pytest.raises(Refused, match="set `every` to 4"):
+        model.forecast(circle, 3)
+    for history in (circle, client.dataset(model.info["dataset"])):
+        forecast = model.forecast(history, 3, row=501, every=4)
+        pd.testing.assert_frame_equal(forecast.to_pandas(), circle.iloc[[505, 509, 513]], atol=1e-6)
+
+
+def test_bad_histories_are_refused_with_the_cause(circle_model, circle, tank_model, tank):
+    for history, cause in (
+        (circle[["east"]], "needs the column 'north'"),
+        (circle.iloc[::-1], "order of time"),
+        (circle.assign(east=np.nan), "present, has a missing value"),
+        (circle.iloc[:0], "empty"),
+        (np.zeros((4, 3)), "needs 2 values"),
+        (np.zeros((2, 4, 2)), "forecast_many"),
+    ):
+        with pytest.raises(Refused, match=cause):
+            circle_model.forecast(history, 5)
+    with pytest.raises(Refused, match="only 1 follow the last gap"):
+        tank_model.forecast(tank.drop(tank.index[-2]), 5, forcing={"rain": 0.5})
+    with pytest.raises(Refused, match="horizon"):
+        circle_model.forecast(circle, 5, horizon=3)
+
+
+def test_the_recorded_forcing_is_joined_to_the_given_one(tank_model, tank):
+    past, future = tank.iloc[:280], tank.iloc[280:290]
+    listed = future["rain"].tolist()
+    for forcing in (
+        {"rain": listed},
+        {"rain": tank["rain"].iloc[:290].to_numpy()},
+        future,
+        tank,
+        {"rain": tank["rain"]},
+    ):
+        forecast = tank_model.forecast(past, 10, forcing=forcing)
+        pd.testing.assert_series_equal(
+            forecast.to_pandas()["level"], future["level"].rename_axis("time"), atol=1e-6, check_freq=False
+        )
+    np.testing.assert_allclose(tank_model.forecast(tank, 10, row=279).states[:, 0], future["level"], atol=1e-6)
+    for given, rain in ((0.3, [0.3] * 4), (ramp(0.2, 0.6), [0.2, 0.3, 0.4, 0.5])):
+        forecast = tank_model.forecast(past, 4, forcing={"rain": given})
+        np.testing.assert_allclose(forecast.states[:, 0], tank_law(past, rain), atol=1e-6)
+
+
+def test_a_forcing_that_does_not_fit_is_refused(tank_model, tank):
+    past = tank.iloc[:280]
+    for forcing, cause in (
+        ({}, "'rain' is missing"),
+        ({"rain": [0.5] * 9}, "needs 10 values"),
+        ({"rain": tank["rain"].iloc[279:289]}, "no value for step 10"),
+        ({"rain": float("nan")}, "NaN"),
+        ({"rain": 0.5, "sun": 1}, "sun"),
+    ):
+        with pytest.raises(Refused, match=cause):
+            tank_model.forecast(past, 10, forcing=forcing)
+
+
+def test_a_file_need_not_hold_a_forcing_that_is_given(tank_model, tank, tmp_path):
+    tank[["level"]].to_csv(tmp_path / "level.csv")
+    forecast = tank_model.forecast(tmp_path / "level.csv", 3, forcing={"rain": 0.5})
+    np.testing.assert_allclose(forecast.states[:, 0], tank_law(tank.assign(rain=0.5), [0.5] * 3), atol=1e-6)
+    with pytest.raises(JobFailed, match="rain"):
+        tank_model.forecast(tmp_path / "level.csv", 3)
+
+
+def test_the_services_warnings_are_python_warnings_at_the_callers_line(tank_model, tank):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        forecast = tank_model.forecast(tank, 5, forcing={"rain": 50})
+    doubts = [each for each in caught if each.category is TrustWarning]
+    assert [each.message for each in doubts] == forecast.warnings
+    assert "forcing_out_of_range" in {each.message.code for each in doubts}
+    assert {each.filename for each in doubts} == {__file__}
+
+
+def test_ensembles_in_every_form(circle_model, circle, tmp_path):
+    ensemble = circle_model.forecast(circle, 6, members=9, seed=1)
+    np.testing.assert_array_equal(ensemble.to_pandas("members").loc[4], ensemble.members[4])
+    np.testing.assert_array_equal(ensemble.to_xarray()["north_members"].sel(member=4), ensemble.members[4, :, 1])
+    median = circle_model.forecast(circle, 6, members=9, seed=1, quantiles=[0.1, 0.5])
+    np.testing.assert_allclose(median.to_pandas("quantiles").loc[0.5], np.median(ensemble.members, axis=0))
+    median.to_csv(tmp_path / "median.csv")
+    table = pd.read_csv(tmp_path / "median.csv")
+    np.testing.assert_array_equal(table["north_q0.5"], median.quantiles[1, :, 1])
+    np.testing.assert_array_equal(table["east_upper"], median.to_xarray()["east_upper"])
+
+
+def test_a_batch_equals_its_forecasts(tank_model, tank):
+    histories, forcing = [tank.iloc[:100], tank.iloc[40:200]], [{"rain": 0.2}, tank]
+    for together, history, drive in zip(
+        tank_model.forecast_many(histories, 7, forcing=forcing), histories, forcing, strict=True
+    ):
+        pd.testing.assert_frame_equal(together.to_pandas(), tank_model.forecast(history, 7, forcing=drive).to_pandas())
+
+
+def test_a_shared_model_answers_under_the_names_of_the_sites_it_is_given(client, name):
+    waves = pd.DataFrame({f"s{phase}": np.sin(0.3 * np.arange(400) + phase) for phase in range(6)})
+    candidates = [{"family": "linear", "delays": 2, "shared": True, "ridge": 1e-12}]
+    model = client.train(name, waves.iloc[:, :3], layout="sites", candidates=candidates)
+    unseen = waves[["s5", "s3", "s4"]]
+    forecast = model.forecast(unseen.iloc[:300], 20)
+    assert forecast.variables == model.rollout(unseen, 20).variables == ["s5", "s3", "s4"]
+    np.testing.assert_allclose(forecast.states, unseen.iloc[300:320], atol=1e-5)
+
+
+def test_the_plot_draws_the_band_the_truth_and_the_horizon(tank_model, tank):
+    forecast = tank_model.forecast(tank, 10, row=279)
+    (axes,) = forecast.plot(truth=tank).axes
+    lines = {line.get_label(): line for line in axes.lines}
+    np.testing.assert_array_equal(lines["forecast"].get_ydata()[1:], forecast.states[:, 0])
+    np.testing.assert_array_equal(lines["truth"].get_ydata(), tank["level"].iloc[280:290])
+    horizon = lines[f"trusted for {forecast.trusted_steps} steps"].get_xdata()[0]
+    assert horizon == tank.index[279 + forecast.trusted_steps]
+    band = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert set(band) == {tank["level"].iloc[279], *forecast.lower[:, 0], *forecast.upper[:, 0]}
+
+
+def test_a_continued_rollout_equals_one_long_run(circle_model, circle):
+    first = circle_model.rollout(circle.iloc[:100], 300, stride=10)
+    joined = pd.concat([first.to_pandas(), circle_model.continue_rollout(first, 300).to_pandas()])
+    pd.testing.assert_frame_equal(joined, circle.iloc[109::10], atol=1e-6)
+    np.testing.assert_allclose(first.climate["mean"], circle.iloc[100:400].mean(), atol=1e-6)
