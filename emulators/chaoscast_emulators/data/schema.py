@@ -23,7 +23,7 @@ class Schema(Strict):
     origin: NaiveDatetime | None = None
     """The date of time zero, when the data have dates."""
     units: dict[str, str] = Field(default_factory=dict)
-    """The unit of each column that states one."""
+    """The unit of each column that states one and, under `time`, that of times that are not dates."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -53,13 +53,13 @@ class Schema(Strict):
             raise InputError(f"variables, forcings: the column {repeated[0]!r} is chosen more than once.")
         # Part of a ring, or a ring out of order, is no longer periodic.
         broken_ring = self.layout == "ring" and tuple(variables) != self.variables
-        kept = {*variables, *forcings}
+        dropped = set(columns) - {*variables, *forcings}
         return self.model_copy(
             update={
                 "variables": tuple(variables),
                 "forcings": tuple(forcings),
                 "layout": "sites" if broken_ring else self.layout,
-                "units": {name: unit for name, unit in self.units.items() if name in kept},
+                "units": {name: unit for name, unit in self.units.items() if name not in dropped},
             }
         )
 

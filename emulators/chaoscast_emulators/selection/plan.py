@@ -16,6 +16,7 @@ Rule: TypeAlias = Literal["skill", "one_step", "density", "reference_density", "
 DEFAULT_BUDGET = 60.0
 FEWEST_SAMPLES = 12
 MOST_TRIALS = 10_000
+_FEWEST_SECONDS = 10.0
 _TRIALS_SHARE = 0.8  # of the default search's budget; the rest is for refitting and calibrating the winner
 
 
@@ -78,6 +79,11 @@ class Plan(Strict):
     def trials_budget(self) -> float | None:
         """The part of the budget by whose end the trials must have finished."""
         return self.budget if self.candidates or self.budget is None else _TRIALS_SHARE * self.budget
+
+    @property
+    def trial_patience(self) -> float:
+        """The seconds after which one trial of the default search is taken to hang. Later rounds wait for it."""
+        return math.inf if self.candidates or self.budget is None else max(_FEWEST_SECONDS, self.budget / 2)
 
     def trials(self) -> list[Trial]:
         """The given candidates, on the grid, repeated."""

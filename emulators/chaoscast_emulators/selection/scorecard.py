@@ -33,6 +33,8 @@ class Scorecard(Strict):
     parameters: int | None = None
     """How many of the model's numbers are not zero."""
     seconds: float | None = None
+    cut_short: bool = False
+    """Whether the budget ended while it ran. Its fit may then have stopped early, and may not repeat."""
 
     @classmethod
     def of(cls, trial: Trial, **scores: object) -> Self:

@@ -83,6 +83,7 @@ class Search:
             long_run=judge(emulator, self.data, self.plan, self.reference),
             parameters=sum(int(np.count_nonzero(array)) for array in emulator.weights.values()),
             seconds=round(time.monotonic() - began, 3),
+            cut_short=time.monotonic() > deadline,
         )
         return card, emulator
 
