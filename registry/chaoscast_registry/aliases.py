@@ -60,7 +60,8 @@ class AliasStore:
 
 def _remove(connection: Connection, name: str, alias: str) -> int | None:
     removal = delete(aliases).where(aliases.c.model == name, aliases.c.alias == alias)
-    return connection.scalar(removal.returning(aliases.c.version))
+    previous: int | None = connection.scalar(removal.returning(aliases.c.version))
+    return previous
 
 
 def _record(connection: Connection, name: str, alias: str, previous: int | None, version: int | None) -> AliasMove:

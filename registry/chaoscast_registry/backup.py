@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import obstore
 from sqlalchemy import Connection, Table, delete, func, select, tuple_, update
 
 from chaoscast_registry import leftovers, tables
@@ -60,7 +61,8 @@ def _copy_place(place: str, source: Files, target: Files, step: Callable[[], Non
     if not paths:
         raise Unavailable(f"The array store has nothing at {place}, where the database says there is.")
     for path in paths:
-        with storage_errors():
-            target.store.put(path, source.read(path))
+        with storage_errors(), obstore.open_writer(target.store, path) as file:
+            for piece in source.read(path):
+                file.write(piece)
         step()
     target.make_durable(place)

@@ -1,5 +1,6 @@
 """The Celery message that wakes a worker. It names no job, so a lost or doubled ring does no harm."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -22,13 +23,16 @@ _TIMEOUT_SECONDS = 2
 
 
 def celery_app(settings: Settings, *, timeout: float) -> Celery:
+    # Celery lets its own variables override any setting, and they would be another project's.
+    for variable in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[variable]
     app = Celery("chaoscast", set_as_current=False, fixups=[])
     app.conf.update(task_default_queue=QUEUE, task_ignore_result=True, broker_connection_timeout=timeout)
     if settings.broker_url is None:
         app.conf.update(embedded_broker.configuration(settings.home, QUEUE))
     else:
-        app.conf.broker_url = settings.broker_url.get_secret_value()
-        app.conf.broker_transport_options = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+        timeouts = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+        app.conf.update(broker_url=settings.broker_url.get_secret_value(), broker_transport_options=timeouts)
     return app
 
 

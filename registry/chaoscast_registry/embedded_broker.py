@@ -46,10 +46,10 @@ class _Channel(sql_transport.Channel):
     QoS = _QoS
 
     def _open(self) -> tuple[Engine, sessionmaker[Session]]:
-        options = self.connection.client.transport_options
-        return _open_file(options["file"], options["queue"])
+        client: Any = self.connection.client
+        return _open_file(client.transport_options["file"], client.transport_options["queue"])
 
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
         """Look before taking the write lock, which makes frequent polls cheap; and leave no read rows behind."""
         engine, _ = self._open()
         with engine.connect() as connection:

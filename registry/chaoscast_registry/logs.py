@@ -40,5 +40,5 @@ def _summarise_exception(_: Any, __: str, event: EventDict) -> EventDict:
     if isinstance(error, BaseException):
         frames = [f"{frame.f_globals.get('__name__')}:{line}" for frame, line in traceback.walk_tb(error.__traceback__)]
         ours = [frame for frame in frames if frame.startswith("chaoscast")]
-        event |= {"exception_type": type(error).__name__, "raised_at": (ours or frames or [None])[-1]}
+        event.update(exception_type=type(error).__name__, raised_at=(ours or frames or ["unknown"])[-1])
     return event

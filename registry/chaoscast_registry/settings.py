@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from celery.utils.sysinfo import cpu_budget
+from celery.utils.sysinfo import cpu_budget  # type: ignore[attr-defined]  # newer than its stubs
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL, make_url

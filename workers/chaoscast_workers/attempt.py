@@ -122,4 +122,5 @@ def carry_out(attempt: Attempt, work: Callable[[Attempt], None]) -> None:
     except Exception as fault:
         log.exception("job raised")
         error = f"The job failed through a fault in chaoscast ({type(fault).__name__}). The service's log says where."
+    log.warning("job failed", kind=claim.kind)  # the reason may quote the user's data, so only the job holds it
     patiently(lambda: leases.fail(claim, error))
