@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self, Unpack
 
-from chaoscast.datasets import Dataset, Source, start_upload
+from chaoscast.datasets import Dataset, Source, deleted_if_refused, start_upload
 from chaoscast.errors import Refused
 from chaoscast.jobs import Job
 from chaoscast.models import Model
@@ -99,12 +99,8 @@ class Client:
         read = {field: plan.pop(field) for field in ReadOptions.__annotations__ if field in plan}
         if "forcings" in read and len(read["forcings"]) == 0:
             plan["forcings"] = []
-        dataset = start_upload(self._session, data, None, read).see_through()
-        try:
+        with deleted_if_refused(start_upload(self._session, data, None, read).see_through()) as dataset:
             return self._start_training(dataset, plan)
-        except Refused:
-            dataset.delete()
-            raise
 
     def train(
         self, name: str, data: Source, *, reference: Dataset | None = None, **options: Unpack[TrainingOptions]

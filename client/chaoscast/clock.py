@@ -19,6 +19,8 @@ class Clock:
     dt: float
     unit: str | None
     """What `dt` counts, if the model has dates."""
+    lead: int = 1
+    """How many samples of its training data one step covers."""
 
     def reads(self, times: Times) -> bool:
         """Whether these times can be compared with `dt` as they stand."""
@@ -70,7 +72,7 @@ class Clock:
 
     def _count(self, times: Times, present: Times) -> Floats:
         if not isinstance(times, pd.DatetimeIndex):
-            return times.to_numpy(dtype=np.float64, na_value=np.nan)
+            return np.asarray(times.to_numpy(dtype=np.float64, na_value=np.nan))
         if self.unit in _SECONDS:
             return np.asarray((times - present[-1]).total_seconds()) / _SECONDS[self.unit]
         years = np.asarray(times.year, dtype=np.float64)

@@ -65,4 +65,4 @@ def _at_steps(name: str, values: Floats, positions: Floats, wanted: range) -> Fl
     if len(series) < len(wanted):
         missing = next(step for step in wanted if step not in series.index)
         raise Refused(f"forcing: {name!r} has no value for step {missing}, counting the history's last row as 0.")
-    return series.sort_index().to_numpy()
+    return np.asarray(series.sort_index(), dtype=np.float64)

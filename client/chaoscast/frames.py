@@ -19,7 +19,7 @@ _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 def column_names(frame: pd.DataFrame) -> list[str]:
     """Columns that are only numbered are called as those of an array are."""
-    numbered = list(frame.columns) == list(range(frame.shape[1]))
+    numbered = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     return [f"x{label}" if numbered else str(label) for label in frame.columns]
 
 
@@ -42,7 +42,7 @@ def numbers(values: Any, field: str) -> Floats:
         array = np.ma.asarray(values)
         if array.dtype.kind in "cmM":
             raise ValueError(f"they are {array.dtype}")
-        return np.asarray(array.astype(np.float64).filled(np.nan))
+        return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
     except (TypeError, ValueError) as error:
         raise Refused(f"{field}: the values must be a table of real numbers ({error}).") from None
 
@@ -89,7 +89,8 @@ def with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
 def time_index(times: Sequence[Any]) -> Times:
     """The service's times, which are numbers or ISO dates."""
     dated = len(times) > 0 and isinstance(times[0], str)
-    return pd.Index(np.array(times, dtype="datetime64[us]" if dated else np.float64), name="time")
+    index: Times = pd.Index(np.array(times, dtype="datetime64[us]" if dated else np.float64), name="time")
+    return index
 
 
 def _bare(name: str) -> str:

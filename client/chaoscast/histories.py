@@ -95,7 +95,7 @@ def _variable_columns(table: pd.DataFrame, names: list[str], needs: Needs, forci
         if len(sites) + len(forcings) < len(names):
             raise Refused("history: two columns have the same name.")
         return sites
-    if list(table.columns) == [0] and len(needs.variables) == 1:
+    if table.columns.equals(pd.RangeIndex(1)) and len(needs.variables) == 1:
         return {needs.variables[0]: 0}
     columns = {}
     for name in needs.variables:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, Unpack, cast
 
+import numpy as np
 import pandas as pd
 
 from chaoscast.clock import Clock
-from chaoscast.datasets import Dataset, Source, start_upload
+from chaoscast.datasets import Dataset, Source, deleted_if_refused, upload_at
 from chaoscast.errors import Refused
 from chaoscast.forcings import Forcing
 from chaoscast.forecasts import TABLES, Forecast, announce
@@ -48,7 +49,7 @@ class Model:
         self.history_needed: int = info["history_needed"]
         self.equations: list[str] | None = info["equations"]
         self.notes: list[str] = info["notes"]
-        clock = Clock(self.dt, info["time_unit"])
+        clock = Clock(self.dt, info["time_unit"], info["plan"]["lead"] if info["plan"] else 1)
         self._needs = Needs(self.variables, self.forcings, clock, info["shared"], self.history_needed, info["context"])
 
     @classmethod
@@ -81,6 +82,7 @@ class Model:
         *,
         forcing: Forcing | Sequence[Forcing] | None = None,
         times: Sequence[Moment] | None = None,
+        every: int | None = None,
         **ensemble: Unpack[EnsembleOptions],
     ) -> list[Forecast]:
         """Many forecasts in one request. `forcing` is one for all, or one for each."""
@@ -89,9 +91,12 @@ class Model:
         each_time: list[Any] = [None] * len(sources) if times is None else list(times)
         if not len(sources) == len(each_forcing) == len(each_time):
             raise Refused(f"forcing, times: give one for each of the {len(sources)} histories.")
+        each = (
+            given(forcing=drive, time=time, every=every) for drive, time in zip(each_forcing, each_time, strict=True)
+        )
         starts = [
-            start(self._session, self._needs, source, steps, cast(StartOptions, given(forcing=drive, time=time)))
-            for source, drive, time in zip(sources, each_forcing, each_time, strict=True)
+            start(self._session, self._needs, source, steps, cast(StartOptions, options))
+            for source, options in zip(sources, each, strict=True)
         ]
         sites = {tuple(body.get("variables", ())) for _, body in starts}
         if len(sites) != 1:
@@ -141,12 +146,17 @@ class Model:
         return self.start_continuation(rollout, steps, **options).see_through()
 
     def start_report(self, data: Source, **options: Unpack[ReportOptions]) -> Job[Report]:
-        if not isinstance(data, Dataset):
-            data = start_upload(self._session, data, None, {}).see_through()
-        body = {"dataset": data.id, **options}
-        return self._session.start(
-            self._route("reports"), body, lambda made: Report.fetch(self._session, made["report"])
-        )
+        def submit(dataset: Dataset) -> Job[Report]:
+            body = {"dataset": dataset.id, **options}
+            return session.start(self._route("reports"), body, lambda made: Report.fetch(session, made["report"]))
+
+        session, clock = self._session, self._needs.clock
+        if isinstance(data, Dataset):
+            return submit(data)
+        with deleted_if_refused(upload_at(session, data, {}, clock.dt / clock.lead)) as dataset:
+            if isinstance(data, np.ndarray) and not self._needs.shared:
+                options.setdefault("variables", dataset.variables)  # an array's columns go by position
+            return submit(dataset)
 
     def report(self, data: Source, **options: Unpack[ReportOptions]) -> Report:
         """Errors by region and lead on `data`, and the climate of a long run beside theirs."""

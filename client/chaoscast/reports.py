@@ -30,7 +30,8 @@ class Report:
 
     def to_pandas(self) -> pd.DataFrame:
         """The errors, by `region` and `lead`, in the dataset's standard deviations."""
-        return pd.DataFrame(self.info["rows"]).set_index(["region", "lead"]).apply(pd.to_numeric)
+        errors: pd.DataFrame = pd.DataFrame(self.info["rows"]).set_index(["region", "lead"]).apply(pd.to_numeric)
+        return errors
 
     def csv(self, name: str) -> bytes:
         """One of `tables`, as a file."""

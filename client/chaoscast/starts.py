@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from datetime import date
 from typing import Any, TypeAlias, TypedDict
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from chaoscast import forcings, histories
-from chaoscast.datasets import Dataset, Source, start_upload
+from chaoscast.datasets import Dataset, Source, upload_at
 from chaoscast.errors import JobFailed, Refused
 from chaoscast.frames import column_names, find_column, numbers
 from chaoscast.histories import History, Needs
@@ -42,6 +42,11 @@ def start(session: Session, needs: Needs, source: Source, steps: int, options: S
     history, future = _read(session, needs, source, options, forcing, ahead)
     if future is not None and not future.empty:
         forcing = forcings.by_name(future, needs) | forcing
+    if history.times is None and (lead := needs.clock.lead) > 1 and "every" not in options:
+        raise Refused(
+            f"history: it has no times, and one step of the model is {lead} rows of its training data. "
+            f"Set `every` to {lead} for such rows, or to 1 if these are a step apart."
+        )
     time = options.get("time")
     if time is not None and history.present is not None:
         raise Refused(f"time: the history has its own times, and ends at {history.present}.")
@@ -68,7 +73,7 @@ def _read(
     if frame is not None and not read and histories.is_plain(frame, needs):
         stop = _stop(row, len(frame))
     else:
-        with _stored(session, needs, source, every, read, supplied) as dataset:
+        with _stored(session, needs, source, options, supplied) as dataset:
             frame, stop = _around(dataset, needs, _stop(row, dataset.samples), every, ahead)
     if every > 1:
         frame, stop = _thinned(frame, needs, (stop - 1) % every, every), (stop - 1) // every + 1
@@ -95,32 +100,26 @@ def _stop(row: int, rows: int) -> int:
 
 @contextmanager
 def _stored(
-    session: Session, needs: Needs, source: Source, every: int, read: ReadOptions, supplied: Collection[str]
+    session: Session, needs: Needs, source: Source, options: StartOptions, supplied: Collection[str]
 ) -> Iterator[Dataset]:
     """`source` as a dataset, which lasts only for the block if it has to be uploaded."""
     if isinstance(source, Dataset):
         yield source
         return
-    with ExitStack() as cleanup:
-
-        def upload(**options: Any) -> Dataset:
-            options = given(variables=None if needs.shared else needs.variables, **options) | dict(read)
-            dataset = start_upload(session, source, None, options).see_through()
-            cleanup.callback(dataset.delete)
-            return dataset
-
-        try:
-            dataset = upload(forcings=needs.forcings)
-        except JobFailed:
-            if not supplied:
-                raise
-            # A forcing that the caller supplies need not be in the file.
-            dataset = upload(forcings=[name for name in needs.forcings if name not in supplied])
-        if (dataset.dt, dataset.time_unit) == (1, None) and needs.clock.dt != every:
-            # A file without times takes the model's step. One whose times really are 1 apart refuses it.
-            with suppress(JobFailed):
-                dataset = upload(forcings=dataset.forcings, dt=needs.clock.dt / every)
+    read = given(variables=None if needs.shared else needs.variables, forcings=needs.forcings)
+    asked, dt = dict(options.get("read", {})), needs.clock.dt / options.get("every", needs.clock.lead)
+    try:
+        dataset = upload_at(session, source, read | asked, dt)
+    except JobFailed:
+        if not supplied:
+            raise
+        # A forcing that the caller supplies need not be in the file.
+        read["forcings"] = [name for name in needs.forcings if name not in supplied]
+        dataset = upload_at(session, source, read | asked, dt)
+    try:
         yield dataset
+    finally:
+        dataset.delete()
 
 
 def _around(dataset: Dataset, needs: Needs, stop: int, every: int, ahead: int) -> tuple[pd.DataFrame, int]:

@@ -60,13 +60,16 @@ def test_a_history_at_another_step_is_refused(client, circle_model, circle, tank
         tank_model.forecast(tank.set_axis(pd.date_range("2000-01-01", periods=300)), 5, forcing={"rain": 0.5})
 
 
-def test_a_model_with_a_lead_takes_every_nth_row_when_asked(client, circle, name):
+def test_a_model_with_a_lead_takes_every_nth_row_when_asked(client, circle, name, tmp_path):
     model = client.train(name, circle, lead=4, candidates=[{"family": "linear", "ridge": 1e-12}])
-    with pytest.raises(Refused, match="set `every` to 4"):
-        model.forecast(circle, 3)
-    for history in (circle, client.dataset(model.info["dataset"])):
+    circle.to_csv(tmp_path / "timeless.csv", index=False)
+    for history in (circle, circle.to_numpy(), circle.reset_index(drop=True), tmp_path / "timeless.csv"):
+        with pytest.raises(Refused, match="`every` to 4"):
+            model.forecast(history, 3)
         forecast = model.forecast(history, 3, row=501, every=4)
-        pd.testing.assert_frame_equal(forecast.to_pandas(), circle.iloc[[505, 509, 513]], atol=1e-6)
+        np.testing.assert_allclose(forecast.states, circle.iloc[[505, 509, 513]], atol=1e-6)
+    forecast = model.forecast(client.dataset(model.info["dataset"]), 3, row=501, every=4)
+    pd.testing.assert_frame_equal(forecast.to_pandas(), circle.iloc[[505, 509, 513]], atol=1e-6)
 
 
 def test_bad_histories_are_refused_with_the_cause(circle_model, circle, tank_model, tank):

@@ -55,6 +55,10 @@ def test_a_report_with_its_tables_and_figures(client, circle_model, circle, tmp_
         client.report(report.id)
 
 
+def test_a_report_takes_an_array_by_position_and_at_the_models_step(circle_model, circle):
+    assert circle_model.report(circle.to_numpy(), leads=[5], climate_steps=0).to_pandas()["rmse"].max() < 1e-6
+
+
 def test_giving_up_leaves_a_job_running_until_it_is_cancelled(client, circle_model, circle):
     job = circle_model.start_rollout(circle, 10**9, stride=10**8)
     try:

@@ -73,7 +73,7 @@ def numbers(text: str | None, option: str, kind: type[int] | type[float] = float
         raise typer.BadParameter(f"{text!r} is not a list of numbers.", param_hint=option) from None
 
 
-def pairs(settings: list[str] | None, option: str) -> dict[str, str]:
+def pairs(settings: list[str] | None, option: str) -> dict[str, Any]:
     found = {}
     for setting in settings or ():
         name, equals, value = setting.partition("=")

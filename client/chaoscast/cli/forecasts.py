@@ -27,7 +27,9 @@ Steps: TypeAlias = Annotated[int, typer.Option(help="How many steps of the model
 Row: TypeAlias = Annotated[
     int, typer.Option(help="The row that is the present, from 0. A forcing not given is read from the rows after it.")
 ]
-Every: TypeAlias = Annotated[int, typer.Option(min=1, help="Take one row in this many, for a model with a lead.")]
+Every: TypeAlias = Annotated[
+    int | None, typer.Option(min=1, help="Take one row in this many, for a model with a lead.")
+]
 Members: TypeAlias = Annotated[int | None, typer.Option(help="Its size.", rich_help_panel=_ENSEMBLE)]
 Quantiles: TypeAlias = Annotated[
     str | None, typer.Option(help="Levels such as 0.1,0.5,0.9, in place of every member.", rich_help_panel=_ENSEMBLE)
@@ -42,7 +44,7 @@ def forecast(
     steps: Steps = 100,
     forcing: common.Forcings = None,
     row: Row = -1,
-    every: Every = 1,
+    every: Every = None,
     time: common.TimeColumn = None,
     read: common.Reading = None,
     members: Members = None,
@@ -84,7 +86,7 @@ def rollout(
     go_on: Annotated[bool, typer.Option("--continue", help="DATA is a rollout: go on exactly where it ended.")] = False,
     forcing: common.Forcings = None,
     row: Row = -1,
-    every: Every = 1,
+    every: Every = None,
     time: common.TimeColumn = None,
     read: common.Reading = None,
     members: Members = None,
@@ -99,7 +101,7 @@ def rollout(
     common.check_target(target, *common.DATA_SUFFIXES)
     if no_wait and (target or strict):
         raise typer.BadParameter("--output and --strict need the result, so they cannot go with --no-wait.")
-    if go_on and ((row, every) != (-1, 1) or given(time=time, read=read, members=members, seed=seed)):
+    if go_on and (row != -1 or given(every=every, time=time, read=read, members=members, seed=seed)):
         raise typer.BadParameter("With --continue, the start, the members and the seed are the earlier rollout's.")
     options = _options(forcing, quantiles, members=members, seed=seed, stride=stride)
     client = connect(context)
@@ -127,8 +129,8 @@ def _options(forcing: list[str] | None, quantiles: str | None, **others: Any) ->
     return given(forcing=common.forcing_values(forcing), quantiles=common.numbers(quantiles, "--quantiles"), **others)
 
 
-def _start(row: int, every: int, time: str | None, read: list[str] | None) -> dict[str, Any]:
-    return {"row": row, "every": every, "read": given(time=time) | common.pairs(read, "--read")}
+def _start(row: int, every: int | None, time: str | None, read: list[str] | None) -> dict[str, Any]:
+    return given(row=row, every=every, read=given(time=time) | common.pairs(read, "--read"))
 
 
 @contextmanager

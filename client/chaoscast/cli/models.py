@@ -30,10 +30,7 @@ def print_model(model: "Model", as_json: bool, in_full: bool = False) -> None:
 
 
 def _print_leaderboard(model: "Model", most: int | None) -> None:
-    rows = [
-        {str(field): value for field, value in row.items()}
-        for row in model.leaderboard().reset_index().to_dict("records")
-    ]
+    rows = output.rows_of(model.leaderboard(), "candidate")
     count = len(model.info["candidates"])
     shown = rows[:count][:most]
     shown[0]["candidate"] = f"* {shown[0]['candidate']}"

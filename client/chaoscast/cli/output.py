@@ -11,6 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from chaoscast.jobs import Job
 
 _MOST_NAMES = 8
@@ -21,7 +23,7 @@ def plain(value: Any) -> str:
     if value is None or value != value:
         return ""
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, Mapping):
         return ", ".join(f"{plain(name)}={plain(item)}" for name, item in value.items())
     if isinstance(value, list):
@@ -47,6 +49,10 @@ def print_facts(record: Mapping[str, Any], fields: Sequence[str]) -> None:
     for field in fields:
         if text := plain(record[field]):
             typer.echo(f"{field + ':':<{max(map(len, fields)) + 2}}{text}")
+
+
+def rows_of(frame: "pd.DataFrame", index: str) -> list[dict[str, Any]]:
+    return [{index: label, **row.to_dict()} for label, row in frame.iterrows()]
 
 
 def print_table(records: Sequence[Mapping[str, Any]], fields: Sequence[str]) -> None:

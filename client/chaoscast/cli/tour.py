@@ -39,9 +39,8 @@ def tour(service: Client, picture: Path, budget: float) -> None:
     _step(f"Rolling out {_ROLLOUT_STEPS:,} steps")
     run = model.rollout(measured.iloc[:_HISTORY], _ROLLOUT_STEPS)
     seen = data.to_pandas()
-    climate = {"variable": run.variables, "data_mean": seen.mean(), "data_std": seen.std(), **run.climate}
-    fields = ("variable", "mean", "data_mean", "std", "data_std")
-    output.print_table([row._asdict() for row in pd.DataFrame(climate).itertuples()], fields)  # type: ignore[operator]
+    climate = run.climate.assign(data_mean=seen.mean(), data_std=seen.std())
+    output.print_table(output.rows_of(climate, "variable"), ("variable", "mean", "data_mean", "std", "data_std"))
 
     _draw(truth, run.to_pandas(-_DRAWN_STEPS), forecast, future, model.family).savefig(picture, dpi=100)
     _step(f"Saved {picture}")
