@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _DIGITS = 6
 _NEGLIGIBLE = 1e-5  # as a share of the equation's usual size
-_MOST_READABLE = 150
+MOST_READABLE = 150
 
 
 class _Symbol(NamedTuple):
@@ -36,7 +36,7 @@ class _Symbol(NamedTuple):
 def write_equations(spec: "PolynomialSpec", weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[str] | None:
     """One for each state, or one for all the sites of a ring. A map too long to read gives `None`."""
     monomials, (sites, local) = Monomials(weights["parents"], weights["factors"]), weights["neighbours"].shape
-    if spec.form == "map" and len(monomials) > _MOST_READABLE:
+    if spec.form == "map" and len(monomials) > MOST_READABLE:
         return None
     states = _states(spec, schema, scaling, local if sites > 1 else 0)
     forcings = list(map(_Symbol, schema.forcings, scaling.forcing_mean, scaling.forcing_std))

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from chaoscast_emulators.base import InputError, Integers, NamedArrays
 from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.families.equations import write_equations
+from chaoscast_emulators.families.equations import MOST_READABLE, write_equations
 from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.monomials import Monomials, stencil
 from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
@@ -112,12 +112,12 @@ class PolynomialSpec(WindowedSpec):
         from chaoscast_emulators.training.observed_states import fit_observed
 
         fitting = Fitting(task, self.substeps)
+        readable = self.form == "field" or len(blank.monomials) <= MOST_READABLE
+        pruning = readable and not (self.tanh_units or self.horizon)
         if self.hidden_states:
             found = fit_hidden(fitting, blank)
         else:
-            found = fit_observed(
-                fitting, blank, 0 if self.horizon else self.tanh_units, pruning=not (self.tanh_units or self.horizon)
-            )
+            found = fit_observed(fitting, blank, 0 if self.horizon else self.tanh_units, pruning)
         return fit_horizon(fitting, found, self.horizon, self.tanh_units, self._draws) if self.horizon else [found]
 
     def stepper(self, weights: NamedArrays) -> Stepper:

@@ -18,8 +18,6 @@ from chaoscast_emulators.training.windows import Windows, batches
 FINEST = 1e-10
 """The integration error, in standard units, that is not worth lowering."""
 _MOST_SUBSTEPS = 32
-_PASS_WORK = 3e9  # multiplications in a pass over exact rows: about a tenth of a second
-_NOISY_SHARE = 4  # noisy rows tell less, so they get so many times as much
 _TERM_PRIOR, _UNIT_PRIOR = 3.0, 1.0  # standard deviations of coefficients, in usual increments
 _LONGEST_BURN_IN = 50
 
@@ -43,15 +41,17 @@ class Fitting:
         order = self.rng.permutation(np.flatnonzero(sizes > 1))
         return data.keep(np.isin(piece, order[: 1 + np.searchsorted(np.cumsum(sizes[order]), most)]))
 
-    def affordable(self, filter: Filter, length: int) -> Trajectories:
-        """As many rows as one pass of this filter should take, in stretches of `length`."""
+    def affordable(self, filter: Filter, length: int, seconds: float, scorings: float, most: int) -> Trajectories:
+        """Rows, in stretches of `length`, on which one derivative and so many scorings take about `seconds`.
+
+        They hold at most `most` values, unless the coefficients need more. The time is counted, not measured, so
+        that a fit repeats.
+        """
         patch, columns = in_patches(filter)
-        dynamics = patch.dynamics
-        count, stages = dynamics.coefficients.size, max(4 * dynamics.substeps, 1)
-        tangents = count + 30 + (0 if filter.is_exact else dynamics.size)
-        work = count**2 / 2 + 4 * stages * (dynamics.neighbours.shape[1] + 6) * tangents
-        values = min(_PASS_WORK / work, 10_000) if filter.is_exact else min(_NOISY_SHARE * _PASS_WORK / work, 60_000)
-        return self.stretches(max(int(max(values, 10 * count) / columns.size), length), length)
+        count = patch.dynamics.coefficients.size
+        row = len(columns) * 1e-9 * (_nanoseconds(patch, count) + scorings * _nanoseconds(patch, 0))
+        rows = max(min(seconds / row, most / columns.size), 8 * count / columns.size, length)
+        return self.stretches(int(rows), length)
 
     def problem(self, data: Trajectories, filter: Filter, tails: float = 30.0) -> Problem:
         """For `filter` or, on a large ring, for the filter of its patches."""
@@ -69,7 +69,11 @@ class Fitting:
         return np.tile((np.repeat([_TERM_PRIOR, _UNIT_PRIOR], counts) * self.speed) ** -2, len(dynamics.coefficients))
 
     def refined(self, dynamics: Dynamics, tolerance: float) -> Dynamics:
-        return dynamics if self.substeps else with_enough_substeps(dynamics, *self.probes, tolerance)
+        if self.substeps:
+            return dynamics
+        # A rough model that blows up from a few states would otherwise ask for substeps without end.
+        most = min(math.ceil(0.7 * max(tolerance, FINEST) ** -0.25), _MOST_SUBSTEPS)
+        return with_enough_substeps(dynamics, *self.probes, tolerance, most)
 
     def with_units(
         self, dynamics: Dynamics, count: int, inputs: Floats, speeds: Floats, sharpness: float = 1.0
@@ -85,6 +89,15 @@ class Fitting:
         )
         units = np.ascontiguousarray(np.vstack([weights.T, -(weights * centres).sum(axis=1)]))
         return replace(dynamics, units=units, coefficients=np.pad(dynamics.coefficients, ((0, 0), (0, count))))
+
+
+def _nanoseconds(filter: Filter, coefficients: int) -> float:
+    """About what a row costs the filter on one core, with derivatives by so many coefficients."""
+    dynamics, uncertain = filter.dynamics, 0 if filter.is_exact else filter.dynamics.size
+    (sites, local), (outputs, terms) = dynamics.neighbours.shape, dynamics.coefficients.shape
+    stage = 2 * terms + outputs * (local + 5) * (6 + (terms + uncertain + coefficients) / 10)
+    algebra = uncertain**2 * (uncertain + coefficients) / 3 + filter.width * coefficients * (1 + coefficients / 50)
+    return float(100 + max(4 * dynamics.substeps, 1) * sites * stage + algebra)
 
 
 def regress(blank: Dynamics, data: Trajectories, rows: Integers) -> Dynamics:
@@ -107,9 +120,7 @@ def integration_error(dynamics: Dynamics, states: Floats, forcing: Floats) -> fl
         return float(np.sqrt(np.mean(np.fmin(np.abs(change), 1.0) ** 2)))
 
 
-def with_enough_substeps(
-    dynamics: Dynamics, states: Floats, forcing: Floats, tolerance: float, most: int = _MOST_SUBSTEPS
-) -> Dynamics:
+def with_enough_substeps(dynamics: Dynamics, states: Floats, forcing: Floats, tolerance: float, most: int) -> Dynamics:
     while 0 < dynamics.substeps < most:
         excess = integration_error(dynamics, states, forcing) / max(tolerance, FINEST)
         if excess <= 1:

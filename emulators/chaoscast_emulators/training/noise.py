@@ -10,9 +10,10 @@ from chaoscast_emulators.data.trajectories import Trajectories
 MEMORY = 200
 """The most rows from which a present state is estimated. Older ones cost time, and tell next to nothing."""
 _ORDER = 16
+_FEWEST_ROWS = 4
 _MOST_VALUES = 100_000
 _MEDIAN_OF_ABSOLUTE = 0.6745  # of a standard normal
-_ROUNDING = 1e-7  # what float32 files and ODE solvers leave
+_ROUNDING = 1.5e-7  # what float32 files and ODE solvers leave
 _STILL_FALLING = 0.75
 
 
@@ -27,11 +28,22 @@ def noise_level(data: Trajectories) -> Floats:
     Noise shows as a floor under the differences, which stop falling as their order grows. A signal that is itself
     rough from one sample to the next, such as that of a discrete map, cannot be told from noise in this way.
     """
+    low, high = _spreads(data)
+    return np.where((high > _STILL_FALLING * low) & (high > _ROUNDING), high, 0.0)
+
+
+def noise_ceiling(data: Trajectories) -> Floats:
+    """The most noise that each variable can hold, whether or not it shows as a floor."""
+    return _spreads(data)[1] if data.lengths.max() >= _FEWEST_ROWS else np.full(data.width, math.inf)
+
+
+def _spreads(data: Trajectories) -> Floats:
+    """(2, variable): the standard deviations of a low and a high difference, unswayed by rare fast stretches."""
+    if data.lengths.max() < _FEWEST_ROWS:
+        return np.zeros((2, data.width))
     order = min(_ORDER, int(data.lengths.max()) // 2)
-    if order < 2:
-        return np.zeros(data.width)
     rows = data.starts(1, order)
     rows = rows[:: 1 + len(rows) * data.width // _MOST_VALUES]
     windows = data.states[rows + np.arange(order + 1)[:, None]]
-    low, high = (np.median(np.abs(differences(windows, k)), axis=(0, 1)) for k in (order // 2, order))
-    return np.where((high > _STILL_FALLING * low) & (high > _ROUNDING), high / _MEDIAN_OF_ABSOLUTE, 0.0)
+    medians = [np.median(np.abs(differences(windows, each)), axis=(0, 1)) for each in (order // 2, order)]
+    return np.array(medians) / _MEDIAN_OF_ABSOLUTE

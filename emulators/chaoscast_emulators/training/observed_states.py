@@ -9,12 +9,15 @@ from chaoscast_emulators.base import Floats
 from chaoscast_emulators.kernels.dynamics import Dynamics, Filter
 from chaoscast_emulators.kernels.estimation import in_patches
 from chaoscast_emulators.training.fitting import FINEST, Fitting, integration_error, regress
-from chaoscast_emulators.training.noise import noise_level
+from chaoscast_emulators.training.noise import noise_ceiling, noise_level
 from chaoscast_emulators.training.prediction_error import Fit, Problem
 from chaoscast_emulators.training.pruning import prune
 
 _SIGNIFICANT = 4.0**2
 _LEAST_NOISE = 1e-7
+_LEAST_NOISE_SHARE = 0.03  # of the misses' variance
+_EXACT_STEPS = 15
+_EXACT_TAILS = 1000.0  # light, because in clean data the rare fast stretches are what must be learnt
 _NOISE_EVIDENCE = 0.05  # the fall in loss that a filter must bring
 _ALL_DRIFT = [(1.0, 0.2)]
 _MOST_TUNED = 6  # variables that each get variances of their own
@@ -41,16 +44,16 @@ def fit_observed(fitting: Fitting, blank: Dynamics, units: int, pruning: bool) -
 
 def _fit_exact(fitting: Fitting, filter: Filter) -> tuple[Problem, Fit]:
     """Take the rows as exact. The integrator is refined as the fit comes to need it."""
+    steps = _EXACT_STEPS if filter.dynamics.substeps else 0  # for a map, regression has found the answer
     while True:
-        problem = fitting.problem(fitting.affordable(filter, 10), filter)
+        problem = fitting.problem(fitting.affordable(filter, 10, 0.07, scorings=2, most=10_000), filter, _EXACT_TAILS)
         fit = problem.score(filter)
-        # For a map, regression has already found the answer, and from more rows.
-        for _ in range(10 if filter.dynamics.substeps else 0):
-            before, fit = fit, fit if fitting.task.overdue else problem.step(fit)
-            if not fit.loss < before.loss - 0.02:
+        while steps and not fitting.task.overdue:
+            before, fit, steps = fit, problem.step(fit), steps - 1
+            if not fit.loss < before.loss - 0.1:
                 break
-        dynamics = fitting.refined(fit.filter.dynamics, 0.03 * math.sqrt(fit.filter.drift[0]))
-        if dynamics is fit.filter.dynamics or fitting.task.overdue:
+        dynamics = fitting.refined(fit.filter.dynamics, 0.05 * math.sqrt(fit.filter.drift[0]))
+        if dynamics is fit.filter.dynamics or not steps or fitting.task.overdue:
             return problem, fit
         filter = replace(fit.filter, dynamics=dynamics)
 
@@ -58,37 +61,39 @@ def _fit_exact(fitting: Fitting, filter: Filter) -> tuple[Problem, Fit]:
 def _fit_noisy(fitting: Fitting, exact: Filter) -> tuple[Problem, Fit] | None:
     """Allow for noise, if a filter predicts better than the rows themselves do."""
     bound = exact.drift / 2  # each miss holds the noise of two rows
-    if bound[0] < _LEAST_NOISE**2 or fitting.task.overdue:
+    ceiling = noise_ceiling(fitting.task.data) ** 2
+    if bound[0] < _LEAST_NOISE**2 or ceiling.max() < _LEAST_NOISE_SHARE * bound[0] or fitting.task.overdue:
         return None
-    level = noise_level(fitting.task.data)
-    noise = np.where(level > 0, np.minimum(level**2, 4 * bound), bound / 4)
+    noise = np.clip(ceiling, 1e-6 * bound, np.where(noise_level(fitting.task.data) > 0, 2 * bound, bound / 2))
     if exact.dynamics.is_ring:
         noise = np.full_like(noise, np.median(noise))
-    dynamics = fitting.refined(exact.dynamics, 0.005 * math.sqrt(noise.mean()))
+    dynamics = fitting.refined(exact.dynamics, 0.01 * math.sqrt(noise.mean()))
     whole = Filter(dynamics, noise, bound / 2, exact.reach)
-    problem = fitting.problem(fitting.affordable(whole, 50 if dynamics.is_ring else 1000), whole)
+    length, scorings = (50, 3) if dynamics.is_ring else (1000, 6)
+    problem = fitting.problem(fitting.affordable(whole, length, 0.3, scorings, most=60_000), whole)
     filter, _ = in_patches(whole)
     fit = problem.tune(problem.score(filter), _ALL_DRIFT)
     unfiltered = problem.score(replace(filter, noise=np.zeros_like(filter.noise)))
     if not fit.loss < unfiltered.loss - _NOISE_EVIDENCE:
         return None
-    return problem, _settle(fitting, problem, fit, 16)
+    return problem, _settle(fitting, problem, fit, rounds=13, tunings=2)
 
 
-def _settle(fitting: Fitting, problem: Problem, fit: Fit, rounds: int) -> Fit:
+def _settle(fitting: Fitting, problem: Problem, fit: Fit, rounds: int, tunings: int) -> Fit:
     """Step the coefficients and tune the drift in turn. Once they rest, tune each variable's own variances too."""
-    width, rested = fit.filter.width, False
+    width = fit.filter.width
     own = [] if fit.filter.dynamics.is_ring or width > _MOST_TUNED else list(np.eye(width))
-    moves = [(1.0, 0.1**each) for each in own] + [(1.5**each, 1.0) for each in own]
+    details = [[(1.0, 0.1**each) for each in own] + [(1.5**each, 1.0) for each in own]] * tunings
     for _ in range(rounds):
         if fitting.task.overdue:
             break
         before, fit = fit, problem.tune(problem.step(fit), _ALL_DRIFT)
         if fit.loss > before.loss - 0.003:
-            fit = problem.tune(fit, moves)
-            if rested and fit.loss > before.loss - 0.002:
+            if not details:
                 break
-            rested = True
+            fit = problem.tune(fit, details.pop())
+            if fit.loss > before.loss - 0.001:
+                break
     return fit
 
 
@@ -105,7 +110,7 @@ def _pruned(fitting: Fitting, problem: Problem, fit: Fit) -> Fit:
     problem = replace(problem, precision=fitting.prior(sparse), directions=directions)
     pruned = problem.score(replace(fit.filter, dynamics=sparse))
     if directions.size:
-        pruned = problem.step(problem.step(pruned)) if fit.filter.is_exact else _settle(fitting, problem, pruned, 3)
+        pruned = problem.step(problem.step(pruned)) if fit.filter.is_exact else _settle(fitting, problem, pruned, 3, 1)
     # The elimination trusts a linearisation, which can fail.
     allowed = 2 * threshold * (len(precision) - directions.shape[1]) / problem.count
     return pruned if pruned.loss <= fit.loss + math.log1p(allowed) + 1e-3 else fit
