@@ -27,7 +27,8 @@ STARTS, ENSEMBLES, MEMBERS = 200, 50, 19  # the range of 19 members should hold 
 class Case:
     data: Callable[[int], tuple[Trajectories, Floats]]
     """From a seed, the training data and fresh states."""
-    candidate: dict[str, Any]
+    candidate: dict[str, Any] | None
+    """The default search, if none."""
     leads: tuple[int, ...]
 
 
@@ -48,8 +49,7 @@ def other_oscillators(seed: int) -> tuple[Trajectories, Floats]:
 def later_rows(path: Path) -> Case:
     series = np.load(path).astype(float)
     early, late = np.split(series.reshape(len(series), -1), [4 * len(series) // 5])
-    candidate = {"family": "features", "basis": "radial", "delays": 10}
-    return Case(lambda seed: (Trajectories.of(early), late), candidate, (1, 10, 50, 300))
+    return Case(lambda seed: (Trajectories.of(early), late), None, (1, 10, 50, 300))
 
 
 CASES = {
@@ -62,7 +62,7 @@ CASES = {
 
 def measure(case: Case, seed: int) -> dict[str, Floats]:
     known, fresh = case.data(seed)
-    emulator = train(known, candidates=[case.candidate], seed=seed).emulator
+    emulator = train(known, candidates=[case.candidate] if case.candidate else None, seed=seed).emulator
     rows, steps, at = emulator.context, case.leads[-1], np.subtract(case.leads, 1)
     starts = np.linspace(rows, len(fresh) - steps, STARTS).astype(int)
     histories = [fresh[start - rows : start] for start in starts]
@@ -129,7 +129,7 @@ def main() -> None:
         if name in names:
             report(name, case, arguments.seeds)
     if arguments.record:
-        report(arguments.record.name, later_rows(arguments.record), arguments.seeds)
+        report(arguments.record.name, later_rows(arguments.record), seeds=1)
     if "cost" in names:
         report_cost()
 

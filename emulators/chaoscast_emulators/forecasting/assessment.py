@@ -43,6 +43,12 @@ def forcing_alert(known: ForcingRange, outset: Outset, first: int, stop: int) ->
     return alerts.out_of_range(max(first + row, 0), name, value, known.low[column], known.high[column])
 
 
+def unfamiliar_alert(outset: Outset, steps: Integers) -> Alert:
+    """From the first unfamiliar step of each site, if the model is shared."""
+    site = outset.variables[steps.argmin()] if outset.emulator.spec.shared else None
+    return alerts.unfamiliar(int(steps.min()), site)
+
+
 @dataclass(frozen=True, eq=False)
 class Assessment:
     """The arrays have one entry for each run, in standard units."""
@@ -50,9 +56,7 @@ class Assessment:
     lower: Floats
     upper: Floats
     unfamiliar: Integers
-    """The first unfamiliar step. If there is none, the step after the last that is a number."""
-    site: Integers
-    """The column that is unfamiliar first, for a shared model."""
+    """(run, site or 1): the first unfamiliar step. If there is none, the step after the last that is a number."""
 
 
 def assess(
@@ -63,13 +67,13 @@ def assess(
     `forced_out` is the first step with a forcing out of range, or any step past the end.
     """
     series = np.concatenate([recent, states], axis=1)
-    unfamiliar, site = trust.support.first_unfamiliar(series, 0)
-    unchecked = np.minimum(unfamiliar, forced_out)
+    unfamiliar = trust.support.first_unfamiliar(series, 0)
+    unchecked = np.minimum(unfamiliar, forced_out[:, None])
     with np.errstate(invalid="ignore", over="ignore"):
         lower, upper = trust.bands.around(states, tiers, surprises)
-        for run in np.flatnonzero(unchecked < states.shape[1]):
-            step = unchecked[run]
-            low, high = trust.bands.unchecked(series[run, recent.shape[1] - 1 + step], states[run, step:])
-            np.minimum(lower[run, step:], low, out=lower[run, step:])
-            np.maximum(upper[run, step:], high, out=upper[run, step:])
-    return Assessment(lower, upper, unfamiliar, site)
+        for run, site in np.argwhere(unchecked < states.shape[1]):
+            step, columns = unchecked[run, site], slice(site, site + 1) if trust.support.per_site else slice(None)
+            later = run, slice(step, None), columns
+            low, high = trust.bands.unchecked(series[run, recent.shape[1] - 1 + step, columns], states[later])
+            lower[later], upper[later] = np.minimum(lower[later], low), np.maximum(upper[later], high)
+    return Assessment(lower, upper, unfamiliar)

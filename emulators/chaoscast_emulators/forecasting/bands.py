@@ -40,8 +40,8 @@ class Bands(ClimateRange):
     """(lead, variable): how far the data themselves move, which is all that is known where the model is unchecked."""
     log_error: Floats
     """(context, lead), rising: the expected error, or the largest so far of a typical forecast if that is more."""
-    rare_miss: float
-    """The one-step error that 1 in 20 forecasts from the shortest history exceed."""
+    rare_miss: Floats
+    """For each context, the one-step error from the shortest history beyond which its tables no longer hold."""
 
     def tier(self, rows: int | Integers) -> Integers:
         """The calibrated context that serves a history of so many rows."""
@@ -58,9 +58,8 @@ class Bands(ClimateRange):
     def around(self, states: Floats, tiers: Integers, surprises: Floats) -> tuple[Floats, Floats]:
         """For forecasts (run, step, variable) that stay where the model was checked."""
         # Noise in a history is as large in a variable that the model usually gets right as in any other.
-        reach = np.maximum(
-            np.exp(self.log_reach[tiers]) * surprises[:, None], (surprises[:, None] - 1) * self.rare_miss
-        )
+        noise = (surprises - 1) * self.rare_miss[tiers, None]
+        reach = np.maximum(np.exp(self.log_reach[tiers]) * surprises[:, None], noise[:, None])
         tables = np.log(np.minimum(reach, self.half))
         return self.band(states, self._by_step(tables, states.shape[1]))
 

@@ -1,6 +1,6 @@
 """Learning how far a fitted emulator can be trusted."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,19 +9,30 @@ from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.bands import COVERAGE, Bands, ClimateRange
 from chaoscast_emulators.forecasting.climate import Climate
-from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.emulator import CHECKED_ROWS, Emulator
 from chaoscast_emulators.forecasting.growth import Growth, extended
 from chaoscast_emulators.forecasting.memory import changes, evenly, memory, small_sample_margin
 from chaoscast_emulators.forecasting.misses import LEADS, TINY, Misses
 from chaoscast_emulators.forecasting.spread_fit import fit_spread
 from chaoscast_emulators.forecasting.support import ForcingRange, Support
+from chaoscast_emulators.forecasting.surprise import excess, recent_miss_at
 from chaoscast_emulators.forecasting.trust import Trust
 
 _WORK = 2e9  # multiplications, for the forecasts from all the data; the other runs take a share of it
-_SHORT_CONTEXTS = (7, 39)  # rows beyond the least
+_SHORT_CONTEXTS = (CHECKED_ROWS, 5 * CHECKED_ROWS)  # rows beyond the least
 _RARE = 0.95
 _FORGETTING = 3  # memories between independent states: 2 in theory, but short records understate their memory
 _WIDEST_DRIFT = 1.5  # times the climate's half-width: two independent states differ by more than one varies
+
+
+@dataclass(frozen=True, eq=False)
+class _Tier:
+    """What is measured for one length of history."""
+
+    context: int
+    growth: Growth
+    rare_miss: float
+    held: Misses
 
 
 def calibrate(
@@ -45,35 +56,61 @@ def calibrate(
         raise InputError(f"Too few samples are held out to check the model: it needs {needed + 1} unbroken rows.")
     pooled, steps = shared or seen.schema.layout == "ring", memory(data)
     climate = _climate_range(data, steps, pooled)
+    tiers = _tiers(emulator, data, checked, held, starts, climate, pooled)
+    curves, rng = [tier.growth.log_large for tier in tiers], np.random.default_rng(seed)
+    trust = Trust(
+        _bands(climate, tiers, _log_drift(data, climate, pooled)),
+        Support.of(data, needed, steps, shared=shared),
+        ForcingRange(seen.forcing.min(axis=0), seen.forcing.max(axis=0)),
+        Climate.of(replace(data, forcing=data.forcing[:, : seen.forcing.shape[1]]), steps, shared=shared),
+        fit_spread(emulator, data, tiers[-1].held, curves, steps, rng, _WORK / 2),
+    )
+    return replace(emulator, trust=trust)
+
+
+def _tiers(
+    emulator: Emulator,
+    data: Trajectories,
+    checked: Emulator,
+    held: Trajectories,
+    starts: Integers,
+    climate: ClimateRange,
+    pooled: bool,
+) -> list[_Tier]:
+    needed, shared = emulator.spec.history_needed, emulator.spec.shared
     contexts = _contexts(checked, held, starts)
     columns = positions(held.schema.variables, data.schema.variables, "held-out data")
-    growths, rare_misses = [], []
+    tiers = []
     for context in contexts:
         work = _WORK if context == contexts[-1] else _WORK / 4
         inside = Misses.measure(emulator, data, data.starts(context), context, work)
         outside = Misses.measure(checked, held, starts[held.rows_before()[starts] >= context - 1], context, work / 2)
         outside = outside.rescaled(checked.scaling, emulator.scaling)
-        growths.append(Growth.of(inside, inside.of_columns(columns), outside, climate, pooled=pooled))
-        rare_misses.append(max(_rare_miss(inside, shared), _rare_miss(outside, shared)))
-    curves, rng = [growth.log_large for growth in growths], np.random.default_rng(seed)
-    trust = Trust(
-        _bands(climate, contexts, growths, _log_drift(data, climate, pooled), rare_misses[0]),
-        Support.of(data, needed, steps, shared=shared),
-        ForcingRange(seen.forcing.min(axis=0), seen.forcing.max(axis=0)),
-        Climate.of(replace(data, forcing=data.forcing[:, : seen.forcing.shape[1]]), steps, shared=shared),
-        fit_spread(emulator, data, outside, curves, steps, rng, _WORK / 2),
-    )
-    return replace(emulator, trust=trust)
+        if context == needed:
+            rare_seen = _rare_miss(inside, shared)
+            rare = max(rare_seen, _rare_miss(outside, shared))
+        elif shared and context >= needed + CHECKED_ROWS:
+            # Sites differ far more than moments do. Once the history can show how hard a site is, the tables need
+            # cover only the error that it does not explain.
+            rare, units = rare_seen, checked.scaling.state_std / emulator.scaling.state_std
+            outside = outside.shrunk(excess(units * recent_miss_at(checked, held, outside.starts, context), rare))
+        # Held-out sites are best compared with themselves, but only a refit has seen them.
+        peer = inside if emulator is checked else inside.of_columns(columns)
+        growth = Growth.of(inside, peer, outside, climate, pooled=pooled)
+        tiers.append(_Tier(context, growth, rare, outside))
+    return tiers
 
 
 def _contexts(emulator: Emulator, data: Trajectories, starts: Integers) -> list[int]:
-    """The lengths of history to calibrate: only the least, unless more changes the model's estimate of the state."""
-    behind = data.rows_before()[starts] + 1
-    needed, longest = emulator.spec.history_needed, int(min(np.median(behind), emulator.spec.history_used))
+    """The lengths of history to calibrate: the least, and those at which more history changes the forecast."""
+    behind, spec = data.rows_before()[starts] + 1, emulator.spec
+    needed, usual = spec.history_needed, int(np.median(behind))
+    longest = min(usual, spec.history_used)
+    contexts = {needed, needed + CHECKED_ROWS} if spec.shared and needed + CHECKED_ROWS <= usual else {needed}
     probes = evenly(starts[behind >= longest], 3)
-    if np.array_equal(emulator.start(data, probes, needed), emulator.start(data, probes, longest)):
-        return [needed]
-    return sorted({needed, *(needed + more for more in _SHORT_CONTEXTS if needed + more <= longest // 2), longest})
+    if not np.array_equal(emulator.start(data, probes, needed), emulator.start(data, probes, longest)):
+        contexts |= {longest, *(needed + more for more in _SHORT_CONTEXTS if needed + more <= longest // 2)}
+    return sorted(contexts)
 
 
 def _climate_range(data: Trajectories, memory: int, pooled: bool) -> ClimateRange:
@@ -98,19 +135,13 @@ def _rare_miss(misses: Misses, shared: bool) -> float:
     return max(float(np.quantile(errors, _RARE) * small_sample_margin(len(errors))), TINY)
 
 
-def _bands(climate: ClimateRange, contexts: list[int], growths: list[Growth], drift: Floats, rare_miss: float) -> Bands:
-    reach = np.array([growth.log_reach for growth in growths])
-    error = np.array([growth.log_error for growth in growths])
+def _bands(climate: ClimateRange, tiers: list[_Tier], drift: Floats) -> Bands:
+    reach = np.array([tier.growth.log_reach for tier in tiers])
+    error = np.array([tier.growth.log_error for tier in tiers])
     # Once every table has reached its ceiling, the later leads need not be stored.
     tables = np.hstack([*reach, drift, error.T])
     kept = int((tables < tables[-1]).any(axis=1).sum()) + 1
+    contexts, rare = np.array([tier.context for tier in tiers]), np.array([tier.rare_miss for tier in tiers])
     return Bands(
-        climate.middle,
-        climate.half,
-        np.array(contexts),
-        LEADS[:kept],
-        reach[:, :kept],
-        drift[:kept],
-        error[:, :kept],
-        rare_miss,
+        climate.middle, climate.half, contexts, LEADS[:kept], reach[:, :kept], drift[:kept], error[:, :kept], rare
     )

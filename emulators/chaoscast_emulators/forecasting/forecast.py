@@ -9,7 +9,13 @@ from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.calendar import iso_dates
 from chaoscast_emulators.forecasting import alerts
 from chaoscast_emulators.forecasting.alerts import Alert
-from chaoscast_emulators.forecasting.assessment import assess, blank_diverged, divergence_bounds, forcing_alert
+from chaoscast_emulators.forecasting.assessment import (
+    assess,
+    blank_diverged,
+    divergence_bounds,
+    forcing_alert,
+    unfamiliar_alert,
+)
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.outset import Outset
 from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest, RunRequest
@@ -107,9 +113,8 @@ def _judge(
     )
     horizons = [min(trust.bands.horizon(*pair), steps) for pair in zip(tiers, overall(surprises), strict=True)]
     warnings = [[alert] if alert else [] for alert in forced]
-    for run in np.flatnonzero(found.unfamiliar <= finite):
-        site = outsets[run].variables[found.site[run]] if emulator.spec.shared else None
-        warnings[run].append(alerts.unfamiliar(int(found.unfamiliar[run]), site))
+    for run in np.flatnonzero(found.unfamiliar.min(axis=1) <= finite):
+        warnings[run].append(unfamiliar_alert(outsets[run], found.unfamiliar[run]))
     restore = emulator.scaling.restore
     return restore(found.lower), restore(found.upper), horizons, warnings
 

@@ -36,7 +36,7 @@ class Growth:
 
     @classmethod
     def of(cls, seen: Misses, peer: Misses, held: Misses, climate: ClimateRange, *, pooled: bool) -> Self:
-        """`peer` is `seen` on the columns of `held`."""
+        """`peer` is the part of `seen` that `held` is compared with."""
         optimism, doubt = _optimism(peer, held, pooled)
         basis = seen
         if optimism.max() > _MEMORISED:

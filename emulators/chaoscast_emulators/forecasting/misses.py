@@ -21,8 +21,9 @@ _CALL_VALUES = 2**20
 
 @dataclass(frozen=True, eq=False)
 class Misses:
-    """Both arrays are (start, lead, variable) in standard units, at the first of `LEADS`; NaN where the data end."""
+    """The states are (start, lead, variable) in standard units, at the first of `LEADS`; NaN where the data end."""
 
+    starts: Integers
     forecasts: Floats
     truth: Floats
     worst: Floats
@@ -53,7 +54,7 @@ class Misses:
             worst.append(np.median(largest[live]))
             if np.median(errors[:, -1]) > _LOST:
                 break
-        return cls(forecasts[:, : len(worst)], truth[:, : len(worst)], np.array(worst))
+        return cls(starts, forecasts[:, : len(worst)], truth[:, : len(worst)], np.array(worst))
 
     def __len__(self) -> int:
         return int(self.truth.shape[1])
@@ -62,6 +63,10 @@ class Misses:
         return replace(
             self, forecasts=new.states(old.restore(self.forecasts)), truth=new.states(old.restore(self.truth))
         )
+
+    def shrunk(self, factors: Floats) -> Self:
+        """With the errors of each (start, variable) divided by its factor."""
+        return replace(self, forecasts=self.truth + (self.forecasts - self.truth) / factors[:, None])
 
     def of_columns(self, columns: list[int]) -> Self:
         return replace(self, forecasts=self.forecasts[:, :, columns], truth=self.truth[:, :, columns])

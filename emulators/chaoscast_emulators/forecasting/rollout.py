@@ -10,7 +10,7 @@ from chaoscast_emulators.base import Floats, Strict
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.forecasting import alerts
 from chaoscast_emulators.forecasting.alerts import Alert
-from chaoscast_emulators.forecasting.assessment import divergence_bounds, forcing_alert
+from chaoscast_emulators.forecasting.assessment import divergence_bounds, forcing_alert, unfamiliar_alert
 from chaoscast_emulators.forecasting.climate_watch import ClimateWatch, Notes
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.outset import Outset
@@ -167,10 +167,9 @@ class Rollout:
             found += filter(None, [forcing_alert(trust.forcing, outset, first, elapsed + driven)])
         if "unfamiliar_state" not in known:
             series = np.concatenate([self._recent, states])
-            (step,), (site,) = trust.support.first_unfamiliar(series[None], elapsed)
-            if step <= len(states):
-                name = outset.variables[site] if self._emulator.spec.shared else None
-                found.append(alerts.unfamiliar(elapsed + int(step), name))
+            steps = elapsed + trust.support.first_unfamiliar(series[None], elapsed)[0]
+            if steps.min() <= elapsed + len(states):
+                found.append(unfamiliar_alert(outset, steps))
                 series = series[:0]  # no longer needed, and which rows it ends with would depend on the blocks
             self._recent = series[-trust.support.span :].copy()
         return found

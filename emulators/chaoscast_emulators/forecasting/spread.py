@@ -22,7 +22,7 @@ class Spread:
 
         draws = rng.standard_normal(shape)
         if len(self.factor) == 1:
-            return draws * self.factor[0]
+            return np.asarray(draws * self.factor[0])
         return correlate(draws.reshape(-1, shape[-1]), self.factor).reshape(shape)
 
 

@@ -84,5 +84,9 @@ def _gains(responses: Floats, curve: Floats) -> tuple[Floats, float]:
     design = (responses[:count] / np.exp(curve[:count, None])) ** 2
     norms = design.max(axis=0)
     design /= norms
-    fit = least_squares(lambda shares: np.log(design @ shares), np.full(3, 1 / 3), bounds=(0, np.inf), max_nfev=50)
+
+    def misfit(shares: Floats) -> Floats:
+        return np.asarray(np.log(design @ shares))
+
+    fit = least_squares(misfit, np.full(3, 1 / 3), bounds=(0, np.inf), max_nfev=50)
     return np.sqrt(fit.x / norms), float(np.mean(fit.fun**2))

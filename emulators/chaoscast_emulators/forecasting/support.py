@@ -75,8 +75,8 @@ class Support:
     def span(self) -> int:
         return int(self.lags[-1]) + 1
 
-    def first_unfamiliar(self, series: Floats, first_step: int) -> tuple[Integers, Integers]:
-        """For each run of `series` (run, row, variable), the first unfamiliar window and the site that it is of.
+    def first_unfamiliar(self, series: Floats, first_step: int) -> Integers:
+        """The first unfamiliar window of `series` (run, row, variable), as (run, site or 1).
 
         Windows count from the one that ends at row `span - 1`, which is step `first_step`. If all are familiar, the
         answer is their number.
@@ -88,8 +88,7 @@ class Support:
         chances = 2.0 ** np.arange(LEVELS) * (len(points) // len(series))
         radii = self.radius + self.tail * np.log(chances)
         firsts = np.array([first_outside(run, self.anchors, radii, first_step, BLOCK) for run in points])
-        firsts = firsts.reshape(len(series), -1)
-        return firsts.min(axis=1), firsts.argmin(axis=1)
+        return firsts.reshape(len(series), -1)
 
     def holds(self, series: Floats, every: int) -> Flags:
         """Whether every `every`-th window of `series` (row, variable) is familiar, as (window, site or 1)."""

@@ -65,7 +65,7 @@ class Trust:
         (tiers,) = expect(arrays, "bands/contexts", None, dtype=np.int64)
         (leads,) = expect(arrays, "bands/leads", None, dtype=np.int64)
         expect(arrays, "bands/log_error", tiers, leads)
-        expect(arrays, "bands/rare_miss")
+        expect(arrays, "bands/rare_miss", tiers)
         expect(arrays, "bands/log_reach", tiers, leads, columns)
         expect(arrays, "bands/log_drift", leads, columns)
         expect(arrays, "bands/middle", columns)
@@ -74,7 +74,7 @@ class Trust:
         _require(_rises(bands.contexts, 1) and tiers <= 8, "bands/contexts")
         _require(_rises(bands.leads, 1), "bands/leads")
         _require((bands.half > 0).all(), "bands/half")
-        _require(bands.rare_miss > 0, "bands/rare_miss")
+        _require((bands.rare_miss > 0).all(), "bands/rare_miss")
 
     def _check_support(self, arrays: NamedArrays, spec: Spec, schema: Schema) -> None:
         support = self.support

@@ -5,9 +5,9 @@ import numpy as np
 from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.assessment import assess, blank_diverged, divergence_bounds
-from chaoscast_emulators.forecasting.emulator import CHECKED_ROWS, Emulator
+from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.spread import Perturbation
-from chaoscast_emulators.forecasting.surprise import overall, surprise
+from chaoscast_emulators.forecasting.surprise import excess, overall, recent_miss_at
 from chaoscast_emulators.forecasting.trust import Trust
 
 
@@ -19,7 +19,7 @@ def banded(
     states, truth = emulator.hindcast(standard, starts, steps, context)
     blank_diverged(states, divergence_bounds(standard.states[starts]))
     forcing = standard.forcing[_rows(standard, starts, 1 - needed, steps), : len(scaling.forcing_mean)]
-    outside = trust.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2)
+    outside = np.asarray(trust.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2))
     forced_out = np.where(outside.any(axis=1), np.maximum(outside.argmax(axis=1) + 1 - needed, 0), steps)
     recent = standard.states[starts[:, None] + np.arange(1 - trust.support.span, 1)]
     rows = _history_rows(standard, starts, max(context, needed))
@@ -76,12 +76,8 @@ def _history_rows(data: Trajectories, starts: Integers, context: int) -> Integer
 
 
 def _surprises(emulator: Emulator, data: Trajectories, starts: Integers, lengths: Integers) -> Floats:
-    lengths = np.minimum(lengths, emulator.spec.history_needed + CHECKED_ROWS)
-    surprises = np.empty((len(starts), data.width if emulator.spec.shared else 1))
-    for length in np.unique(lengths):
-        rows = starts[lengths == length, None] + np.arange(1 - length, 1)
-        surprises[lengths == length] = surprise(emulator, data.states[rows], data.forcing[rows])
-    return surprises
+    bands = _trust(emulator).bands
+    return excess(recent_miss_at(emulator, data, starts, lengths), bands.rare_miss[bands.tier(lengths), None])
 
 
 def _rows(data: Trajectories, starts: Integers, first: int, stop: int) -> Integers:

@@ -22,6 +22,15 @@ def calibrated(data, family="linear", **settings):
     return calibrate(emulator, emulator, data, data.keep(rows >= cut - spec.history_needed))
 
 
+def calibrated_on_other_sites(states):
+    """A shared autoregression, fitted without the second site and calibrated on it."""
+    data = Trajectories.of(states, layout="sites")
+    first, second, *rest = data.schema.variables
+    spec = SPECS.validate_python({"family": "linear", "delays": 2, "shared": True})
+    emulator = Emulator.fit(spec, data.pick([first, *rest]))
+    return calibrate(emulator, emulator, data, data.pick([second]))
+
+
 def ask(emulator, history, steps, **fields):
     return forecast(emulator, ForecastRequest(history=history, steps=steps, **fields))
 

@@ -13,7 +13,9 @@ from tests.emulators.forecasting.models import (
     ask,
     attractor,
     calibrated,
+    calibrated_on_other_sites,
     chaotic,
+    circle,
     forced,
     random_process,
     red_noise,
@@ -96,6 +98,23 @@ def test_only_the_harder_site_gets_a_wider_band():
     answer = ask(shared(), history, 1)
     easy, hard = (answer.upper - answer.lower)[0]
     assert hard > 1.8 * easy
+
+
+def test_a_longer_history_tells_easy_sites_from_hard_ones():
+    waves = [circle(1500, speed)[:, 0] for speed in (0.3, 0.8, *[0.3] * 30)]
+    emulator = calibrated_on_other_sites(np.column_stack(waves) + 0.003 * red_noise(1500, 0, 32, 0))
+    fresh = np.column_stack([circle(600, speed)[:, 1] for speed in (0.3, 0.8)]) + 0.003 * red_noise(600, 1, 2, 0)
+    blind, informed = (tried(emulator, fresh, fresh, 1, rows=rows) for rows in (2, 10))
+    assert min(blind[2], informed[2]) > 0.85
+    easy_blind, easy_informed = (
+        np.median([a.upper[0, 0] - a.lower[0, 0] for a in run[0]]) for run in (blind, informed)
+    )
+    assert easy_informed < easy_blind / 4
+
+
+def test_an_unfamiliar_site_leaves_the_bands_of_the_others_alone():
+    beside, alone = ask(shared(), [[0, 30], [0, 30]], 5), ask(shared(), [[0], [0]], 5)
+    np.testing.assert_array_equal(beside.upper[:, :1], alone.upper)
 
 
 def test_bands_widen_from_the_step_where_the_forcing_leaves_its_range():
