@@ -39,7 +39,8 @@ def fit_hidden(fitting: Fitting, blank: Dynamics) -> Filter:
     """The coefficients of `blank`, and the filter that goes with them."""
     task, rng = fitting.task, fitting.rng
     data = fitting.stretches(10_000, 2000)
-    rounds = _LINEAR_ROUNDS if (blank.monomials.degrees == 2).sum() <= blank.size * data.forcing.shape[1] else _ROUNDS
+    linear = blank.monomials.degrees.max() == 1 + bool(data.forcing.size)
+    rounds = _LINEAR_ROUNDS if linear else _ROUNDS
     noise = noise_level(data) ** 2
     filters = [_first_filter(fitting, blank, data, noise, number) for number in range(rounds[0].fits)]
     for number, (count, steps, rows) in enumerate(rounds):

@@ -16,7 +16,7 @@ from chaoscast_emulators.base import Flags, Floats
 from chaoscast_emulators.kernels.dynamics import Filter, Record
 
 LEAST_DAMPING = 1e-14
-_LEAST_SCALE = 1e-28
+_LEAST_VARIANCE = 1e-28  # rounding
 _LEAST_DRIFT = 1e-10  # as a share of the noise
 _TRIES = 5
 
@@ -51,17 +51,18 @@ class Problem:
         variances = track.variances[self.scored]
         with np.errstate(all="ignore"):
             squares = track.misses[self.scored] ** 2 / variances
-            scale = self._scale(squares)
+            scale = self._scale(squares, _LEAST_VARIANCE / variances.mean())
             loss = np.log(variances * scale).mean() + (self.tails + 1) * np.log1p(squares / (self.tails * scale)).mean()
             loss += self.precision @ filter.dynamics.coefficients.ravel() ** 2 / len(squares)
         if not np.isfinite(loss):
             return Fit(filter, math.inf, damping)
         return Fit(replace(filter, noise=filter.noise * scale, drift=filter.drift * scale), float(loss), damping)
 
-    def _scale(self, squares: Floats) -> float:
-        scale = max(float(np.quantile(squares[:: 1 + len(squares) // 2000], 0.9)), _LEAST_SCALE)
+    def _scale(self, squares: Floats, least: float) -> float:
+        """The likeliest factor on the variances, by reweighting."""
+        scale = max(float(np.quantile(squares[:: 1 + len(squares) // 2000], 0.9)), least)
         for _ in range(6):
-            scale = max(float(np.mean(self._weights(squares / scale) * squares)), _LEAST_SCALE)
+            scale = max(float(np.mean(self._weights(squares / scale) * squares)), least)
         return scale
 
     def _weights(self, squares: Floats) -> Floats:
