@@ -1,4 +1,5 @@
 import io
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.readers import cells, lines
 
 VALUES = np.array([[1.5, -2.25, 1030.125], [0.5, 3.75, 2040.5], [-4.125, 0.25, 1999.75], [2.5, 1.0, 3001.5]])
 BODY = "".join(",".join(map(str, row)) + "\n" for row in VALUES)
@@ -196,3 +198,59 @@ def test_true_and_false_are_numbers_only_when_asked_for(load):
     content = "x,on\n1.5,FALSE\n0.5,FALSE\n2.5,TRUE\n1.0,TRUE\n"
     assert load(content).schema.variables == ("x",)
     assert load(content, forcings="on").forcing.ravel().tolist() == [0, 0, 1, 1]
+
+
+def test_a_file_with_no_header_may_begin_with_missing_values(load):
+    data = load("nan,nan,nan\n" + BODY)
+    assert (data.schema.variables, data.states.tolist()) == (("x0", "x1", "x2"), VALUES.tolist())
+
+
+def test_a_label_on_every_row_does_not_make_the_last_a_summary(load):
+    assert np.array_equal(load("x,y,z,statistic\n" + BODY.replace("\n", ",mean\n")).states, VALUES)
+
+
+@pytest.mark.parametrize("others", ["0.5\n42000\n", "-3\n1100\n"])
+def test_a_fill_value_is_noticed_in_a_column_of_wide_range(load, others):
+    with pytest.raises(InputError, match="missing: -999 on line 4"):
+        load(f"flow\n{others}-999\n{others}")
+
+
+ODD_LINES = [
+    "# note",
+    "// note",
+    "#1,2",
+    "",
+    " ",
+    ",",
+    '"7",8',
+    "7,",
+    ",8",
+    "7,NA",
+    " 7 , 8 ",
+    "7,8,",
+    "7,x",
+    "7",
+    "7,−8",
+]
+
+
+@settings(max_examples=80, derandomize=True, deadline=None)
+@given(
+    st.dictionaries(st.integers(400, 459), st.sampled_from([*ODD_LINES, '7,"8\n\n"', "Total,8"]), max_size=3),
+    st.sampled_from(",;\t "),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_how_a_file_is_cut_into_chunks_makes_no_difference(load, odd, delimiter, line_end):
+    rows = ["x,y", *(odd.get(row, f"{row % 7}.5,{row % 5}") for row in range(460)), ""]
+    content = line_end.join(rows).replace(",", delimiter)
+
+    def outcome():
+        try:
+            data = load(content)
+        except InputError as error:
+            return str(error)
+        return data.states.tolist(), data.bounds.tolist(), data.notes
+
+    whole = outcome()
+    with patch.object(lines, "_CHUNK_BYTES", 37), patch.object(cells, "_BLOCK_CELLS", 1):
+        assert outcome() == whole

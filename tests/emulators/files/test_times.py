@@ -1,6 +1,7 @@
 from datetime import datetime
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -242,3 +243,27 @@ def test_a_table_of_years_by_months_is_one_series(load):
     data = load(frame.assign(Annual=frame.mean(axis=1)).to_csv(index_label="Year"), time="Year")
     assert (data.schema.time_unit, data.schema.origin) == ("months", datetime(1950, 1, 1))
     assert np.array_equal(data.states, SIGNAL[:36, None])
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "date,hour"}])
+def test_an_hour_may_be_a_number(load, options):
+    data = load(stamped(HOURS.strftime("%Y-%m-%d;%H"), "date;hour"), **options)
+    assert (data.schema.variables, data.schema.dt, data.schema.origin) == (("x",), 3600, HOURS[0])
+    assert len(data.lengths) == 1
+
+
+def test_a_sheets_date_and_time_of_day_make_the_time(load):
+    def save(path):
+        book = openpyxl.Workbook()
+        book.active.append(["Date", "Time", "x"])
+        for hour, value in zip(HOURS, SIGNAL, strict=False):
+            book.active.append([hour.date(), hour.time(), value])
+        book.save(path)
+
+    schema = load(save, ".xlsx").schema
+    assert (schema.variables, schema.dt, schema.origin) == (("x",), 3600, HOURS[0])
+
+
+def test_a_loggers_milliseconds_are_not_unix_seconds(load):
+    schema = load(stamped(range(120_000_000, 120_000_200, 10), "timestamp [ms]")).schema
+    assert (schema.dt, schema.time_unit, schema.units) == (10, None, {"time": "ms"})

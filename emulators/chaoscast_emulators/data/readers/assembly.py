@@ -38,9 +38,9 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
     except InputError as error:
         # The fault may be in a guess, such as which column is the time.
         raise InputError(" ".join([str(error), *roles.notes])) from None
-    order = np.arange(len(table)) if clock.order is None else clock.order
-    kept = np.flatnonzero(complete[order])
-    opens = np.flatnonzero(clock.opens[kept] | (np.diff(kept, prepend=-2) > 1))
+    complete = complete if clock.order is None else complete[clock.order]
+    kept = np.flatnonzero(complete)
+    opens = np.flatnonzero((clock.opens | np.append(True, ~complete[:-1]))[complete])
     notes = [*table.notes, *roles.notes, *clock.notes]
     if holed:
         notes.append(
@@ -58,7 +58,7 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
         origin=clock.origin,
         units=_units(used, roles.time if clock.unit is None else []),
     )
-    rows = order[kept]
+    rows = kept if clock.order is None else clock.order[kept]
     states, forcing = _gathered(roles.variables, rows), _gathered(roles.forcings, rows)
     return Trajectories(schema, states, forcing, np.append(opens, len(kept)), clock.times[kept[opens]], tuple(notes))
 
@@ -84,7 +84,7 @@ def _gathered(columns: list[Column], rows: Integers) -> Floats:
 
 def _present(column: Column, table: Table, missing: tuple[float, ...] | None) -> Flags:
     """Where the column has a value. One that would pass for a measurement, and is none, is refused."""
-    values = np.array(column.values)
+    values = np.ascontiguousarray(column.values)
     if np.isinf(values).any():
         place = table.place(int(np.isinf(values).argmax()))
         raise InputError(f"file: the column {column.name!r} is infinite on {place}. Mend or empty the cell.")
@@ -106,7 +106,10 @@ def _present(column: Column, table: Table, missing: tuple[float, ...] | None) ->
 
 def _stands_apart(extreme: float, known: Floats) -> bool:
     others = known[known != extreme]
-    return len(others) > 0 and bool(np.abs(others - extreme).min() > np.ptp(others) > 0)
+    if not len(others) or not np.ptp(others):
+        return False
+    # The gap may be small beside the range of a quantity that is never negative, such as a river's flow.
+    return bool(extreme < 0 <= others.min() or np.abs(others - extreme).min() > np.ptp(others) / 2)
 
 
 def _clock(table: Table, roles: Roles, options: ReadOptions, any_value: Flags) -> Clock:

@@ -3,7 +3,9 @@
 import itertools
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,18 +22,31 @@ _BLOCK_CELLS, _BLOCK_ROWS = 100_000, 64
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
 
 
-def tabulate(
-    records: Iterator[Record], word: str, mark: DecimalMark, options: ReadOptions, allowance: Allowance, aligned: bool
-) -> Table:
-    """`word` is what the file's rows are called. Rows `aligned` by spaces cannot show which cell is missing."""
-    head = _head(records)
-    header = find_header(head, word)
+class Rows(NamedTuple):
+    """Whole rows on consecutive lines, as trimmed cells laid end to end."""
+
+    line: int
+    cells: pa.Array
+
+
+class Source(NamedTuple):
+    word: str
+    """What the file's rows are called."""
+    records: Iterator[Record]
+    rest: Callable[[int], Iterator[Record | Rows]]
+    """Given the table's width, goes on from where `records` was left."""
+    aligned: bool = False
+    """Rows aligned by spaces cannot show which cell is missing."""
+
+
+def tabulate(source: Source, mark: DecimalMark, options: ReadOptions, allowance: Allowance) -> Table:
+    head = _head(source.records)
+    header = find_header(head, source.word)
     check_width(header.width)
     columns = _empty_columns(header)
     builders = [ColumnBuilder(allowance, keeps_text(column, options)) for column in columns]
-    body = _Body(header, word, aligned)
-    for cells in body.blocks(itertools.chain(head, records)):
-        block = pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
+    body = _Body(header, source.word, source.aligned)
+    for block in body.blocks(itertools.chain(head, source.rest(header.width))):
         mark.learn(block, body.place_in_block)
         by_column = block.take(np.arange(len(block)).reshape(-1, header.width).T.ravel())
         rows = len(block) // header.width
@@ -40,7 +55,7 @@ def tabulate(
     for column, builder in zip(columns, builders, strict=True):
         column.values = builder.finish()
     # Blank lines between all rows are double spacing, not gaps.
-    breaks = body.breaks if len(body.breaks) < len(body.lines) - 1 else []
+    breaks = body.breaks if len(body.breaks) < body.rows - 1 else []
     return Table(columns, body.place, header.notes, np.array(breaks, dtype=np.int64))
 
 
@@ -80,44 +95,72 @@ class _Body:
 
     def __init__(self, header: Header, word: str, aligned: bool) -> None:
         self._header, self._word, self._aligned = header, word, aligned
-        self.lines, self.breaks = array("q"), array("q")
-        self._block_start = 0
+        self.rows, self.breaks = 0, array("q")
+        # The first row and line of each run of rows on consecutive lines.
+        self._run_rows, self._run_lines = array("q"), array("q")
+        self._next_line = self._block_start = 0
+        self._pieces: list[pa.Array] = []
+        self._loose: list[str] = []
 
     def place(self, row: int) -> str:
-        return f"{self._word} {self.lines[row]}"
+        run = bisect_right(self._run_rows, row) - 1
+        return f"{self._word} {self._run_lines[run] + row - self._run_rows[run]}"
 
     def place_in_block(self, cell: int) -> str:
         return self.place(self._block_start + cell // self._header.width)
 
-    def blocks(self, records: Iterable[Record]) -> Iterator[list[str]]:
-        """Whole rows, laid end to end."""
-        width, first_line, lines = self._header.width, self._header.first_line, self.lines
-        full = max(_BLOCK_CELLS, _BLOCK_ROWS * width)
-        block: list[str] = []
-        after_gap = False
-        for line, cells, is_comment in records:
-            if line < first_line:
-                continue
-            if is_comment:
-                # A row that was commented out is a missing row.
-                after_gap = after_gap or (len(cells) == width and kind_of(cells[-1]) == "value")
-                continue
-            if not (cells and (cells[0].strip() or any(map(str.strip, cells)))):
-                after_gap = True
-                continue
-            if len(block) >= full:
-                yield block
-                block, self._block_start = [], len(lines)
-            if after_gap and lines:
-                self.breaks.append(len(lines))
+    def blocks(self, items: Iterable[Record | Rows]) -> Iterator[pa.Array]:
+        """The trimmed cells of whole rows, laid end to end."""
+        width = self._header.width
+        full, after_gap = max(_BLOCK_CELLS // width, _BLOCK_ROWS), False
+        for item in items:
+            if isinstance(item, Record):
+                line, cells, is_comment = item
+                if line < self._header.first_line:
+                    continue
+                if is_comment or not (cells and (cells[0].strip() or any(map(str.strip, cells)))):
+                    # A row that was commented out is a missing row.
+                    after_gap |= not is_comment or (len(cells) == width and kind_of(cells[-1]) == "value")
+                    continue
+            if self.rows - self._block_start >= full:
+                yield self._gathered()
+                self._block_start = self.rows
+            if after_gap and self.rows:
+                self.breaks.append(self.rows)
             after_gap = False
-            block += cells if len(cells) == width else self._fitted(line, cells)
-            lines.append(line)
-        if block and any(_SUMMARY.fullmatch(cell.strip()) for cell in block[-width:]):
-            self._header.notes.append(f"The summary on {self._word} {lines.pop()} was left out.")
-            del block[-width:]
-        if block:
+            self._add(item)
+        if len(block := self._without_summary(self._gathered())):
             yield block
+
+    def _add(self, item: Record | Rows) -> None:
+        if item.line != self._next_line:
+            self._run_rows.append(self.rows)
+            self._run_lines.append(item.line)
+        if isinstance(item, Record):
+            self._loose += item.cells if len(item.cells) == self._header.width else self._fitted(item.line, item.cells)
+            count = 1
+        else:
+            self._pieces += [self._tightened(), item.cells]
+            count = len(item.cells) // self._header.width
+        self.rows, self._next_line = self.rows + count, item.line + count
+
+    def _tightened(self) -> pa.Array:
+        loose, self._loose = self._loose, []
+        return pc.utf8_trim_whitespace(pa.array(loose, pa.string()))
+
+    def _gathered(self) -> pa.Array:
+        pieces, self._pieces = [*self._pieces, self._tightened()], []
+        return pa.concat_arrays(pieces)
+
+    def _without_summary(self, block: pa.Array) -> pa.Array:
+        """A word such as "mean" that the row above has too is a label."""
+        width = self._header.width
+        above, last = block[-2 * width : -width].to_pylist(), block[-width:].to_pylist()
+        if not any(_SUMMARY.fullmatch(cell) and cell not in above for cell in last):
+            return block
+        self.rows -= 1
+        self._header.notes.append(f"The summary on {self.place(self.rows)} was left out.")
+        return block[:-width]
 
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
         width = self._header.width

@@ -39,8 +39,7 @@ def stamped_clock(stamps: Stamps, runs: Integers | None, dt: float | None, place
         order = np.argsort(times, kind="stable") if runs is None else np.lexsort((times, runs))
         times, same_run = times[order], same_run if runs is None else np.diff(runs[order]) == 0
         notes.append("The rows were sorted by time.")
-    unit, steps = stamps.unit, np.diff(times)
-    usual = _median(steps[same_run & (steps > 0)])
+    unit, usual = stamps.unit, _usual_step(times, same_run)
     if unit == "seconds" and (not usual or (usual > 80_000 and abs(usual / 86_400 - round(usual / 86_400)) < _JITTER)):
         unit, times, usual = "days", times / 86_400, usual / 86_400
     spacing = _Spacing(times, same_run, f" {unit}" if unit else "", lambda r: place(r if order is None else order[r]))
@@ -66,8 +65,7 @@ def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks
     if order is None:
         jumps[breaks[breaks < rows]] = True
         if index is not None:
-            steps = np.diff(index)
-            jumps[1:] |= steps != _median(steps[steps > 0])
+            jumps[1:] |= np.diff(index) != _usual_step(index)
     position -= np.maximum.accumulate(np.where(new_run, position, 0))
     clock = Clock(order, new_run | jumps, position.astype(np.float64) * (dt or 1.0), dt or 1.0)
     if count := int(np.count_nonzero(jumps & ~new_run)):
@@ -80,8 +78,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _median(steps: Floats) -> float:
-    return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0.0
+def _usual_step(times: Floats, among: Flags | bool = True) -> float:
+    """The median of the steps forward."""
+    steps = np.diff(times)
+    steps = steps[(steps > 0) & among]
+    return float(np.quantile(steps, 0.5, method="lower", overwrite_input=True)) if len(steps) else 0.0
 
 
 class _Spacing:
@@ -105,31 +106,32 @@ class _Spacing:
         follows = self.same_run & (self.steps > 0.6 * base) & (self.steps < 1.55 * base)
         if not follows.any():
             raise self._disagreement(base, usual)
-        single = self.steps[follows]
-        rounding = _rounding(self.times, usual)
-        slack = max(_JITTER * base, 1.001 * rounding)
-        self._check_steps(follows, _median(single), slack)
+        slack = max(_JITTER * base, 1.001 * _rounding(self.times, usual))
+        singles, spread = np.count_nonzero(follows), float(np.ptp(self.steps[follows]))
+        self._check_steps(follows, spread, slack)
         # Within a stretch the errors of the stamps cancel, all but those at its ends.
         stretches = np.count_nonzero(follows & ~np.append(False, follows[:-1]))
-        doubt = (np.ptp(single) + 2 * np.spacing(np.abs(self.times).max())) * stretches / len(single)
-        dt = _simplest(float(single.mean()), float(doubt))
+        doubt = (spread + 2 * np.spacing(np.abs(self.times).max())) * stretches / singles
+        dt = _simplest(float(self.steps[follows].mean()), float(doubt))
         if given and abs(given - dt) > doubt + 1e-3 * dt:
             raise self._disagreement(given, dt)
-        self._check_drift(follows, dt, 2 * slack + doubt * len(single) / stretches)
+        self._check_drift(follows, dt, 2 * slack + doubt * singles / stretches)
         self._check_gaps(follows, dt, slack)
         return dt if not given or abs(given - dt) > max(doubt, 1e-9 * dt) else given, follows
 
-    def _check_steps(self, follows: Flags, usual: float, slack: float) -> None:
-        errors = np.where(follows, np.abs(self.steps - usual), 0)
+    def _check_steps(self, follows: Flags, spread: float, slack: float) -> None:
+        usual = _usual_step(self.times, follows)
+        errors = np.abs(self.steps - usual) * follows
         # Rounding makes odd steps again and again. A single one is a slip of the clock.
         is_slip = np.count_nonzero(errors > _JITTER * usual) == 1 and np.count_nonzero(follows) > 4
-        if is_slip or np.ptp(self.steps[follows]) > slack:
+        if is_slip or spread > slack:
             raise self._uneven(int((errors >= min(slack, errors.max())).argmax()), usual)
 
     def _check_drift(self, follows: Flags, dt: float, slack: float) -> None:
-        drift = np.cumsum(np.where(follows, self.steps - dt, 0))
-        restart = np.maximum.accumulate(np.where(follows, 0, np.arange(len(follows))))
-        drift = np.abs(drift - drift[restart])
+        drift = np.cumsum((self.steps - dt) * follows)
+        restarts = np.append(0, np.flatnonzero(~follows))
+        drift -= np.repeat(drift[restarts], np.diff(restarts, append=len(drift)))
+        np.abs(drift, out=drift)
         if drift.max() > max(slack, dt / 2):
             raise InputError(
                 f"time: it is uneven: the sampling rate changes near {self.place(int(drift.argmax()) + 1)}. "

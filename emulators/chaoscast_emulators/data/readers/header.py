@@ -122,6 +122,8 @@ def _names_row(rows: list[Record], first: int, columns: list[int]) -> int | None
 
 def _has_numbers_as_names(cells: list[str]) -> bool:
     """Such as depths after `time`, as against a row of data with a bad cell."""
+    if all(kind_of(cell) == "missing" for cell in cells):
+        return False
     return kind_of(cells[0]) != "value" or all(cell.isdigit() or kind_of(cell) == "text" for cell in cells)
 
 
@@ -149,10 +151,14 @@ def _counts_rows(rows: list[Record]) -> bool:
     return any(firsts == [str(start + at) for at in range(len(rows))] for start in (0, 1))
 
 
+def _is_data(kinds: list[Kind]) -> bool:
+    return "value" in kinds or "text" not in kinds
+
+
 def _without_names(head: list[Record], rows: list[Record], first: int, columns: list[int], word: str) -> Header:
     width = _usual_width(rows[len(rows) // 2 :])
-    # Rows with a bad cell are data too, and are refused as such.
-    while first and len(rows[first - 1].cells) == width and "value" in _kinds(rows[first - 1], columns):
+    # Rows with a bad cell, or with only missing values, are data too.
+    while first and len(rows[first - 1].cells) == width and _is_data(_kinds(rows[first - 1], columns)):
         first -= 1
     header = Header(width, rows[first].line)
     if first and sum(map(bool, rows[first - 1].cells)) > 1:

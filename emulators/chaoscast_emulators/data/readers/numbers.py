@@ -1,6 +1,7 @@
 """Cells of text into numbers, a block of rows at a time."""
 
 import re
+from array import array
 from collections.abc import Callable
 
 import numpy as np
@@ -39,6 +40,8 @@ class DecimalMark:
         if self.mark:
             return
         marked = pc.match_substring_regex(cells, "[.,]")
+        if not marked.true_count:
+            return
         fits = {mark: pc.and_(marked, pc.match_substring_regex(cells, _NUMBERS[mark])) for mark in ".,"}
         either = pc.and_(fits["."], fits[","])
         if not any(fit.true_count for fit in fits.values()):
@@ -57,36 +60,39 @@ class DecimalMark:
 
 
 class ColumnBuilder:
-    """Holds each block of a column as numbers, and as text only where it must."""
+    """Holds a column as numbers, and as text from the first block that is not all numbers."""
 
     def __init__(self, allowance: Allowance, keep_text: bool = False) -> None:
         self._allowance, self._keep_text = allowance, keep_text
-        self._blocks: list[Floats | pa.Array] = []
+        self._numbers = array("d")  # grows in place, where joining blocks would take twice the memory
+        self._texts: list[pa.Array] = []
         self._rows = self._filled = self._like_numbers = 0
         self._first_stray: int | None = None
 
     def add(self, cells: pa.Array, mark: str | None) -> None:
         """`cells` are trimmed."""
         self._allowance.spend(8 * len(cells))
-        numbers = None if self._keep_text or mark == "," else _plain_numbers(cells)
+        numbers = None if self._keep_text or self._texts or mark == "," else _plain_numbers(cells)
         if numbers is None:
             cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
             numbers = self._spelled_numbers(cells, mark or ".")
         filled = len(cells) - cells.null_count
-        if numbers is None:
+        self._like_numbers += (
+            pc.match_substring_regex(cells, _STARTS_AS_NUMBER).true_count if numbers is None else filled
+        )
+        if numbers is None or self._texts:
             self._allowance.spend(cells.nbytes)
-            self._like_numbers += pc.match_substring_regex(cells, _STARTS_AS_NUMBER).true_count
+            self._texts.append(cells)
         else:
-            self._like_numbers += filled
-        self._blocks.append(cells if numbers is None else numbers)
+            self._numbers.frombytes(numbers.tobytes())
         self._rows += len(cells)
         self._filled += filled
 
     def finish(self) -> Floats | Text:
-        blocks, self._blocks = self._blocks, []
+        numbers = np.frombuffer(self._numbers)
         if self._first_stray is None:
-            return np.concatenate(blocks) if blocks else np.empty(0)
-        texts = [pa.array(block, from_pandas=True).cast(pa.string()) for block in blocks]
+            return numbers
+        texts = [pa.array(numbers, from_pandas=True).cast(pa.string()), *self._texts]
         return Text(pa.chunked_array(texts), self._first_stray, 2 * self._like_numbers >= self._filled)
 
     def _spelled_numbers(self, cells: pa.Array, mark: str) -> Floats | None:

@@ -103,7 +103,7 @@ class Roles:
         dated.sort(key=lambda column: not is_time_name(column.name))
         found = (
             day_and_hour(dated)
-            or dated[:1]
+            or self._with_hour(dated[:1])
             or self._date_parts()
             or self._first(lambda column: is_time_name(column.name) and not is_blank(column))
             or self._first(keeps_time)
@@ -113,6 +113,15 @@ class Roles:
         if found and not all(is_time_name(column.name) for column in found):
             self.notes.append(f"The time was taken from {listing([repr(column.name) for column in found])}.")
         return found
+
+    def _with_hour(self, dated: list[Column]) -> list[Column]:
+        """Dates that repeat are told apart by a column of hours, if there is one."""
+        hour = self._first(lambda column: loosely(column.name) == "hour" and column.numbers is not None)
+        if not (dated and hour):
+            return dated
+        days = run_numbers(dated[0])
+        repeats = (np.diff(days) == 0) & (np.diff(np.asarray(hour[0].values)) != 0)
+        return dated + hour if repeats.any() else dated
 
     def _date_parts(self) -> list[Column]:
         unused = [column for column in self._free if column.role is None]

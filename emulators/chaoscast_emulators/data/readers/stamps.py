@@ -32,6 +32,7 @@ _SPREADSHEET_ORIGIN = np.datetime64("1899-12-30", "us")
 _SEVERAL = "time: several columns must be a date and a time of day, or year, month, day and so on."
 _SINCE = re.compile(r"(\w+) since (.+)", re.IGNORECASE)
 _REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian", "julian")
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "µs": 1e6, "ns": 1e9}
 _PACKED = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -46,6 +47,8 @@ class Stamps:
 def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> Stamps:
     if len(columns) > 1 and columns[0].numbers is not None:
         return _from_dates(_from_parts(columns, table))
+    if len(columns) == 2 and columns[1].numbers is not None:
+        return _from_dates(_at_hours(columns[0], columns[1], table, date_format))
     values = [column.values for column in columns]
     if texts := [value for value in values if isinstance(value, Text)]:
         begins_as_numbers = texts[0].first_stray > 0 and NUMBER.fullmatch(texts[0].at(0))
@@ -59,10 +62,20 @@ def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> S
         parsed = np.asarray(values[0])
     if parsed.dtype.kind == "M":
         return _from_dates(parsed.astype("datetime64[us]"))
-    numbers = parsed.astype(np.float64)
+    numbers = parsed.astype(np.float64, copy=False)
     if np.isinf(numbers).any():
         raise InputError(f"time: it is infinite on {table.place(int(np.isinf(numbers).argmax()))}.")
     return Stamps(numbers) if texts or np.isnan(numbers).all() else _from_numbers(numbers, columns[0], table)
+
+
+def _at_hours(day: Column, hour: Column, table: Table, date_format: str | None) -> Dates:
+    days = parse_dates(day.values, date_format, table.place) if isinstance(day.values, Text) else day.values
+    if days.dtype.kind != "M":
+        raise InputError(_SEVERAL)
+    hours = _part_numbers(hour, table)
+    if (wrong := (hours < 0) | (hours > 24)).any():
+        raise InputError(f"time: {hour.name} on {table.place(int(wrong.argmax()))} is not an hour from 0 to 24.")
+    return np.asarray(days.astype("datetime64[us]") + np.rint(hours * 3.6e9).astype("timedelta64[us]"))
 
 
 def _from_parts(columns: list[Column], table: Table) -> Dates:
@@ -104,7 +117,7 @@ def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
     if since := _SINCE.fullmatch(column.unit):
         return _from_cf(numbers, since[1].lower(), since[2], column, table)
     known, name = numbers[~np.isnan(numbers)], loosely(column.name)
-    low, high, is_whole = known.min(), known.max(), not (known % 1).any()
+    low, high, is_whole = known.min(), known.max(), np.array_equal(known, np.rint(known))
     counts_years = re.search(r"\b(years?|yr)\b", name) and not re.search(r"\b(bp|ago|age)\b", name)
     if counts_years and is_whole and low >= 1000 and high <= 9999:
         return Stamps(numbers - low, "years", datetime(int(low), 1, 1))
@@ -115,7 +128,8 @@ def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
         return Stamps(months - np.nanmin(months), "months", datetime(year, month + 1, 1))
     if is_whole and not column.unit and (dates := _unpacked(numbers, low, high)) is not None:
         return _from_dates(dates)
-    for per_second in (1, 1e3, 1e6, 1e9) if re.search("date|stamp|epoch|unix", name) else ():
+    rates = [_PER_SECOND[column.unit]] if column.unit in _PER_SECOND else _PER_SECOND.values()
+    for per_second in rates if re.search("date|stamp|epoch|unix", name) else ():
         if low >= 1e8 * per_second and high < 5e9 * per_second:
             return _from_dates(after(np.datetime64(0, "us"), numbers * (1e6 / per_second)))
     if re.fullmatch("date ?(time)?", name) and not column.unit and low >= 10_000 and high < 80_000:

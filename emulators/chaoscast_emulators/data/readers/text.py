@@ -1,26 +1,21 @@
 """CSV, TSV and space-aligned text."""
 
 import csv
-import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
-
-import webencodings
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.cells import tabulate
+from chaoscast_emulators.data.readers.cells import Source, tabulate
 from chaoscast_emulators.data.readers.header import Record, kind_of
+from chaoscast_emulators.data.readers.lines import Lines
 from chaoscast_emulators.data.readers.numbers import DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Table
 
-_CHUNK_BYTES = 2**20
-_LONGEST_LINE = 2**22
 _DELIMITERS = "\t;|, "
 _ONE_COLUMN = "\0"  # No text holds it, so nothing is split.
 _COMMENT = re.compile(r"(?!#(?:N/A|[A-Z/0]+[!?]))(?:#+|%+|//)[ \t]?")
@@ -31,40 +26,15 @@ _COMMA_NUMBER = re.compile(r"\s*[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?\s*")
 
 def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
     with path.open("rb") as file:
-        chunks = _line_chunks(file, options.encoding)
-        start = [line for chunk in itertools.islice(chunks, 2) for line in chunk]
+        lines = Lines(file, options.encoding)
+        start = list(lines.waiting)
         delimiter, width = _delimiter(start, options)
-        lines = itertools.chain(start, itertools.chain.from_iterable(chunks))
         if delimiter == " ":
             records = _aligned_records(lines, width, _has_one_name_for_date_and_hour(start, width))
         else:
             records = _delimited_records(lines, delimiter)
-        mark = DecimalMark(options.decimal, "," if delimiter == ";" else ".")
-        return tabulate(records, "line", mark, options, allowance, aligned=delimiter == " ")
-
-
-def _line_chunks(file: BinaryIO, encoding: str) -> Iterator[list[str]]:
-    if webencodings.lookup(encoding) is None:
-        raise InputError(f"encoding: {encoding!r} is not known; examples are utf-8, windows-1252 and shift_jis.")
-    unfinished = ""
-    try:
-        for text in webencodings.iter_decode(iter(partial(file.read, _CHUNK_BYTES), b""), encoding, "strict")[0]:
-            if "\0" in text:
-                raise InputError("file: it holds NUL bytes, so it is not text, nor is it xlsx, Parquet, NPY or NetCDF.")
-            *lines, unfinished = io.StringIO(unfinished + text, newline="").readlines() or [""]
-            if len(unfinished) > _LONGEST_LINE:
-                raise InputError(
-                    f"file: a line is over {_LONGEST_LINE:,} characters long. Time must run down the rows."
-                )
-            if lines:
-                yield lines
-    except UnicodeDecodeError as error:
-        near = error.object[max(error.start - 20, 0) : error.end + 20].decode("ascii", "replace")
-        raise InputError(
-            f"encoding: the file is not {encoding} text near {near!r}. Save it as UTF-8, or set encoding; "
-            "Excel on Windows writes windows-1252."
-        ) from None
-    yield [unfinished.rstrip("\x1a")]
+        source = Source("line", records, partial(lines.in_bulk, records, delimiter), aligned=delimiter == " ")
+        return tabulate(source, DecimalMark(options.decimal, "," if delimiter == ";" else "."), options, allowance)
 
 
 def _delimiter(start: list[str], options: ReadOptions) -> tuple[str, int]:
@@ -118,8 +88,8 @@ def _has_one_name_for_date_and_hour(start: list[str], width: int) -> bool:
     return first > 0 and len(_words(start[first - 1].lstrip("# "))) == width - 1
 
 
-def _aligned_records(lines: Iterable[str], width: int, joins_hour: bool) -> Iterator[Record]:
-    for number, line in enumerate(lines, 1):
+def _aligned_records(lines: Lines, width: int, joins_hour: bool) -> Iterator[Record]:
+    for line in lines:
         text = line.strip()
         comment = _COMMENT.match(text)
         text = text[comment.end() :] if comment else text
@@ -127,30 +97,25 @@ def _aligned_records(lines: Iterable[str], width: int, joins_hour: bool) -> Iter
         # Names may hold single spaces, where wider ones part the columns.
         if len(cells) > width and len(spaced := re.split(r"\s{2,}|\t", text.strip())) == width:
             cells = spaced
-        yield Record(number, cells, bool(comment))
+        yield Record(lines.number, cells, bool(comment))
 
 
-def _delimited_records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
-    rest = iter(lines)
-    number = 0
-    for line in rest:
-        number += 1
+def _delimited_records(lines: Lines, delimiter: str) -> Iterator[Record]:
+    for line in lines:
         if line[:1] in "#%/ " and (comment := _COMMENT.match(text := line.lstrip(" "))):
-            yield Record(number, _cells(text[comment.end() :], delimiter), True)
+            yield Record(lines.number, _cells(text[comment.end() :], delimiter), True)
         elif '"' not in line:
-            yield Record(number, line.split(delimiter))
+            yield Record(lines.number, line.split(delimiter))
         else:
-            cells, length = _quoted_row(line, rest, delimiter, number)
-            yield Record(number, cells)
-            number += length - 1
+            yield _quoted_row(line, lines, delimiter)
 
 
-def _quoted_row(line: str, rest: Iterator[str], delimiter: str, number: int) -> tuple[list[str], int]:
-    """The cells, and the lines that they took: a quoted cell may run over several."""
+def _quoted_row(line: str, rest: Lines, delimiter: str) -> Record:
+    """A quoted cell may run over several lines."""
     # Strictness stops an open quote from swallowing the rows below it, but also refuses a space after a closed one.
-    strict = line.count('"') % 2 == 1
+    number, strict = rest.number, line.count('"') % 2 == 1
     reader = csv.reader(itertools.chain([line], rest), delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
-        return next(reader), reader.line_num
+        return Record(number, next(reader))
     except csv.Error:
         raise InputError(f"file: a quotation mark on line {number} is not closed.") from None

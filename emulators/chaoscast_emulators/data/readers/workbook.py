@@ -5,14 +5,14 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import openpyxl
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.cells import tabulate
+from chaoscast_emulators.data.readers.cells import Source, tabulate
 from chaoscast_emulators.data.readers.header import Record, kind_of
 from chaoscast_emulators.data.readers.numbers import DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
@@ -33,7 +33,8 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
             sheet = _chosen_sheet(book.worksheets, options.sheet, allowance)
             records = _records(sheet, allowance, options.decimal)
-            table = tabulate(records, "row", DecimalMark(options.decimal), options, allowance, aligned=False)
+            source = Source("row", records, lambda width: records)
+            table = tabulate(source, DecimalMark(options.decimal), options, allowance)
             if len(book.worksheets) > 1:
                 table.notes.append(f"The data are those of the sheet {sheet.title!r}.")
             return table
@@ -73,6 +74,9 @@ def _records(sheet: Any, allowance: Allowance, decimal: str | None) -> Iterator[
 
 
 def _text(value: object, decimal: str | None) -> str:
+    if isinstance(value, datetime):
+        # A sheet has no plain dates, and one that stands beside a time of day must not bring its own.
+        return str(value).removesuffix(" 00:00:00")
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, float):

@@ -1,0 +1,94 @@
+"""The lines of a text file: one at a time, or whole chunks at once where nothing in them needs care."""
+
+import io
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import webencodings
+
+from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.readers.cells import Rows
+from chaoscast_emulators.data.readers.header import Record
+
+_CHUNK_BYTES = 2**20
+_LONGEST_LINE = 2**22
+
+
+class Lines(Iterator[str]):
+    def __init__(self, file: BinaryIO, encoding: str) -> None:
+        self._chunks = _chunks(file, encoding)
+        self.waiting: deque[str] = deque()
+        """Read, and not yet given out. At first, the start of the file."""
+        self.number = 0
+        """That of the last line given out."""
+        self._queue("".join(itertools.islice(self._chunks, 2)))
+
+    def __next__(self) -> str:
+        while not self.waiting:
+            self._queue(next(self._chunks))
+        self.number += 1
+        return self.waiting.popleft()
+
+    def in_bulk(self, records: Iterator[Record], delimiter: str, width: int) -> Iterator[Record | Rows]:
+        """The rest of the file. `records`, which reads from these lines, gives what is not plain."""
+        while True:
+            while self.waiting:
+                yield next(records)
+            if (text := next(self._chunks, None)) is None:
+                return
+            if (cells := _plain_cells(text, delimiter, width)) is None:
+                self._queue(text)
+            else:
+                yield Rows(self.number + 1, cells)
+                self.number += len(cells) // width
+
+    def _queue(self, text: str) -> None:
+        self.waiting.extend(io.StringIO(text, newline=""))
+
+
+def _chunks(file: BinaryIO, encoding: str) -> Iterator[str]:
+    """Each holds whole lines."""
+    if webencodings.lookup(encoding) is None:
+        raise InputError(f"encoding: {encoding!r} is not known; examples are utf-8, windows-1252 and shift_jis.")
+    text = ""
+    try:
+        for piece in webencodings.iter_decode(iter(partial(file.read, _CHUNK_BYTES), b""), encoding, "strict")[0]:
+            if "\0" in piece:
+                raise InputError("file: it holds NUL bytes, so it is not text, nor is it xlsx, Parquet, NPY or NetCDF.")
+            text += piece
+            # A CR at the very end may have its LF in the next piece.
+            if end := 1 + max(text.rfind("\n"), text.rfind("\r", 0, -1)):
+                yield text[:end]
+                text = text[end:]
+            if len(text) > _LONGEST_LINE:
+                raise InputError(
+                    f"file: a line is over {_LONGEST_LINE:,} characters long. Time must run down the rows."
+                )
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"encoding: the file is not {encoding} text near {error.object[max(error.start - 20, 0) : error.end]!r}. "
+            "Save it as UTF-8, or set encoding; Excel on Windows writes windows-1252."
+        ) from None
+    yield text.rstrip("\x1a")
+
+
+def _plain_cells(text: str, delimiter: str, width: int) -> pa.Array | None:
+    """The trimmed cells, unless there may be quotes, comments, empty rows or rows of another width."""
+    has_marks = any(mark in text for mark in '"#%([') or ("/" in text and "//" in text)
+    has_lone_return = "\r" in text and text.count("\r") != text.count("\r\n")
+    if has_marks or has_lone_return or not (text.isascii() and text.endswith("\n")):
+        return None
+    lines = pc.split_pattern(pa.array([text]), "\n").flatten()[:-1]
+    if delimiter == " ":
+        rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+    else:
+        rows = pc.split_pattern(lines, delimiter)
+    if (rows.value_lengths().to_numpy() != width).any():
+        return None
+    cells = pc.utf8_trim_whitespace(rows.flatten())
+    return cells if pc.binary_length(cells).to_numpy()[::width].all() else None
