@@ -18,7 +18,7 @@ log = structlog.get_logger()
 _SOUND_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _SLOW_SECONDS = 1
 _METHODS = frozenset(HTTPMethod)
-# Nothing that the API sends may run or be framed. The console and the docs state policies of their own.
+# No data that the API sends, such as a figure in SVG, may run a script or load anything.
 _POLICY = (
     b"content-security-policy",
     b"default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",

@@ -96,7 +96,9 @@ def _describe(faults: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _sentence(fault: Mapping[str, Any]) -> str:
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+    # A union adds the name of each type that it tried, such as `list[float]`.
+    path = [part for part in fault["loc"] if fault["type"] == "extra_forbidden" or "[" not in str(part)]
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     match fault["type"]:
         case "json_invalid":
             return f"body: this is not JSON ({fault['ctx']['error']}, at character {fault['loc'][0]})."

@@ -121,8 +121,6 @@ def _listed(tensor: InputTensor, count: int) -> NDArray[Any]:
         array = np.array(tensor.data)
     except ValueError:
         raise InputError(f"{tensor.name}: the rows of its data differ in length.") from None
-    if array.dtype.kind not in "iuf":
-        raise InputError(f"{tensor.name}: every value must be a number.")
     if list(array.shape) not in ([count], tensor.shape):
         raise InputError(f"{tensor.name}: data of the shape {list(array.shape)} do not fill the shape {tensor.shape}.")
     return array.reshape(tensor.shape)

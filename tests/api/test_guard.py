@@ -1,9 +1,11 @@
 import asyncio
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
+from chaoscast_api import server
 from chaoscast_emulators.base import InputError
 from tests.api.support import PRESENT, SIMULATION, refusal
 from tests.support.waiting import until
@@ -79,6 +81,19 @@ def test_replicas_that_start_together_make_one_first_key(api):
     with ThreadPoolExecutor(4) as pool:
         secrets = list(pool.map(lambda _: api.registry.keys.create_first(), range(4)))
     assert len([secret for secret in secrets if secret]) == 1
+
+
+def test_a_service_that_others_can_reach_shows_a_first_key_once(api, monkeypatch, capsys):
+    monkeypatch.setattr(server._Server, "run", lambda _: None)  # nothing listens
+    monkeypatch.setattr(server.kernels, "warm", lambda: None)
+    monkeypatch.setattr(server.gc, "freeze", lambda: None)
+    shown = []
+    for host in ("127.0.0.1", "0.0.0.0", "0.0.0.0"):
+        server.serve(api.registry.settings, host, 0)
+        shown.append(re.findall(r"cc_\S+", capsys.readouterr().err))
+    assert list(map(len, shown)) == [0, 1, 0]
+    until(lambda: api.http.get("/v1/jobs").status_code == 401, "keys to be in force")
+    assert api.http.get("/v1/service", headers=bearer(shown[1][0])).json()["scope"] == "write"
 
 
 def test_a_request_that_arrives_on_another_address_needs_a_key_even_if_none_exists(api):

@@ -62,7 +62,7 @@ def test_tensors_may_be_binary(service, path, expected):
         ([HISTORY, STEPS, RAIN, RAIN], "more than once"),
         ([HISTORY, STEPS, RAIN, RAIN | {"name": "snow"}], "snow"),
         ([HISTORY | {"shape": [3, 1]}, STEPS, RAIN], "do not fill the shape"),
-        ([HISTORY | {"data": ["1", "2"]}, STEPS, RAIN], "must be a number"),
+        ([HISTORY | {"data": ["1", "2"]}, STEPS, RAIN], "valid number"),
         ([HISTORY, STEPS | {"data": [2.5]}, RAIN], "steps"),
     ],
 )

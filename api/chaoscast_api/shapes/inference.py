@@ -1,8 +1,8 @@
 """The messages of the Open Inference Protocol, version 2."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, StrictFloat
 
 from chaoscast_api.shapes.common import Answer
 from chaoscast_emulators.base import Strict
@@ -10,6 +10,7 @@ from chaoscast_emulators.base import Strict
 Datatype: TypeAlias = Literal[
     "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64"
 ]
+Numbers: TypeAlias = Annotated[list[StrictFloat], Field(fail_fast=True)]
 Parameters: TypeAlias = dict[str, bool | int | float | str]
 
 
@@ -18,7 +19,7 @@ class InputTensor(Strict):
     shape: list[Annotated[int, Field(ge=0, le=10**9)]] = Field(max_length=8)
     datatype: Datatype
     parameters: Parameters | None = None
-    data: list[Any] | None = None
+    data: Numbers | Annotated[list[Numbers], Field(fail_fast=True)] | None = None
     """In row-major order, flat or nested. A tensor with the parameter `binary_data_size` has none."""
 
 
