@@ -23,10 +23,10 @@ from chaoscast_emulators.training.windows import Windows
 
 Widths: TypeAlias = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=64)]
 
-MOST_WEIGHTS = 50_000_000
+_MOST_WEIGHTS = 50_000_000
 MOST_VALUES = 250_000_000  # that a training keeps at once; 1 GB in float32
 _MOST_REFIT_TERMS, _MOST_UNASKED_REFIT_TERMS = 5000, 1500
-_NOISE_CHOICES, SHARED_NOISE = (0.0, 0.02, 0.12, 0.5), 0.12  # as shares of the data's RMS step
+_NOISE_CHOICES, _SHARED_NOISE = (0.0, 0.02, 0.12, 0.5), 0.12  # as shares of the data's RMS step
 _PROBE_EFFORT = 0.2
 _FEWEST_UPDATES, _MOST_DEFAULT_EPOCHS, _LOOKS = 500, 500, 25
 _WORK = 1.5e11  # multiplications in the forward passes of a default training
@@ -78,9 +78,9 @@ class NetworkSpec(WindowedSpec):
     def check(self, schema: Schema) -> None:
         super().check(schema)
         hidden, _, taps = self.architecture
-        if (count := self.parameter_count(schema)) > MOST_WEIGHTS:
+        if (count := self.parameter_count(schema)) > _MOST_WEIGHTS:
             raise InputError(
-                f"{self.size_field}, delays: the network would have {count:,} weights; the limit is {MOST_WEIGHTS:,}."
+                f"{self.size_field}, delays: the network would have {count:,} weights; the limit is {_MOST_WEIGHTS:,}."
             )
         sites = self._sites(schema)
         values = (self.batch_size or self._default_batch(sites)) * sites * taps * sum(self._widths(schema))
@@ -137,10 +137,13 @@ class NetworkSpec(WindowedSpec):
         recipes = self.recipes(windows)
         rng = np.random.default_rng(task.seed)
         split = last_share(windows, self.validation) if self.validation else spread_blocks(windows, rng)
-        probing = _PROBE_EFFORT * len(recipes) if len(recipes) > 1 else 0
-        spent = probing / (1 + probing)
-        recipe = self._best_recipe(recipes, windows, _part(task, 0, spent)) if probing else recipes[0]
-        return self._trained(recipe, windows, *split, _part(task, spent, 1), effort=1).to_arrays()
+        if len(recipes) == 1:
+            return self._trained(recipes[0], windows, *split, task, effort=1).to_arrays()
+        probing = 1 - 1 / (1 + _PROBE_EFFORT * len(recipes))
+        recipe, network = self._best_probe(recipes, windows, _part(task, 0, probing))
+        if not task.overdue:
+            network = self._trained(recipe, windows, *split, _part(task, probing, 1), effort=1)
+        return network.to_arrays()
 
     def recipes(self, windows: Windows) -> list[Recipe]:
         """The targets and noise levels that are worth trying on these data."""
@@ -151,16 +154,18 @@ class NetworkSpec(WindowedSpec):
         if self.input_noise is not None or self.delays == 1:
             return [Recipe(increments, self.input_noise or 0.0)]
         # Skill at the sites that were seen favours too little noise for those that were not.
-        return [Recipe(increments, share * step) for share in ((SHARED_NOISE,) if self.shared else _NOISE_CHOICES)]
+        return [Recipe(increments, share * step) for share in ((_SHARED_NOISE,) if self.shared else _NOISE_CHOICES)]
 
-    def _best_recipe(self, recipes: list[Recipe], windows: Windows, task: Task) -> Recipe:
-        """The one whose short training forecasts the end of the data best."""
+    def _best_probe(self, recipes: list[Recipe], windows: Windows, task: Task) -> tuple[Recipe, Network]:
+        """Of a short training for each recipe, the one that forecasts the end of the data best."""
         fitted, held_out = last_share(windows, 0.2)
-        probes = {}
+        probes = []
         for index, recipe in enumerate(recipes):
             part = _part(task, index / len(recipes), (index + 1) / len(recipes))
-            probes[recipe] = self._trained(recipe, windows, fitted, held_out, part, _PROBE_EFFORT)
-        return self._forecasts(windows, held_out).best(recipes, lambda recipe: probes[recipe].stepper(self.lags))
+            probes.append((recipe, self._trained(recipe, windows, fitted, held_out, part, _PROBE_EFFORT)))
+            if task.overdue:
+                break
+        return self._forecasts(windows, held_out).best(probes, lambda probe: probe[1].stepper(self.lags))
 
     def _trained(
         self, recipe: Recipe, windows: Windows, fitted: Integers, held_out: Integers, task: Task, effort: float

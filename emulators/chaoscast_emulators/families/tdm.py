@@ -1,7 +1,7 @@
 """The time-delay machine of Feng et al.: their QD-TDM and, when shared, their 1D-TDM."""
 
 import math
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -26,11 +26,11 @@ class Bounds(Strict):
     """The largest size of each parameter in Σ μ tanh(β (Σ ν x − b)), in standard units."""
 
     mu: float | None = Field(None, gt=0, le=1e3)
-    """By default 0.6 / √units."""
+    """By default 0.3 / √units."""
     nu: float | None = Field(None, gt=0, le=1e3)
     """By default 20 / √inputs."""
-    beta: float = Field(0.1, gt=0, le=1e3)
-    b: float = Field(10.0, ge=0, le=1e6)
+    beta: float = Field(0.2, gt=0, le=1e3)
+    b: float = Field(5.0, ge=0, le=1e6)
 
 
 class TdmSpec(NetworkSpec):
@@ -39,7 +39,8 @@ class TdmSpec(NetworkSpec):
     size_field: ClassVar[str] = "units"
 
     family: Literal["tdm"] = "tdm"
-    units: int = Field(200, ge=1, le=10_000)
+    units: int = Field(400, ge=1, le=10_000)
+    """With Adam, the default is 128."""
     trainer: Literal["monte_carlo", "adam"] = "monte_carlo"
     """Monte Carlo needs no gradients, and keeps every parameter within `bounds`. Adam has no bounds."""
     bounds: Bounds = Bounds()
@@ -49,6 +50,11 @@ class TdmSpec(NetworkSpec):
     """How many times Monte Carlo redraws a parameter."""
     windows: int = Field(16_000, ge=2, le=10**7)
     """How many windows, drawn from the data, make up its cost."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_adam_defaults(cls, given: Any) -> Any:
+        return {"units": 128} | given if isinstance(given, dict) and given.get("trainer") == "adam" else given
 
     @model_validator(mode="after")
     def _suits_the_trainer(self) -> Self:
@@ -72,7 +78,7 @@ class TdmSpec(NetworkSpec):
             return super().fit(task)
         windows, rng, bounds = Windows(task.data, self.lags), np.random.default_rng(task.seed), self.bounds
         recipe = self.recipes(windows)[0]._replace(noise=self.input_noise or 0.0)
-        mu, nu = bounds.mu or 0.6 / math.sqrt(self.units), bounds.nu or 20 / math.sqrt(windows.size)
+        mu, nu = bounds.mu or 0.3 / math.sqrt(self.units), bounds.nu or 20 / math.sqrt(windows.size)
         rows = windows.sample(self.windows, rng)
         trainer = MonteCarlo(windows, rows, recipe, self.units, (mu, nu, bounds.beta, bounds.b), self.levels, rng)
         at_once = min(10_000, _WINDOWS_AT_ONCE // len(rows))

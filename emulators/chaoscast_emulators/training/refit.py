@@ -44,4 +44,4 @@ def _enough(rows: Integers, examples: Examples, terms: int) -> Integers:
     wanted = int(np.clip(_WORK / terms**2, _FEWEST_ROWS_PER_TERM * terms, _ROWS_PER_TERM * terms)) // examples.sites + 1
     if wanted > len(rows) and not examples.recipe.noise:
         return rows
-    return examples.rng.choice(rows, wanted, replace=wanted > len(rows))
+    return np.asarray(examples.rng.choice(rows, wanted, replace=wanted > len(rows)))

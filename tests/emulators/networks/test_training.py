@@ -158,8 +158,9 @@ def test_patience_ends_a_training_that_only_memorises():
 
 
 @pytest.mark.parametrize("options", [{"family": "mlp", "updates": 10**7}, {"family": "tdm", "tries": 10**10}])
-def test_a_fit_past_its_deadline_returns_what_it_has(options):
-    assert np.isfinite(error(fit(options, ring(), deadline=0), ring()))
+@pytest.mark.parametrize("delays", [1, 2])
+def test_a_fit_past_its_deadline_returns_what_it_has(options, delays):
+    assert np.isfinite(error(fit(options | {"delays": delays}, ring(), deadline=0), ring()))
 
 
 @pytest.mark.parametrize("options", [{"family": "mlp", "updates": 20}, {"family": "tdm", "tries": 100}])
