@@ -68,7 +68,7 @@ def _run(emulator: Emulator, request: RunRequest, outsets: list[Outset]) -> list
         if request.members and emulator.trust:
             tier, rng = int(emulator.trust.bands.tier(len(outset.history))), np.random.default_rng(request.seed)
             latest = np.zeros((request.members, len(outset.variables)))
-            noise = Perturbation(emulator.trust.spread, tier, overall(surprises[run]), rng, latest)
+            noise = Perturbation(emulator.trust.spread, tier, surprises[run, None], rng, latest)
             answer = _with_ensemble(answer, noise, request, outset, carry[run], forcing[run])
         forecasts.append(answer)
     return forecasts

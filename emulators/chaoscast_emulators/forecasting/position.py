@@ -17,7 +17,7 @@ class Position(Strict):
     """Of step 0."""
     context: int
     """How many rows of history the run began from."""
-    surprise: float
+    surprise: tuple[float, ...]
     bound: float
     """In standard units: a state beyond it has diverged."""
     elapsed: int = 0

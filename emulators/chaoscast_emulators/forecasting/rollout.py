@@ -17,7 +17,7 @@ from chaoscast_emulators.forecasting.outset import Outset
 from chaoscast_emulators.forecasting.position import Position
 from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.forecasting.spread import Perturbation, quantiles_of
-from chaoscast_emulators.forecasting.surprise import overall, surprise
+from chaoscast_emulators.forecasting.surprise import surprise
 from chaoscast_emulators.forecasting.trust import Trust, as_arrays, from_arrays
 
 _BLOCK_WORK, _BLOCK_VALUES = 10**9, 2**17
@@ -196,7 +196,7 @@ def _beginning(outset: Outset, request: RolloutRequest) -> Artifact:
         seed=request.seed,
         time=outset.time,
         context=rows,
-        surprise=overall(surprise(emulator, history[None], forcing))[0],
+        surprise=tuple(surprise(emulator, history[None], forcing)[0]),
         bound=float(divergence_bounds(history[-1:])[0]),
     )
     carry = emulator.stepper(width).start(history[None], forcing)
@@ -219,7 +219,9 @@ def _perturbation(trust: Trust | None, position: Position, latest: Floats) -> Pe
     rng = np.random.default_rng(position.seed)
     if position.generator:
         rng.bit_generator.state = position.generator
-    return Perturbation(trust.spread, int(trust.bands.tier(position.context)), position.surprise, rng, latest)
+    return Perturbation(
+        trust.spread, int(trust.bands.tier(position.context)), np.array([position.surprise]), rng, latest
+    )
 
 
 def _first_of_each(known: tuple[Alert, ...], found: list[Alert]) -> tuple[Alert, ...]:

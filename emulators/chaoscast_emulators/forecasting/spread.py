@@ -7,6 +7,8 @@ import numpy as np
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.kernels.stepper import Stepper
 
+_HARDEST = 10.0  # times the usual errors; what a site's surprise has beyond this is put down to its starting state
+
 
 @dataclass(frozen=True, eq=False)
 class Spread:
@@ -16,6 +18,8 @@ class Spread:
     """(context, 3), in residuals: the uncertainty of the state, the model's error each step, and the observation's."""
     persistence: float
     """The correlation of the model's error from one step to the next."""
+    per_site: bool
+    """Whether a surprise is put down to a harder site, which stays so, and not to a noisier history."""
 
     def residuals(self, rng: np.random.Generator, *shape: int) -> Floats:
         from chaoscast_emulators.kernels.running import correlate
@@ -32,8 +36,8 @@ class Perturbation:
 
     spread: Spread
     tier: int
-    surprise: float | Floats
-    """For all members, or (member, 1). What it adds to the errors is put down to the starting state."""
+    surprise: Floats
+    """(member or 1, site or 1)"""
     rng: np.random.Generator
     latest: Floats
     """(member, variable): the model's error at the last step, which `advance` keeps up to date."""
@@ -48,10 +52,11 @@ class Perturbation:
         if elapsed == 0:
             offset, self.latest[:] = spread.residuals(self.rng, 2, *shape)
         kicks, errors = spread.residuals(self.rng, forcing.shape[1], 2, *shape).transpose(1, 2, 0, 3)
-        noise = model * redden(kicks, self.latest, spread.persistence)
-        noise[:, 0] += np.sqrt(state**2 + (self.surprise**2 - 1)) * offset
+        hardness = np.minimum(self.surprise, _HARDEST if spread.per_site else 1)
+        noise = redden(kicks, self.latest, spread.persistence) * (model * hardness[:, None])
+        noise[:, 0] += np.sqrt((state * hardness) ** 2 + (self.surprise**2 - hardness**2)) * offset
         carry, states = stepper.advance(carry, forcing, noise)
-        return carry, states, states + observation * errors
+        return carry, states, states + errors * (observation * hardness[:, None])
 
 
 def quantiles_of(members: Floats, levels: tuple[float, ...]) -> Floats:

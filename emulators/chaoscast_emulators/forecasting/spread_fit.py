@@ -4,6 +4,8 @@ A one-step residual mixes the error of the state, of the model and of the observ
 would be right for a random process, and far too much for noisy observations of a smooth one.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import least_squares
 
@@ -34,7 +36,7 @@ def fit_spread(
 ) -> Spread:
     """`curves` has, for each context, the log of the `MATCHED` quantile of the errors by lead."""
     forecasts, truth = held.at(0, pooled=emulator.spec.shared)
-    lasting = Spread(_factor(truth - forecasts), np.ones((1, 3)), float(np.exp(-2 / memory)))
+    lasting = Spread(_factor(truth - forecasts), np.ones((1, 3)), float(np.exp(-2 / memory)), emulator.spec.shared)
     curves = [curve[: max(3, np.sum(np.maximum.accumulate(curve) < np.log(_LINEAR)))] for curve in curves]
     affordable = min(work / (4 * emulator.step_cost(data.width)), _VALUES / data.width)
     leads = LEADS[: max(map(len, curves))]
@@ -44,7 +46,7 @@ def fit_spread(
     fresh, slow = np.column_stack([once, white, observed]), np.column_stack([once, red, observed])
     lasts = _gains(slow, curves[-1])[1] + _CLEARLY < _gains(fresh, curves[-1])[1]
     gains = np.array([_gains(slow if lasts else fresh, curve)[0] for curve in curves])
-    return Spread(lasting.factor, gains, lasting.persistence if lasts else 0.0)
+    return replace(lasting, gains=gains, persistence=lasting.persistence if lasts else 0.0)
 
 
 def _factor(residuals: Floats) -> Floats:

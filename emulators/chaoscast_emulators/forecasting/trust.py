@@ -58,6 +58,7 @@ class Trust:
         expect(arrays, "spread/gains", len(self.bands.contexts), 3)
         expect(arrays, "spread/persistence")
         _require(0 <= self.spread.persistence < 1, "spread/persistence")
+        _require(self.spread.per_site is spec.shared, "spread/per_site")
         shapes = [(1, 1)] if spec.shared else [(1, width), (width, width)]
         _require(expect(arrays, "spread/factor", None, None) in shapes, "spread/factor")
 

@@ -7,7 +7,7 @@ from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.assessment import assess, blank_diverged, divergence_bounds
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.spread import Perturbation
-from chaoscast_emulators.forecasting.surprise import excess, overall, recent_miss_at
+from chaoscast_emulators.forecasting.surprise import excess, recent_miss_at
 from chaoscast_emulators.forecasting.trust import Trust
 
 
@@ -34,7 +34,7 @@ def ensemble(
     """(start, member, step, variable), NaN where a member has diverged."""
     trust, width, rng = _trust(emulator), standard.width, np.random.default_rng(seed)
     lengths = _history_rows(standard, starts, max(context, emulator.spec.history_needed))
-    tiers, surprises = trust.bands.tier(lengths), overall(_surprises(emulator, standard, starts, lengths))
+    tiers, surprises = trust.bands.tier(lengths), _surprises(emulator, standard, starts, lengths)
     runs = np.empty((len(starts), members, steps, width))
     for tier in np.unique(tiers):
         rows = starts[tiers == tier]
@@ -43,7 +43,7 @@ def ensemble(
         noise = Perturbation(
             trust.spread,
             tier,
-            surprises[tiers == tier, None].repeat(members, axis=0),
+            surprises[tiers == tier].repeat(members, axis=0),
             rng,
             np.zeros((len(carry), width)),
         )
