@@ -4,16 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from pydantic import Discriminator, FiniteFloat, Tag
+from pydantic import Discriminator, FailFast, FiniteFloat, Tag
 
 from chaoscast_emulators.base import Floats, InputError, Strict
 from chaoscast_emulators.data.schema import positions
+
+_Values: TypeAlias = Annotated[list[FiniteFloat], FailFast()]  # one error, not one for each of a million nulls
 
 
 class Ramp(Strict):
     ramp: tuple[float, float]
     """The value through the history, and the value on the last row."""
-    past: list[float] | None = None
+    past: _Values | None = None
     """The recorded values on the history's rows before the present one, if the forcing was not constant there."""
 
 
@@ -22,7 +24,7 @@ def _form(value: Any) -> str:
 
 
 Forcing: TypeAlias = Annotated[
-    Annotated[FiniteFloat, Tag("number")] | Annotated[Ramp, Tag("ramp")] | Annotated[list[FiniteFloat], Tag("list")],
+    Annotated[FiniteFloat, Tag("number")] | Annotated[Ramp, Tag("ramp")] | Annotated[_Values, Tag("list")],
     Discriminator(_form),
 ]
 

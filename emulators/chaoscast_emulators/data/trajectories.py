@@ -109,14 +109,19 @@ class Trajectories:
         """
         if lead == 1:
             return self
-        before, after = self.rows_before(), self.rows_after()
         here = np.arange(len(self))
-        forcing = np.zeros_like(self.forcing)
-        for ahead in range(lead if forcing.size else 0):
-            forcing += self.forcing[here + np.minimum(ahead, after)]
-        rows = np.lexsort((before % lead, here - before))
+        covered = np.minimum(lead, self.rows_after() + 1)
+        # Sums of departures from the first row lose fewer digits than sums of the values.
+        totals = np.cumsum(np.vstack([self.forcing[:1], self.forcing]) - self.forcing[:1], axis=0)
+        forcing = self.forcing[:1] + (totals[here + covered] - totals[:-1]) / covered[:, None]
+        rows = self.thinning_order(lead)
         schema = self.schema.model_copy(update={"dt": self.schema.dt * lead})
-        return replace(self, forcing=forcing / lead)._regrouped(rows, np.flatnonzero(before[rows] < lead), schema)
+        return replace(self, forcing=forcing)._regrouped(rows, np.flatnonzero(self.rows_before()[rows] < lead), schema)
+
+    def thinning_order(self, lead: int) -> Integers:
+        """The row that each row of `thinned(lead)` comes from."""
+        here = np.arange(len(self))
+        return here if lead == 1 else np.lexsort((self.rows_before() % lead, here - self.rows_before()))
 
     def per_site(self) -> Self:
         """Each variable of each fragment as a one-variable fragment: what a shared model learns from."""

@@ -49,7 +49,7 @@ class EsnSpec(Spec):
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
-        check_terms(1 + sum(self.shape(schema)) + self.units, "units")
+        check_terms(1 + sum(self.shape(schema)) + self.units + self.shape(schema)[0], "units")
 
     def parameter_count(self, schema: Schema) -> int:
         inputs = 1 + sum(self.shape(schema))

@@ -54,7 +54,7 @@ class FeaturesSpec(WindowedSpec):
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
-        check_terms(1 + self.window_size(schema) + self.units, "units and delays")
+        check_terms(1 + self.window_size(schema) + self.units + self.shape(schema)[0], "units and delays")
 
     def parameter_count(self, schema: Schema) -> int:
         size = self.window_size(schema)

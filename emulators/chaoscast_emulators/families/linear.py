@@ -35,7 +35,8 @@ class LinearSpec(WindowedSpec):
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
-        check_terms(math.prod(self._readout_shape(schema)[1:]), "delays")
+        variables, *terms = self._readout_shape(schema)
+        check_terms(variables + math.prod(terms), "delays")
 
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         expect(weights, "readout", *self._readout_shape(schema))

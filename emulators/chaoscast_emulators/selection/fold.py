@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.training.closed_loop import Errors, Validation
+
+_HELD_SITE_EVERY = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,19 @@ class Fold:
     mean: Floats
     std: Floats
     """Of the held-out variables over all usable rows, so that errors compare between models of any scaling."""
+
+    def without_sites(self, score_all: bool) -> "Fold":
+        """For a shared model: some sites are held out too. Beside joint models it is scored, as they are, on all."""
+        names = self.train.schema.variables
+        if len(names) == 1:
+            return self
+        unseen = np.s_[1::_HELD_SITE_EVERY]
+        train = self.train.pick(np.delete(np.array(names, dtype=object), unseen).tolist())
+        if score_all:
+            return replace(self, train=train)
+        return replace(
+            self, train=train, held=self.held.pick(names[unseen]), mean=self.mean[unseen], std=self.std[unseen]
+        )
 
     def errors(self, emulator: Emulator) -> Errors:
         validation = self._validation(emulator.standardise(self.held))

@@ -59,26 +59,19 @@ def with_memory(profile: Profile) -> list[Proposal]:
     """For data that hide part of the state."""
     features = {"family": "features", "units": _units(profile, 1000)}
     radial = features | {"basis": "radial", "whitening": 0.3}
+    found = _hidden_states(profile)
     if profile.noisy or profile.short:
-        local = [
+        found += [
             _SMOOTH | _window(profile, 12, 32),
             _SMOOTH | _window(profile, 6, 32) | {"ridge": 0.2, "whitening": 0.3},
         ]
-        return [
-            *local,
-            features | _window(profile, 2, 10),
-            radial | _window(profile, 5, 16) | {"power": 0.5},
-            _esn(profile),
-        ]
-    local = _SHARP | _window(profile, 3, 16) | {"fading": 2, "whitening": 0.3}
-    return [
-        local | {"width": 12, "ridge": 1e-7},
-        local | {"width": 1.5, "ridge": 1e-4},
-        radial | _window(profile, 0.6, 8) | {"scale": 1.5, "fading": 2},
-        radial | _window(profile, 5, 16) | {"power": 0.5, "scale": 2, "fading": 4},
-        features | _window(profile, 2, 10),
-        _esn(profile),
-    ]
+        found += [radial | _window(profile, 5, 16) | {"power": 0.5}]
+    else:
+        local = _SHARP | _window(profile, 3, 16) | {"fading": 2, "whitening": 0.3}
+        found += [local | {"width": 12, "ridge": 1e-7}, local | {"width": 1.5, "ridge": 1e-4}]
+        found += [radial | _window(profile, 0.6, 8) | {"scale": 1.5, "fading": 2}]
+        found += [radial | _window(profile, 5, 16) | {"power": 0.5, "scale": 2, "fading": 4}]
+    return [*found, features | _window(profile, 2, 10), _esn(profile)]
 
 
 def around(spec: FamilySpec, profile: Profile) -> list[Proposal]:
@@ -94,9 +87,7 @@ def around(spec: FamilySpec, profile: Profile) -> list[Proposal]:
         case FeaturesSpec():
             changes += [{"scale": min(spec.scale * 1.5, 100)}, {"scale": spec.scale / 1.5}]
             changes += [{"units": _units(profile, min(2 * spec.units, 2000))}]
-        case PolynomialSpec() if spec.tanh_units:
-            changes += [{"tanh_units": _units(profile, min(spec.tanh_units * 3 // 2, 400))}, {"degree": 2}]
-        case PolynomialSpec():
+        case PolynomialSpec() if not spec.tanh_units and not spec.hidden_states:
             changes += [{"degree": min(spec.degree + (1 if spec.form == "field" else 2), 20)}]
         case LinearSpec():
             changes += [{"ridge": min(spec.ridge * 2, 1e3)}, {"ridge": spec.ridge / 3}]
@@ -122,6 +113,15 @@ def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
 
 def _field(degree: int) -> Proposal:
     return {"family": "polynomial", "degree": degree}
+
+
+def _hidden_states(profile: Profile) -> list[Proposal]:
+    """Chaos needs three states. A forced record needs fewer, but a fit on the error over many steps."""
+    if profile.width > 3 or profile.shared:
+        return []
+    if profile.short and profile.schema.forcings:
+        return [_field(1) | {"hidden_states": 1, "tanh_units": 40, "horizon": 30}]
+    return [] if profile.short else [_field(2) | {"hidden_states": max(1, 3 - profile.width)}]
 
 
 def _esn(profile: Profile) -> Proposal:

@@ -21,7 +21,7 @@ from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.long_run import judge
 from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
-from chaoscast_emulators.selection.scorecard import Scorecard, Summary
+from chaoscast_emulators.selection.scorecard import LongRun, Scorecard, Summary
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.training.closed_loop import Errors, criterion
 
@@ -55,8 +55,7 @@ class Search:
     @cached_property
     def _context(self) -> int:
         """The rows of history that every candidate is given, so that all make the same forecasts."""
-        needs = [trial.spec.history_needed for trial in self.plan.trials()]
-        return self.split.context(max([self.plan.max_history, *needs]))
+        return self.split.context(self.plan.max_history, [trial.spec.history_needed for trial in self.plan.trials()])
 
     def next_round(self, scorecards: Sequence[Scorecard]) -> list[Trial]:
         """The trials to run next, the most promising first. None are left when it is time to conclude."""
@@ -80,7 +79,7 @@ class Search:
         card = Scorecard.of(
             trial,
             skill=errors.summary(),
-            long_run=judge(emulator, self.data, self.plan, self.reference),
+            long_run=self._judge(emulator),
             parameters=sum(int(np.count_nonzero(array)) for array in emulator.weights.values()),
             seconds=round(time.monotonic() - began, 3),
             cut_short=time.monotonic() > deadline,
@@ -104,7 +103,16 @@ class Search:
     def _folds(self, spec: Spec) -> list[Fold]:
         history = max(spec.history_needed, self._context)
         rotate = self.split.is_short and not self.plan.candidates
-        return self.split.folds(history, self.plan.max_history, shared=spec.shared, rotate=rotate)
+        folds = self.split.folds(history, self.plan.max_history, rotate=rotate)
+        if not spec.shared:
+            return folds
+        all_shared = (
+            all(trial.spec.shared for trial in self.plan.trials()) if self.plan.candidates else self.plan.shared
+        )
+        return [fold.without_sites(score_all=not all_shared) for fold in folds]
+
+    def _judge(self, emulator: Emulator) -> LongRun:
+        return judge(emulator, self.data, self._context, self.plan, self.reference)
 
     def conclude(
         self,
@@ -152,7 +160,7 @@ class Search:
             return checked
         before, after = (fold.errors(emulator).summary() for emulator in (checked, refit))
         by = criterion([before, after])
-        verdict = judge(refit, self.data, self.plan, self.reference).verdict
+        verdict = self._judge(refit).verdict
         as_stable = _VERDICTS.index(verdict) <= _VERDICTS.index(winner.long_run.verdict)
         return refit if as_stable and after.merit(by) >= _REFIT_SLACK * before.merit(by) else checked
 
@@ -181,7 +189,8 @@ def train(data: Trajectories, reference: Trajectories | None = None, **fields: A
     """A whole training in this process. The keywords are the fields of `Plan`, but for `reference`, which is data."""
     plan = Plan.model_validate(fields | {"reference": None if reference is None else "given"})
     search = Search(data, plan, reference)
-    deadline = time.monotonic() + (plan.trials_budget or math.inf)
+    began = time.monotonic()
+    deadline = began + (plan.trials_budget or math.inf)
     cards: list[Scorecard] = []
     emulators: dict[int, Emulator] = {}
     while not (emulators and time.monotonic() > deadline) and (trials := search.next_round(cards)):
@@ -193,4 +202,4 @@ def train(data: Trajectories, reference: Trajectories | None = None, **fields: A
             cards.append(card)
             if emulator:
                 emulators[trial.index] = emulator
-    return search.conclude(cards, emulators.__getitem__)
+    return search.conclude(cards, emulators.__getitem__, began + (plan.budget or math.inf))

@@ -1,7 +1,8 @@
 """Which rows a training may use, and which of them are held out."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -16,7 +17,6 @@ from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
 _HELD_SHARE, _MOST_HELD = 0.15, 20_000
 _SHORT_HELD_SHARE = 0.2
 SHORT = 2500  # below this many steps, one held-out block would leave the choice to luck
-_HELD_SITE_EVERY = 4
 _FORECASTS = 32, 160
 _SAMPLED_VALUES = 100_000
 
@@ -44,8 +44,7 @@ class Split:
     @classmethod
     def of(cls, data: Trajectories, plan: Plan) -> Self:
         rows = _unthinned(data, plan)
-        numbered = replace(rows, states=np.arange(len(rows), dtype=float)[:, None], forcing=rows.forcing[:, :0])
-        split = cls(rows.thinned(plan.lead), numbered.thinned(plan.lead).states[:, 0].astype(np.int64), plan.lead)
+        split = cls(rows.thinned(plan.lead), rows.thinning_order(plan.lead), plan.lead)
         pairs = len(split.data.starts(1))
         if pairs < FEWEST_SAMPLES - 1:
             cause = "exclude: the excluded regions leave" if plan.exclude else "dataset: its fragments have"
@@ -73,10 +72,10 @@ class Split:
             lag = math.ceil(1.2 * lag)
         return lag
 
-    def folds(self, history: int, context: int, *, shared: bool, rotate: bool) -> list[Fold]:
+    def folds(self, history: int, context: int, *, rotate: bool) -> list[Fold]:
         """Blocks to hold out from a model that needs `history` rows: the last or, to `rotate`, each in turn.
 
-        The last block comes first. A shared model is held out from some of the sites too.
+        The last block comes first. Up to `context` rows lead up to each.
         """
         # Blocks are measured in rows that can start a forecast, so that a tail of scraps does not use one up.
         ranks = np.sort(self.ranks[self.data.starts(history)])
@@ -90,9 +89,9 @@ class Split:
         edges = [len(self.data), *(ranks[-size * block] + self.lead for block in range(1, len(ranks) // size + 1))]
         blocks = list(zip(edges[1:], edges, strict=False))[: round(1 / share) if rotate else 1]
         held = [(low <= self.ranks) & (self.ranks < high) for low, high in blocks]
-        return [self._fold(rows, history, max(history, context), shared) for rows in held]
+        return [self._fold(rows, history, max(history, context)) for rows in held]
 
-    def _fold(self, held: Flags, history: int, context: int, shared: bool) -> Fold:
+    def _fold(self, held: Flags, history: int, context: int) -> Fold:
         data = self.data
         starts = data.starts(history)
         starts = starts[held[starts + 1]]
@@ -100,17 +99,14 @@ class Split:
         np.add.at(change, starts - np.minimum(data.rows_before()[starts], context - 1), 1)
         np.add.at(change, starts + 2, -1)
         shown = np.cumsum(change)[: len(data)] > 0
-        train, check = data.keep(~held), data.keep(shown)
-        if shared and data.width > 1:
-            names = data.schema.variables
-            unseen = names[1::_HELD_SITE_EVERY]
-            train, check = train.pick([name for name in names if name not in set(unseen)]), check.pick(unseen)
         # Forecasts that start within a few time scales of each other tell much the same.
         count = int(np.clip(len(starts) / (4 * self.time_scale), *_FORECASTS))
-        mean, std = moments(data.columns(check.schema.variables))
-        return Fold(train, check, (np.cumsum(shown) - 1)[starts], history, count, mean, std)
+        return Fold(
+            data.keep(~held), data.keep(shown), (np.cumsum(shown) - 1)[starts], history, count, *moments(data.states)
+        )
 
-    def context(self, wanted: int) -> int:
-        """How many rows of history, up to `wanted`, most rows have behind them."""
+    def context(self, wanted: int, needs: Sequence[int]) -> int:
+        """The history for every candidate: up to `wanted` rows if most rows have so many, or else one of `needs`."""
         behind = self.data.rows_before()[self.data.starts(1)] + 1
-        return int(min(wanted, max(1, np.quantile(behind, 0.25))))
+        usual, rare = np.quantile(behind, [0.25, 0.75])
+        return int(max([min(wanted, usual), *(need for need in needs if need <= rare)]))

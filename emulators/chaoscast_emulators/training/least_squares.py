@@ -11,7 +11,7 @@ _BLOCK = 48  # LAPACK's panel width
 
 def check_terms(terms: int, field: str) -> None:
     if terms > MOST_TERMS:
-        raise InputError(f"{field}: the fit would have {terms:,} terms for each variable; the limit is {MOST_TERMS:,}.")
+        raise InputError(f"{field}: the fit would have {terms:,} terms and outputs; the limit is {MOST_TERMS:,}.")
 
 
 class LeastSquares:

@@ -20,7 +20,7 @@ def states(emulator, history, steps, **options):
 @given(st.integers(150, 400), st.integers(1, 3), st.integers(1, 6), st.integers(40, 100), st.booleans())
 def test_no_fold_is_scored_on_a_row_that_it_fitted(length, lead, history, gap, rotate):
     data = Trajectories.of(np.arange(length)).keep(np.arange(length) % gap != 0)
-    for fold in Split.of(data, Plan(lead=lead)).folds(history, 10, shared=False, rotate=rotate):
+    for fold in Split.of(data, Plan(lead=lead)).folds(history, 10, rotate=rotate):
         values = fold.held.states[:, 0]
         scored = np.unique(
             np.concatenate([values[row + 1 : row + 1 + fold.held.rows_after()[row]] for row in fold.starts])
@@ -33,7 +33,7 @@ def test_no_fold_is_scored_on_a_row_that_it_fitted(length, lead, history, gap, r
 def test_a_shared_model_is_scored_on_sites_that_it_never_saw_and_then_learns_them():
     waves = np.sin(np.arange(600)[:, None] * 0.3 + np.arange(8))
     data = Trajectories.of(waves[:, :6], layout="sites")
-    (fold,) = Split.of(data, Plan()).folds(2, 2, shared=True, rotate=False)
+    fold = Split.of(data, Plan()).folds(2, 2, rotate=False)[0].without_sites(score_all=False)
     assert sorted(fold.train.schema.variables + fold.held.schema.variables) == list(data.schema.variables)
     outcome = train(data, candidates=[{"family": "linear", "delays": 2, "shared": True}])
     assert outcome.summary.refitted
@@ -63,6 +63,17 @@ def test_the_default_search_finds_a_window_within_max_history_and_repeats_from_i
     assert max(card.spec.history_needed for card in first.summary.candidates) <= 6
     future = np.sin(np.arange(150, 170) * 0.7) ** 3
     np.testing.assert_allclose(states(first.emulator, series[-6:, None], 20)[:, 0], future, atol=0.1)
+
+
+def test_a_model_that_follows_a_trend_is_not_faulted_for_its_climate():
+    times = np.arange(550.0)
+    series = 0.02 * times + np.sin(0.3 * times)
+    seen = series[:500, None] + 0.02 * np.random.default_rng(0).standard_normal((500, 1))
+    outcome = train(
+        Trajectories.of(seen), candidates=[{"family": "linear", "delays": 30}, {"family": "local", "delays": 30}]
+    )
+    assert not outcome.summary.notes
+    np.testing.assert_allclose(states(outcome.emulator, seen, 50)[:, 0], series[500:], atol=0.1)
 
 
 def test_white_noise_is_said_to_be_no_better_than_climatology():
