@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from pydantic import Discriminator, FailFast, FiniteFloat, Tag
+from pydantic import Discriminator, Field, FiniteFloat, Tag
 
 from chaoscast_emulators.base import Floats, InputError, Strict
 from chaoscast_emulators.data.schema import positions
 
-_Values: TypeAlias = Annotated[list[FiniteFloat], FailFast()]  # one error, not one for each of a million nulls
+_Values: TypeAlias = Annotated[
+    list[FiniteFloat], Field(fail_fast=True)
+]  # one error, not one for each of a million nulls
 
 
 class Ramp(Strict):
