@@ -1,5 +1,7 @@
 """What users ask of an emulator."""
 
+from itertools import chain
+from numbers import Real
 from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
@@ -11,22 +13,38 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.outset import Outset
 from chaoscast_emulators.forecasting.position import Position
 
+_SEQUENCES = (list, tuple, np.ndarray)
+_NOT_ROWS = "expected a list of rows, [time][variable]; one variable is [[1.0], [2.0]]."
+_NOT_NUMBERS = "every value must be a number; gaps cannot be filled."
+
 
 def _table(value: Any) -> Floats:
-    try:
-        table = np.asarray(value)
-    except ValueError:
-        raise InputError("every row must have the same number of values.") from None
-    if table.size == 0:
+    if not isinstance(value, np.ndarray):
+        value = _numbers(value)
+    if value.size == 0:
         raise InputError("at least one row of values is needed.")
-    if table.ndim != 2:
-        raise InputError("expected a list of rows, [time][variable]; one variable is [[1.0], [2.0]].")
-    if table.dtype.kind not in "iuf":
-        raise InputError("every value must be a number; gaps cannot be filled.")
-    table = np.ascontiguousarray(table, dtype=np.float64)
+    if value.ndim != 2:
+        raise InputError(_NOT_ROWS)
+    if value.dtype.kind not in "iuf":
+        raise InputError(_NOT_NUMBERS)
+    table = np.ascontiguousarray(value, dtype=np.float64)
     if not np.isfinite(table).all():
         raise InputError(f"row {np.argwhere(~np.isfinite(table))[0, 0]} holds NaN or infinity.")
     return table
+
+
+def _numbers(rows: Any) -> Floats:
+    """Types are checked first: given one long string, numpy would make every cell as large."""
+    if not isinstance(rows, _SEQUENCES) or not all(isinstance(row, _SEQUENCES) for row in rows):
+        raise InputError(_NOT_ROWS)
+    if len({len(row) for row in rows}) > 1:
+        raise InputError("every row must have the same number of values.")
+    if any(kind is bool or not issubclass(kind, Real) for kind in set(map(type, chain.from_iterable(rows)))):
+        raise InputError(_NOT_NUMBERS)
+    try:
+        return np.array(rows, dtype=np.float64)
+    except OverflowError:
+        raise InputError("a value is too large for a floating-point number.") from None
 
 
 History: TypeAlias = Annotated[
