@@ -7,7 +7,22 @@ from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import Schema, listing
 from chaoscast_emulators.forecasting.emulator import Emulator
 
-_CLOCKS = {"seconds": ("seconds", 1), "days": ("seconds", 86_400), "months": ("months", 1), "years": ("months", 12)}
+_SECONDS = {
+    "ns": 1e-9,
+    "us µs": 1e-6,
+    "ms": 1e-3,
+    "s sec seconds": 1,
+    "min minutes": 60,
+    "h hr hours": 3600,
+    "d days": 86_400,
+}
+_MONTHS = {"months": 1, "yr years": 12}
+_CLOCKS = {
+    unit: (clock, ticks)
+    for clock, lengths in (("seconds", _SECONDS), ("months", _MONTHS))
+    for units, ticks in lengths.items()
+    for unit in units.split()
+}
 _DT_TOLERANCE = 1e-4  # a time column with few digits gives a slightly different dt in each file
 
 
@@ -46,8 +61,8 @@ def _columns(given: Sequence[str] | None, needed: Sequence[str], schema: Schema,
 def samples_per_step(model: Schema, data: Schema) -> int:
     """How many of the data's samples one step of the model spans."""
     ratio = model.dt / data.dt
-    if model.time_unit and data.time_unit:
-        (clock, ticks), (data_clock, data_ticks) = _CLOCKS[model.time_unit], _CLOCKS[data.time_unit]
+    if _unit(model) in _CLOCKS and _unit(data) in _CLOCKS:
+        (clock, ticks), (data_clock, data_ticks) = _CLOCKS[_unit(model)], _CLOCKS[_unit(data)]
         ratio = ratio * ticks / data_ticks if clock == data_clock else 0
     if not (0.5 < ratio < 2**31 and math.isclose(ratio, round(ratio), rel_tol=_DT_TOLERANCE)):
         raise InputError(
@@ -56,5 +71,9 @@ def samples_per_step(model: Schema, data: Schema) -> int:
     return round(ratio)
 
 
+def _unit(schema: Schema) -> str:
+    return schema.time_unit or schema.units.get("time", "")
+
+
 def _step(schema: Schema) -> str:
-    return f"{schema.dt:g} {schema.time_unit or ''}".strip()
+    return f"{schema.dt:g} {_unit(schema)}".strip()

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.data.schema import positions
+from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.evaluation.findings import Findings
 from chaoscast_emulators.evaluation.request import EVERYWHERE
 from chaoscast_emulators.figures import FORMATS
@@ -76,8 +76,13 @@ def label_plane(row: Sequence[Axes], plane: tuple[str | int, str | int], units: 
     row[0].set_ylabel(labelled(y, units) + (", one step before" if x == y else ""))
 
 
-def timed(label: str, time_unit: str | None) -> str:
-    return f"{label} ({time_unit})" if time_unit else label
+def time_unit(source: Findings | Schema) -> str:
+    """That of the dates or, for plain numbers, the one that the file stated. It may be empty."""
+    return source.time_unit or plain(source.units.get("time", ""), 16)
+
+
+def timed(label: str, source: Findings | Schema) -> str:
+    return f"{label} ({unit})" if (unit := time_unit(source)) else label
 
 
 def floats(values: Sequence[Any]) -> Floats:

@@ -22,6 +22,7 @@ from chaoscast_emulators.figures.canvas import (
     panels,
     plain,
     site_ticks,
+    time_unit,
     timed,
 )
 
@@ -45,8 +46,8 @@ def statistics(report: Report) -> Figure:
         density.set_ylim(0, min(density.get_ylim()[1], 3 * np.nanmax(floats(climate.data.density[index]))))
         density.set_xlabel(labelled(name, findings.units))
         memory.axhline(0, color=FAINT, linewidth=0.6)
-        memory.set_xlabel(timed("lag", findings.time_unit))
-        spectrum.set_xlabel(f"frequency (per {findings.time_unit[:-1] if findings.time_unit else 'unit of time'})")
+        memory.set_xlabel(timed("lag", findings))
+        spectrum.set_xlabel(f"frequency (1 / {time_unit(findings) or 'time'})")
         if len(climate.frequencies) > 1:
             log_x(spectrum)
             log_y(spectrum)

@@ -42,7 +42,7 @@ def outlook(emulator: Emulator, history: Floats, forecast: Forecast) -> Figure:
         if np.isnan(forecast.states[-1]).any():
             axes.set_ylim(near(axes.get_ylim(), np.append(history[:, column], usual[:, column])))
         axes.set_ylabel(labelled(forecast.variables[column], schema.units))
-    grid[-1, 0].set_xlabel(timed("time ahead", schema.time_unit))
+    grid[-1, 0].set_xlabel(timed("time ahead", schema))
     figure.align_ylabels()
     legend(figure, entries)
     return figure

@@ -58,11 +58,11 @@ def _clock(data: Trajectories, by_row: bool) -> tuple[Floats, str]:
         return np.arange(len(data), dtype=np.float64), "sample"
     origin = data.schema.origin
     if origin is None:
-        return times, "time"
+        return times, timed("time", data.schema)
     days = dates_of(data.schema, times).astype("datetime64[D]").astype(np.float64)
     if np.ptp(days) > 5 * _YEAR:
         return 1970 + days / _YEAR, "year"
-    return times, timed(f"time since {origin.isoformat(' ').removesuffix(' 00:00:00')}", data.schema.time_unit)
+    return times, timed(f"time since {origin.isoformat(' ').removesuffix(' 00:00:00')}", data.schema)
 
 
 def _portrait(axes: Axes, data: Trajectories) -> None:

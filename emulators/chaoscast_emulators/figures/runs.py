@@ -34,7 +34,7 @@ def forecast(report: Report) -> Figure:
         axes.set(ylabel=labelled(findings.variables[column], findings.units), xlim=(0, times[-1]))
         axes.set_ylim(near(axes.get_ylim(), observed[:, column]))
     grid[0, 0].set_title("One forecast, from a start drawn at random" + _ending(report))
-    grid[-1, 0].set_xlabel(timed("time ahead", findings.time_unit))
+    grid[-1, 0].set_xlabel(timed("time ahead", findings))
     figure.align_ylabels()
     legend(figure, entries)
     return figure
@@ -52,7 +52,7 @@ def space_time(report: Report) -> Figure:
     colour_bar(figure, missed, bottom, "error")
     top.set_title("Data")
     middle.set_title("Forecast from the same state" + _ending(report))
-    bottom.set(title="Forecast minus data", xlabel=timed("time ahead", findings.time_unit))
+    bottom.set(title="Forecast minus data", xlabel=timed("time ahead", findings))
     return figure
 
 

@@ -20,6 +20,7 @@ from chaoscast_emulators.figures.canvas import (
     region_colours,
     site_ticks,
     some_columns,
+    time_unit,
     timed,
 )
 
@@ -73,8 +74,8 @@ def _lines(axes: Axes, findings: Findings, field: str, title: str) -> dict[str, 
         else:
             (entries[name],) = axes.plot([place], values, "o", color=colour, markersize=8)
     if len(leads) > 1:
-        step = f"steps of {findings.dt:g} {findings.time_unit or ''}".strip()
-        axes.set(title=title, xlabel=timed("lead", findings.time_unit if findings.dt == 1 else step))
+        step = f"steps of {findings.dt:g} {time_unit(findings)}".strip()
+        axes.set(title=title, xlabel=timed("lead", findings) if findings.dt == 1 else f"lead ({step})")
         log_x(axes)
     else:
         axes.set(title=title, xlabel=f"regions, at lead {leads[0]}", xlim=(-0.5, len(colours) - 0.5), xticks=[])

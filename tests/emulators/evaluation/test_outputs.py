@@ -140,3 +140,8 @@ def test_awkward_data_and_wild_models_give_plain_json_and_tables(**case):
     *_, report = awkward_report(**case)
     assert json.loads(json.dumps(report.document, allow_nan=False))["rows"][0]["region"] == "all"
     assert not any(b"nan" in report.csv(name) or b"inf" in report.csv(name) for name in report.tables)
+
+
+def test_axes_carry_the_unit_of_times_that_are_not_dates():
+    data = Trajectories.of(autoregression(0.9, 50), units={"time": "ms"})
+    assert "time (ms)" in words(figures.draw_dataset(data, "svg"))

@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation import bench
 from chaoscast_emulators.evaluation.report import ReportRequest, make_report
+from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.forecast import forecast
+from chaoscast_emulators.forecasting.request import ForecastRequest
 from tests.emulators.evaluation.cases import autoregression, exact_linear, lorenz, report_on, rows_of
 
 RIGHT = {"name": "right", "box": {"x": [0, None]}}
@@ -196,3 +199,28 @@ def test_progress_rises_to_one():
     make_report(Emulator.fit(LinearSpec(), data), data, ReportRequest(climate_steps=5000), progress=shares.append)
     assert shares == sorted(shares)
     assert shares[0] < 1 == shares[-1]
+
+
+def test_steps_are_matched_through_the_units_that_files_state():
+    in_seconds = Trajectories.of(0.5 ** np.arange(20), dt=0.01, units={"time": "s"})
+    in_milliseconds = Trajectories.of(in_seconds.states, dt=10, units={"time": "ms"})
+    row = rows_of(report_on(exact_linear(in_milliseconds.schema, [[0.5]]), in_seconds, leads=[1]))["all", 1]
+    assert (row["count"], row["rmse"]) == (19, 0)
+
+
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        {"family": "local", "delays": 2, "neighbours": 8},
+        {"family": "tdm", "delays": 2, "units": 8, "tries": 500},
+        {"family": "tdm", "delays": 2, "units": 8, "tries": 500, "shared": True},
+    ],
+)
+def test_a_reports_error_is_that_of_the_models_own_forecasts(candidate):
+    data, other = (Trajectories.of(autoregression(0.9, 80, 2, seed), layout="sites") for seed in (0, 1))
+    model = Emulator.fit(SPECS.validate_python(candidate), data)
+    made = [forecast(model, ForecastRequest(history=other.states[row - 2 : row], steps=1)) for row in range(2, 80)]
+    errors = (np.array([each.states[0] for each in made]) - other.states[2:]) / other.states.std(axis=0)
+    report = report_on(model, other, data, leads=[1], climate_steps=100)
+    assert rows_of(report)["all", 1]["mae"] == pytest.approx(np.abs(errors).mean())
+    assert ("freezing" in report.figures) == (candidate["family"] == "tdm")
