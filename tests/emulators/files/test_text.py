@@ -35,6 +35,7 @@ SAVED = {
     "minus signs and Fortran": PLAIN.replace("-", "−").replace("3.75", "+0.375D+01"),
     "remarks": "x,y,z,remark\n" + BODY.replace(".125\n", '.125,"two\nlines"\n'),
     "totals": PLAIN + "Total,2.75,8071.875\n",
+    "a footer": PLAIN + "Mean,0.6875,2017.97\n\nSource: our own\nAll rights reserved,,\n",
     "a pandas index": pd.DataFrame(VALUES, columns=list("xyz")).to_csv(),
     "a printed frame": pd.DataFrame(VALUES, columns=list("xyz")).to_string(),
     "an index saved twice": pd.DataFrame(VALUES, columns=list("xyz")).reset_index().to_csv(),

@@ -267,3 +267,16 @@ def test_a_sheets_date_and_time_of_day_make_the_time(load):
 def test_a_loggers_milliseconds_are_not_unix_seconds(load):
     schema = load(stamped(range(120_000_000, 120_000_200, 10), "timestamp [ms]")).schema
     assert (schema.dt, schema.time_unit, schema.units) == (10, None, {"time": "ms"})
+
+
+@pytest.mark.parametrize("spelling", ["%Y.%m", "%m.%Y"])
+def test_months_with_a_point_are_not_fractions(load, spelling):
+    data = load(stamped(MONTHS.strftime(spelling)))
+    assert (data.schema.time_unit, data.schema.origin, data.lengths.tolist()) == ("months", MONTHS[0], [30])
+    assert np.array_equal(data.states, SIGNAL[:30, None])
+
+
+@pytest.mark.parametrize(("first", "dt"), [(2001.01, 0.01), (1.2, 1)])
+def test_a_few_even_times_that_could_be_months_stay_numbers(load, first, dt):
+    schema = load(stamped(np.round(first + dt * np.arange(12), 2))).schema
+    assert (schema.time_unit, schema.dt) == (None, dt)

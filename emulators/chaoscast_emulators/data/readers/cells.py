@@ -90,6 +90,12 @@ def _empty_columns(header: Header) -> list[Column]:
     ]
 
 
+def _is_footer(row: list[str], above: list[str]) -> bool:
+    """Totals, or words on their own. A word such as "mean" that the row above has too is a label."""
+    is_remark = len(row) > 1 and kind_of(row[0]) == "text" and not any(row[1:])
+    return is_remark or any(_SUMMARY.fullmatch(cell) and cell not in above for cell in row)
+
+
 class _Body:
     """The rows under the header, and the line that each came from."""
 
@@ -129,7 +135,7 @@ class _Body:
                 self.breaks.append(self.rows)
             after_gap = False
             self._add(item)
-        if len(block := self._without_summary(self._gathered())):
+        if len(block := self._without_footer(self._gathered())):
             yield block
 
     def _add(self, item: Record | Rows) -> None:
@@ -152,15 +158,13 @@ class _Body:
         pieces, self._pieces = [*self._pieces, self._tightened()], []
         return pa.concat_arrays(pieces)
 
-    def _without_summary(self, block: pa.Array) -> pa.Array:
-        """A word such as "mean" that the row above has too is a label."""
-        width = self._header.width
-        above, last = block[-2 * width : -width].to_pylist(), block[-width:].to_pylist()
-        if not any(_SUMMARY.fullmatch(cell) and cell not in above for cell in last):
-            return block
-        self.rows -= 1
-        self._header.notes.append(f"The summary on {self.place(self.rows)} was left out.")
-        return block[:-width]
+    def _without_footer(self, block: pa.Array) -> pa.Array:
+        width, rows = self._header.width, self.rows
+        while len(block) and _is_footer(block[-width:].to_pylist(), block[-2 * width : -width].to_pylist()):
+            block, self.rows = block[:-width], self.rows - 1
+        if self.rows < rows:
+            self._header.notes.append(f"The totals or remarks from {self.place(self.rows)} on were left out.")
+        return block
 
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
         width = self._header.width

@@ -121,6 +121,8 @@ def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
     counts_years = re.search(r"\b(years?|yr)\b", name) and not re.search(r"\b(bp|ago|age)\b", name)
     if counts_years and is_whole and low >= 1000 and high <= 9999:
         return Stamps(numbers - low, "years", datetime(int(low), 1, 1))
+    if high < 3000 and (dotted := _dotted_months(numbers, is_named=bool(re.search("date|month", name)))) is not None:
+        return _from_dates(dotted)
     if low >= 1000 and high < 3000 and _is_monthly(known):
         # The margin keeps a rounded 1958.083 in February.
         months = np.floor(numbers * 12 + 0.1)
@@ -136,6 +138,20 @@ def _from_numbers(numbers: Floats, column: Column, table: Table) -> Stamps:
         table.notes.append(f"The numbers in {column.name!r} were read as a spreadsheet's dates, in days since 1900.")
         return _from_dates(after(_SPREADSHEET_ORIGIN, np.round(numbers * 86_400, 3) * 1e6))
     return Stamps(numbers)
+
+
+def _dotted_months(numbers: Floats, is_named: bool) -> Dates | None:
+    """Months written as 2004.03 or 03.2004, which pass for numbers. Within one year only a name tells them apart."""
+    known = ~np.isnan(numbers)
+    year_first = np.nanmin(numbers) > 1000
+    if np.nanmin(numbers) < 1 or (not year_first and np.nanmax(numbers) > 13):
+        return None
+    before, behind = np.floor(numbers), numbers % 1 * (100 if year_first else 10_000)
+    years, months = (before, np.rint(behind)) if year_first else (np.rint(behind), before)
+    fits = (np.abs(behind - np.rint(behind)) < 1e-6) & (months >= 1) & (months <= 12) & (years >= 1000) & (years < 3000)
+    if not (fits[known].all() and np.ptp(months[known]) > 1 and (is_named or np.ptp(years[known]))):
+        return None
+    return np.asarray((12 * (years - 1970) + months - 1).astype("datetime64[M]"), dtype="datetime64[us]")
 
 
 def _is_monthly(years: Floats) -> bool:
