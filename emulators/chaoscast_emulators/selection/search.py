@@ -26,6 +26,7 @@ from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.training.closed_loop import Errors, criterion
 
 MOST_PARAMETERS = 50_000_000
+_BREAKDOWNS = (ValueError, ArithmeticError)  # NumPy and SciPy raise these on singular or infinite input
 _REFIT_SLACK = 0.9
 _VERDICTS = ("sound", "wrong_climate", "diverged")
 
@@ -74,7 +75,7 @@ class Search:
             emulator, errors = self._cross_validate(trial, deadline, progress)
         except InputError as refusal:
             return Scorecard.failed(trial, str(refusal)), None
-        except (np.linalg.LinAlgError, FloatingPointError):
+        except _BREAKDOWNS:
             return Scorecard.failed(trial, "The fit broke down numerically."), None
         card = Scorecard.of(
             trial,
@@ -156,7 +157,7 @@ class Search:
             return checked
         try:
             refit = _fit(card.spec, self.data, card.seed, deadline, progress)
-        except (InputError, np.linalg.LinAlgError, FloatingPointError):
+        except _BREAKDOWNS:
             return checked
         before, after = (fold.errors(emulator).summary() for emulator in (checked, refit))
         by = criterion([before, after])

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Floats, InputError, Integers
 
 _MOST_AXES = 48
+_FLAT = 1e-13  # in standard units, this is rounding
 _NEGLIGIBLE = 1e-5  # of the largest principal component's spread
 
 
@@ -16,7 +17,9 @@ def projection(windows: Floats, delays: int, fading: float, whitening: float) ->
     age = np.repeat(np.linspace(0, 1, delays), windows.shape[1] // delays)
     weights = np.exp(-fading * age)
     _, singular, axes = np.linalg.svd((windows - windows.mean(axis=0)) * weights, full_matrices=False)
-    spread = np.maximum(singular / np.sqrt(len(windows)), 1e-300)
+    if singular[0] < _FLAT:
+        raise InputError("The rows to fit do not vary: all the change is in the held-out part of the data.")
+    spread = np.maximum(singular / np.sqrt(len(windows)), _FLAT)
     scaled = spread ** (1 - whitening)
     kept = np.flatnonzero(scaled > _NEGLIGIBLE * scaled[0])[: max(_MOST_AXES, windows.shape[1] // delays)]
     gains = spread[kept] ** -whitening / np.linalg.norm(scaled[kept])

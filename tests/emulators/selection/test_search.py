@@ -76,6 +76,13 @@ def test_a_model_that_follows_a_trend_is_not_faulted_for_its_climate():
     np.testing.assert_allclose(states(outcome.emulator, seen, 50)[:, 0], series[500:], atol=0.1)
 
 
+def test_data_that_only_start_to_move_at_the_end_cost_a_row_and_not_the_training():
+    data = Trajectories.of(np.append(np.zeros(90), np.arange(1.0, 11)))
+    cards = train(data, candidates=[{"family": "local"}, {"family": "linear"}]).summary.candidates
+    assert "do not vary" in cards[0].failure
+    assert cards[1].failure is None
+
+
 def test_white_noise_is_said_to_be_no_better_than_climatology():
     data = Trajectories.of(np.random.default_rng(0).standard_normal((3000, 2)))
     summary = train(data, candidates=[{"family": "linear"}]).summary
