@@ -14,3 +14,9 @@ def tanh(x: float) -> float:
     for _ in range(4):
         above, below = above * above, below * below
     return (above - below) / (above + below)
+
+
+@inlined
+def flushed(x: float) -> float:
+    """0 for a state that has decayed to nothing. It would end as a subnormal, which many processors are slow on."""
+    return 0.0 if abs(x) < 1e-100 else x

@@ -2,7 +2,7 @@
 
 Each lane does the same operations in the same order, whatever the shape of the tile that it is part of. That keeps a
 member's numbers independent of its batch, which neither BLAS nor the auto-vectoriser promises.
-A kernel that uses them must be compiled with `reorder=False`, and its disk cache does not notice changes here.
+A kernel that uses them must be compiled with `reorder=False`.
 """
 
 import math

@@ -4,6 +4,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.compiler import kernel
+from chaoscast_emulators.kernels.elementary import flushed
 
 
 @kernel("void(f8[:, :, ::1], f8[:, :, ::1], i8[::1], f8[:, :, ::1], i8)")
@@ -29,4 +30,4 @@ def run_linear(tape: Floats, noise: Floats, lags: Integers, readout: Floats, mod
                     state += total * tape[member, now, plain + block - 1] if block else total
                 if noise.size:
                     state += noise[member, now - span + 1, variable]
-                tape[member, now + 1, variable] = state
+                tape[member, now + 1, variable] = flushed(state)
