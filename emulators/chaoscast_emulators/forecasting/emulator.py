@@ -17,6 +17,7 @@ from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.families.spec import Spec, expect
 from chaoscast_emulators.forecasting.trust import Trust
 from chaoscast_emulators.kernels.stepper import SharedStepper, Stepper
+from chaoscast_emulators.kernels.threads import ThreadedStepper
 from chaoscast_emulators.training.task import Task
 
 CHECKED_ROWS = 8
@@ -66,7 +67,9 @@ class Emulator:
 
     @cached_property
     def _own_stepper(self) -> Stepper:
-        return self.spec.stepper(self.weights)
+        spec = self.spec
+        cost = self.step_cost(1) if spec.shared else spec.step_cost(self.schema)
+        return ThreadedStepper(spec.stepper(self.weights), cost, spec.history_used - spec.history_needed)
 
     def start(self, standard: Trajectories, starts: Integers, context: int) -> Floats:
         """The carry at each of the rows `starts`, from up to `context` rows of its fragment."""
