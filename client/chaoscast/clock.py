@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from chaoscast.errors import Refused
-from chaoscast.frames import Floats, Times
+from chaoscast.frames import Floats, Times, numbers
 
 _JITTER = 0.25  # of a step: time stamps are often rounded
 _DRIFT = 1e-3
@@ -72,8 +72,8 @@ class Clock:
 
     def _count(self, times: Times, present: Times) -> Floats:
         if not isinstance(times, pd.DatetimeIndex):
-            return np.asarray(times.to_numpy(dtype=np.float64, na_value=np.nan))
+            return numbers(times.to_series(), "time")
         if self.unit in _SECONDS:
-            return np.asarray((times - present[-1]).total_seconds()) / _SECONDS[self.unit]
+            return np.asarray((times - present[-1]).total_seconds() / _SECONDS[self.unit])
         years = np.asarray(times.year, dtype=np.float64)
         return years if self.unit == "years" else years * 12 + np.asarray(times.month)

@@ -37,6 +37,18 @@ def test_warnings_are_printed_and_strict_makes_them_count(run, tank_model):
     assert len(pd.read_csv("out.csv")) == 3
 
 
+def test_a_run_that_blows_up_is_null_in_json_and_empty_in_csv(run, name):
+    spiral = (1.01 * np.exp(1j / 3)) ** np.arange(300)
+    pd.DataFrame({"=real": spiral.real, "imaginary": spiral.imag}).to_csv("spiral.csv", index=False)
+    data = run("train", name, "spiral.csv", "--candidate", "linear", "--json").json["dataset"]
+    answer = run("forecast", name, data, "--steps", 3000, "--json", "-o", "out.csv", "--plot", "out.svg").json
+    (step,) = (warning["step"] for warning in answer["warnings"] if warning["code"] == "diverged")
+    assert [row == [None, None] for row in answer["states"]] == [at >= step for at in range(1, 3001)]
+    table = pd.read_csv("out.csv")
+    assert table["'=real"].count() == step - 1
+    assert table["trusted"].sum() == answer["trusted_steps"]
+
+
 def test_datasets(run):
     made = run(
         "simulate", "lorenz63", "--samples", 20, "--parameter", "rho=30", "--forcing", "sigma=9:11", "--json"

@@ -72,6 +72,16 @@ def test_a_model_with_a_lead_takes_every_nth_row_when_asked(client, circle, name
     pd.testing.assert_frame_equal(forecast.to_pandas(), circle.iloc[[505, 509, 513]], atol=1e-6)
 
 
+@pytest.mark.parametrize(("step", "zone"), [("h", "Europe/Paris"), ("D", None)])
+def test_times_with_a_zone_carry_on_through_summer_time(client, name, step, zone):
+    times = pd.date_range(end="2021-03-31", periods=200, freq=step, tz="Europe/Paris", name="time", unit="us")
+    wave = pd.Series(np.sin(np.arange(200) / 4), times, name="wave")
+    model = client.train(name, wave, candidates=[{"family": "linear", "delays": 2}])
+    assert list(model.forecast(wave.iloc[:100], 100).index) == list(
+        times[100:] if zone else times[100:].tz_localize(None)
+    )
+
+
 def test_bad_histories_are_refused_with_the_cause(circle_model, circle, tank_model, tank):
     for history, cause in (
         (circle[["east"]], "needs the column 'north'"),

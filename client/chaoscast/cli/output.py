@@ -52,7 +52,7 @@ def print_facts(record: Mapping[str, Any], fields: Sequence[str]) -> None:
 
 
 def rows_of(frame: "pd.DataFrame", index: str) -> list[dict[str, Any]]:
-    return [{index: label, **row.to_dict()} for label, row in frame.iterrows()]
+    return [{index: label, **{str(name): value for name, value in row.items()}} for label, row in frame.iterrows()]
 
 
 def print_table(records: Sequence[Mapping[str, Any]], fields: Sequence[str]) -> None:
