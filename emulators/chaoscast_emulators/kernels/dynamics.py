@@ -138,7 +138,8 @@ class Filter:
         drift = self.drift.copy()
         drift[: self.seam] = drift[size - self.seam :] = 1.0
         for first in range(0, len(record.opens), batch):
-            part = Record(*(array[first : first + batch] for array in record))
+            rows = slice(first, first + batch)
+            part = Record(record.observed[rows], record.driving[rows], record.opens[rows])
             shape = part.observed.shape
             track = Track(np.empty((shape[0], size)), np.empty(shape), np.empty(shape), np.empty((*shape, count)))
             run_filter(self.dynamics.tables, *part, self.noise, drift, self.reach, flow, covariance, *track)

@@ -43,17 +43,17 @@ def _step(tables: Tables, flow: Floats, forcing: Floats, first: int, stages: Flo
             for unit in range(len(levels)):
                 slopes[np.uint32(lower + unit)] = 1.0 - levels[unit] * levels[unit]
             for output in range(outputs):
-                i = np.uint32(site + output)
+                row = np.uint32(site + output)
                 for k in range(columns):
-                    rate[i, k] = 0.0
+                    rate[row, k] = 0.0
                 for j in range(local):
                     neighbour, slope = neighbours[site, j], weigh(gradients, output * local + j, slopes)
                     for k in range(columns):
-                        rate[i, k] += slope * probe[neighbour, k]
-                rate[i, 0] = weigh(coefficients, output, basis)
+                        rate[row, k] += slope * probe[neighbour, k]
+                rate[row, 0] = weigh(coefficients, output, basis)
                 own = np.uint64(first + output * terms)
                 for term in range(terms if columns > first else 0):
-                    rate[i, own + np.uint64(term)] += basis[term]
+                    rate[row, own + np.uint64(term)] += basis[term]
         share, reach = stage_weights(stage, substeps)
         for i in range(size):
             if reach == 0:
@@ -95,14 +95,14 @@ def _observe(flow: Floats, covariance: Floats, seen: int, miss: float, noise: fl
     for i in range(size):
         link[i] = covariance[seen, i]
     for turn in range(size):
-        i = np.uint32((seen + 1 + turn) % size)  # the observed row changes last, since the others read it
-        gain = link[i] / variance
-        flow[i, 0] += gain * miss
+        row = np.uint32((seen + 1 + turn) % size)  # the observed row changes last, since the others read it
+        gain = link[row] / variance
+        flow[row, 0] += gain * miss
         for k in range(columns - size - 1):
             at = np.uint64(size + 1) + np.uint64(k)
-            flow[i, at] -= gain * flow[np.uint32(seen), at]
+            flow[row, at] -= gain * flow[np.uint32(seen), at]
         for j in range(size):
-            covariance[i, j] -= gain * link[j]
+            covariance[row, j] -= gain * link[j]
 
 
 @inlined

@@ -90,7 +90,7 @@ class Monomials:
 
     def with_divisors(self, flagged: Flags) -> Flags:
         """The flagged terms, and all that divide one."""
-        needed = flagged | (self.degrees == 0)
+        needed: Flags = flagged | (self.degrees == 0)
         for term, _, _, quotient in self.divisions.T[::-1]:
             needed[quotient] |= needed[term]
         return needed

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.compiler import inlined, kernel
-from chaoscast_emulators.kernels.elementary import tanh
+from chaoscast_emulators.kernels.elementary import flushed, tanh
 
 Indices: TypeAlias = NDArray[np.uint32]  # unsigned, so that no look-up tests for a negative index
 Tables: TypeAlias = tuple[Indices, Indices, Indices, Floats, Floats, Floats, int]
@@ -78,7 +78,7 @@ def run_vector(tables: Tables, carry: Floats, forcing: Floats, noise: Floats, st
                     rate = weigh(coefficients, i, basis)
                     change[i] += share * rate
                     if reach == 0:
-                        carry[member, i] += change[i]
+                        carry[member, i] = flushed(carry[member, i] + change[i])
                         change[i] = 0.0
                     inputs[i] = carry[member, i] + reach * rate
             for i in range(width):
@@ -116,7 +116,7 @@ def run_ring(tables: Tables, carry: Floats, forcing: Floats, noise: Floats, stat
                 for site in range(sites):
                     change[site] += share * rate[site]
                     if reach == 0:
-                        carry[member, site] += change[site]
+                        carry[member, site] = flushed(carry[member, site] + change[site])
                         change[site] = 0.0
                     probe[site] = carry[member, site] + reach * rate[site]
             for site in range(sites):
@@ -145,4 +145,4 @@ def run_window(
                     state = tape[member, now, variable] + weigh(readout, output, basis)
                     if noise.size:
                         state += noise[member, now - span + 1, variable]
-                    tape[member, now + 1, variable] = state
+                    tape[member, now + 1, variable] = flushed(state)

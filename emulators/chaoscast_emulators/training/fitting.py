@@ -11,7 +11,7 @@ from chaoscast_emulators.kernels.dynamics import Dynamics, Filter, Record
 from chaoscast_emulators.kernels.estimation import in_patches
 from chaoscast_emulators.training.least_squares import LeastSquares
 from chaoscast_emulators.training.polynomial_maps import solve_with_prior
-from chaoscast_emulators.training.prediction_error import Problem
+from chaoscast_emulators.training.prediction_error import TAILS, Problem
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
 
@@ -53,7 +53,7 @@ class Fitting:
         rows = max(min(seconds / row, most / columns.size), 8 * count / columns.size, length)
         return self.stretches(int(rows), length)
 
-    def problem(self, data: Trajectories, filter: Filter, tails: float = 30.0) -> Problem:
+    def problem(self, data: Trajectories, filter: Filter, tails: float = TAILS) -> Problem:
         """For `filter` or, on a large ring, for the filter of its patches."""
         patch, columns = in_patches(filter)
         before = data.rows_before()
@@ -75,20 +75,16 @@ class Fitting:
         most = min(math.ceil(0.7 * max(tolerance, FINEST) ** -0.25), _MOST_SUBSTEPS)
         return with_enough_substeps(dynamics, *self.probes, tolerance, most)
 
-    def with_units(
-        self, dynamics: Dynamics, count: int, inputs: Floats, speeds: Floats, sharpness: float = 1.0
-    ) -> Dynamics:
-        """With idle tanh units that each cross zero on a row of `inputs`, half of them where the state moves fast."""
-        chances = speeds + speeds.mean() + FINEST
-        centres = self.rng.choice(inputs, count, p=chances / chances.sum())
-        weights = (
-            self.rng.normal(size=centres.shape)
-            * sharpness
-            * self.rng.uniform(0.5, 2, (count, 1))
-            / np.sqrt(inputs.shape[1])
-        )
-        units = np.ascontiguousarray(np.vstack([weights.T, -(weights * centres).sum(axis=1)]))
-        return replace(dynamics, units=units, coefficients=np.pad(dynamics.coefficients, ((0, 0), (0, count))))
+    def random_slopes(self, count: int, inputs: int) -> Floats:
+        """(unit, input), for tanh units that each read every input."""
+        return self.rng.normal(size=(count, inputs)) * self.rng.uniform(0.5, 2, (count, 1)) / math.sqrt(inputs)
+
+    def with_units(self, dynamics: Dynamics, slopes: Floats, inputs: Floats, speeds: Floats | None = None) -> Dynamics:
+        """With idle tanh units that each cross zero on a row of `inputs`; given `speeds`, more often on a fast one."""
+        chances = np.ones(len(inputs)) if speeds is None else speeds + speeds.mean() + FINEST
+        centres = self.rng.choice(inputs, len(slopes), p=chances / chances.sum())
+        units = np.ascontiguousarray(np.vstack([slopes.T, -(slopes * centres).sum(axis=1)]))
+        return replace(dynamics, units=units, coefficients=np.pad(dynamics.coefficients, ((0, 0), (0, len(slopes)))))
 
 
 def _nanoseconds(filter: Filter, coefficients: int) -> float:

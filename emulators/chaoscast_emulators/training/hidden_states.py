@@ -142,5 +142,5 @@ def whitened(filter: Filter, problem: Problem, rng: np.random.Generator) -> Filt
     points = rng.normal(size=(3 * len(dynamics.monomials), len(dynamics.units) - 1))
     new, forcing = np.hsplit(points, [dynamics.size])
     rates = dynamics.basis((new - shift) @ np.linalg.inv(matrix), forcing) @ dynamics.coefficients.T @ matrix
-    moved = dynamics.having(np.linalg.lstsq(dynamics.basis(new, forcing), rates)[0].T)
+    moved = dynamics.having(np.linalg.lstsq(dynamics.basis(new, forcing), rates)[0].T.astype(np.float64))
     return _filter(moved, filter.noise[:width], filter.drift * matrix.diagonal() ** 2, states @ matrix + shift)

@@ -29,7 +29,8 @@ def fit_horizon(fitting: Fitting, filter: Filter, horizon: int, units: int, draw
     if len(plain.reach):
         plain = whitened(plain, problem, fitting.rng)
     inputs = np.hstack([plain.track(problem.record).states, problem.record.forcing])
-    drawn = [fitting.with_units(plain.dynamics, units, inputs, np.ones(len(inputs)), _SHARPNESS) for _ in range(draws)]
+    slopes = (_SHARPNESS * fitting.random_slopes(units, inputs.shape[1]) for _ in range(draws))
+    drawn = [fitting.with_units(plain.dynamics, each, inputs) for each in slopes]
     return [_lengthen(fitting, problem, dynamics, 2 * plain.reach, horizon) for dynamics in drawn]
 
 
@@ -52,4 +53,4 @@ def _prior(dynamics: Dynamics, spread: float) -> Floats:
     if dynamics.units.shape[1]:
         # Leave the bends to the units: they level off beyond the data, where products run away.
         spreads[:, np.flatnonzero(dynamics.monomials.degrees > 1)] /= 10
-    return spreads.ravel() ** -2
+    return np.asarray(spreads.ravel() ** -2)

@@ -46,4 +46,4 @@ def _spreads(data: Trajectories) -> Floats:
     rows = rows[:: 1 + len(rows) * data.width // _MOST_VALUES]
     windows = data.states[rows + np.arange(order + 1)[:, None]]
     medians = [np.median(np.abs(differences(windows, each)), axis=(0, 1)) for each in (order // 2, order)]
-    return np.array(medians) / _MEDIAN_OF_ABSOLUTE
+    return np.asarray(np.array(medians) / _MEDIAN_OF_ABSOLUTE)

@@ -5,19 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats
+from chaoscast_emulators.base import Flags, Floats
 from chaoscast_emulators.kernels.dynamics import Dynamics, Filter
 from chaoscast_emulators.kernels.estimation import in_patches
 from chaoscast_emulators.training.fitting import FINEST, Fitting, integration_error, regress
 from chaoscast_emulators.training.noise import noise_ceiling, noise_level
-from chaoscast_emulators.training.prediction_error import Fit, Problem
+from chaoscast_emulators.training.prediction_error import TAILS, Fit, Problem
 from chaoscast_emulators.training.pruning import prune
 
 _SIGNIFICANT = 4.0**2
 _LEAST_NOISE = 1e-7
-_LEAST_NOISE_SHARE = 0.03  # of the misses' variance
+_LEAST_NOISE_SHARE, _LEAST_SHOWN_SHARE = 0.03, 1e-4  # of the misses' variance, for noise to be worth a filter
+_SINGLE_SHARE = 0.6
 _EXACT_STEPS = 15
-_EXACT_TAILS = 1000.0  # light, because in clean data the rare fast stretches are what must be learnt
+_CLEAN_TAILS = 1000.0  # light, because in clean data the rare fast stretches are what must be learnt
 _NOISE_EVIDENCE = 0.05  # the fall in loss that a filter must bring
 _ALL_DRIFT = [(1.0, 0.2)]
 _MOST_TUNED = 6  # variables that each get variances of their own
@@ -29,11 +30,13 @@ def fit_observed(fitting: Fitting, blank: Dynamics, units: int, pruning: bool) -
     rows = windows.sample(max(12_000 // len(blank.neighbours), 10 * len(blank.monomials)), fitting.rng)
     if units:
         speeds = np.linalg.norm(windows.increments(rows), axis=1)
-        blank = fitting.with_units(blank, units, windows.inputs(rows), speeds)
+        blank = fitting.with_units(blank, _slopes(fitting, blank, units), windows.inputs(rows), speeds)
     dynamics = fitting.refined(regress(blank, task.data, rows), 0.01 * fitting.speed)
-    problem, fit = _fit_exact(fitting, Filter(dynamics, np.zeros(width), np.ones(width), np.empty(0)))
+    shows = noise_level(task.data) > 0
+    exact = Filter(dynamics, np.zeros(width), np.ones(width), np.empty(0))
+    problem, fit = _fit_exact(fitting, exact, TAILS if shows.any() else _CLEAN_TAILS)
     task.progress(0.2)
-    problem, fit = _fit_noisy(fitting, fit.filter) or (problem, fit)
+    problem, fit = _fit_noisy(fitting, fit.filter, shows) or (problem, fit)
     task.progress(0.8)
     found = (_pruned(fitting, problem, fit) if pruning and not task.overdue else fit).filter
     if not found.seam:
@@ -42,11 +45,19 @@ def fit_observed(fitting: Fitting, blank: Dynamics, units: int, pruning: bool) -
     return Filter(whole, np.full(width, found.noise[0]), np.full(width, found.drift[0]), found.reach)
 
 
-def _fit_exact(fitting: Fitting, filter: Filter) -> tuple[Problem, Fit]:
+def _slopes(fitting: Fitting, blank: Dynamics, units: int) -> Floats:
+    """Most of a field's units read one input, since laws of nature tend to bend in one quantity at a time."""
+    inputs, single = fitting.windows.size, int(_SINGLE_SHARE * units) if blank.substeps else 0
+    slopes = fitting.random_slopes(units, inputs)
+    slopes[:single] = np.eye(inputs)[np.arange(single) % inputs] * 2 ** fitting.rng.uniform(-0.5, 2, (single, 1))
+    return slopes
+
+
+def _fit_exact(fitting: Fitting, filter: Filter, tails: float) -> tuple[Problem, Fit]:
     """Take the rows as exact. The integrator is refined as the fit comes to need it."""
     steps = _EXACT_STEPS if filter.dynamics.substeps else 0  # for a map, regression has found the answer
     while True:
-        problem = fitting.problem(fitting.affordable(filter, 10, 0.07, scorings=2, most=10_000), filter, _EXACT_TAILS)
+        problem = fitting.problem(fitting.affordable(filter, 10, 0.07, scorings=2, most=10_000), filter, tails)
         fit = problem.score(filter)
         while steps and not fitting.task.overdue:
             before, fit, steps = fit, problem.step(fit), steps - 1
@@ -58,16 +69,17 @@ def _fit_exact(fitting: Fitting, filter: Filter) -> tuple[Problem, Fit]:
         filter = replace(fit.filter, dynamics=dynamics)
 
 
-def _fit_noisy(fitting: Fitting, exact: Filter) -> tuple[Problem, Fit] | None:
-    """Allow for noise, if a filter predicts better than the rows themselves do."""
+def _fit_noisy(fitting: Fitting, exact: Filter, shows: Flags) -> tuple[Problem, Fit] | None:
+    """Allow for noise, if a filter predicts better than the rows themselves do. It `shows` in some variables."""
     bound = exact.drift / 2  # each miss holds the noise of two rows
     ceiling = noise_ceiling(fitting.task.data) ** 2
-    if bound[0] < _LEAST_NOISE**2 or ceiling.max() < _LEAST_NOISE_SHARE * bound[0] or fitting.task.overdue:
+    share = _LEAST_SHOWN_SHARE if shows.any() else _LEAST_NOISE_SHARE
+    if bound[0] < _LEAST_NOISE**2 or ceiling.max() < share * bound[0] or fitting.task.overdue:
         return None
-    noise = np.clip(ceiling, 1e-6 * bound, np.where(noise_level(fitting.task.data) > 0, 2 * bound, bound / 2))
+    noise = np.clip(ceiling, 1e-6 * bound, np.where(shows, 2 * bound, bound / 2))
     if exact.dynamics.is_ring:
         noise = np.full_like(noise, np.median(noise))
-    dynamics = fitting.refined(exact.dynamics, 0.01 * math.sqrt(noise.mean()))
+    dynamics = fitting.refined(exact.dynamics, 0.002 * math.sqrt(noise.mean()))
     whole = Filter(dynamics, noise, bound / 2, exact.reach)
     length, scorings = (50, 3) if dynamics.is_ring else (1000, 6)
     problem = fitting.problem(fitting.affordable(whole, length, 0.3, scorings, most=60_000), whole)
@@ -76,7 +88,7 @@ def _fit_noisy(fitting: Fitting, exact: Filter) -> tuple[Problem, Fit] | None:
     unfiltered = problem.score(replace(filter, noise=np.zeros_like(filter.noise)))
     if not fit.loss < unfiltered.loss - _NOISE_EVIDENCE:
         return None
-    return problem, _settle(fitting, problem, fit, rounds=13, tunings=2)
+    return problem, _settle(fitting, problem, fit, rounds=20, tunings=3)
 
 
 def _settle(fitting: Fitting, problem: Problem, fit: Fit, rounds: int, tunings: int) -> Fit:
@@ -110,7 +122,7 @@ def _pruned(fitting: Fitting, problem: Problem, fit: Fit) -> Fit:
     problem = replace(problem, precision=fitting.prior(sparse), directions=directions)
     pruned = problem.score(replace(fit.filter, dynamics=sparse))
     if directions.size:
-        pruned = problem.step(problem.step(pruned)) if fit.filter.is_exact else _settle(fitting, problem, pruned, 3, 1)
+        pruned = problem.step(problem.step(pruned)) if fit.filter.is_exact else _settle(fitting, problem, pruned, 5, 2)
     # The elimination trusts a linearisation, which can fail.
     allowed = 2 * threshold * (len(precision) - directions.shape[1]) / problem.count
     return pruned if pruned.loss <= fit.loss + math.log1p(allowed) + 1e-3 else fit

@@ -15,7 +15,8 @@ from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
 from chaoscast_emulators.base import Flags, Floats
 from chaoscast_emulators.kernels.dynamics import Filter, Record
 
-LEAST_DAMPING = 1e-14
+TAILS = 30.0
+_LEAST_DAMPING = 1e-14
 _LEAST_VARIANCE = 1e-28  # rounding
 _LEAST_DRIFT = 1e-10  # as a share of the noise
 _TRIES = 5
@@ -27,7 +28,7 @@ class Fit(NamedTuple):
     filter: Filter
     loss: float
     """Twice the negative log posterior, for each observation."""
-    damping: float = LEAST_DAMPING
+    damping: float = _LEAST_DAMPING
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Problem:
     """(row, variable): the predictions that count."""
     precision: Floats
     """Of each coefficient's normal prior."""
-    tails: float = 30.0
+    tails: float
     """The misses follow Student's distribution with so many degrees of freedom, so a few wild ones do not rule."""
     directions: Floats | None = None
     """(coefficient, direction): how the coefficients may move, if not freely."""
@@ -46,7 +47,7 @@ class Problem:
     def count(self) -> int:
         return int(self.scored.sum())
 
-    def score(self, filter: Filter, damping: float = LEAST_DAMPING) -> Fit:
+    def score(self, filter: Filter, damping: float = _LEAST_DAMPING) -> Fit:
         track = filter.track(self.record)
         variances = track.variances[self.scored]
         with np.errstate(all="ignore"):
@@ -97,7 +98,7 @@ class Problem:
                     move if self.directions is None else self.directions @ move
                 )
                 moved = replace(fit.filter, dynamics=dynamics.having(coefficients))
-                trial = self.score(moved, max(damping / 10, LEAST_DAMPING))
+                trial = self.score(moved, max(damping / 10, _LEAST_DAMPING))
                 if trial.loss < fit.loss:
                     return trial
                 if move @ gradient < 1:  # less than a standard error was left to gain

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import blas, block_diag
 
-from chaoscast_emulators.base import Flags, Floats
+from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.kernels.dynamics import Dynamics
 
 
@@ -21,7 +21,7 @@ def prune(dynamics: Dynamics, offsets: Floats, precision: Floats, threshold: flo
     values = (dynamics.coefficients @ to_users).ravel()
     kept, correction = _eliminate(values, errors, np.tile(monomials.degrees, outputs), threshold)
     kept = kept.reshape(outputs, -1)
-    needed = monomials.with_divisors(kept.any(axis=0))
+    needed = monomials.with_divisors(np.asarray(kept.any(axis=0)))
     directions = block_diag(*(np.linalg.qr(to_standard[terms][:, needed].T)[0] for terms in kept))
     moved = (dynamics.coefficients + (root @ correction).reshape(outputs, -1))[:, needed]
     coefficients = (directions @ (moved.ravel() @ directions)).reshape(outputs, -1)
@@ -34,7 +34,7 @@ def _covariance_root(precision: Floats) -> Floats:
     return np.asarray(scales[:, None] * vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1])))
 
 
-def _eliminate(values: Floats, errors: Floats, degrees: Floats, threshold: float) -> tuple[Flags, Floats]:
+def _eliminate(values: Floats, errors: Floats, degrees: Integers, threshold: float) -> tuple[Flags, Floats, Integers]:
     """Backward elimination on `values + errors @ ξ`, ξ standard normal: what stays, and the ξ that zeroes the rest.
 
     Of the terms that could go, one of the highest degree goes first: where terms can stand in for each other, as

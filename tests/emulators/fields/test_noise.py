@@ -56,14 +56,15 @@ def test_random_kicks_are_not_taken_for_noise():
     np.testing.assert_allclose(predicted.ravel(), 0.8 * series[STARTS], atol=0.2)
 
 
-def test_tanh_units_learn_a_noisy_system_that_is_not_polynomial():
+@pytest.mark.parametrize(("form", "units"), [("map", 120), ("field", 40)])
+def test_tanh_units_learn_a_noisy_system_that_is_not_polynomial(form, units):
     def thomas(state, time):
         return np.sin(np.roll(state, -1)) - 0.18 * state
 
     truth = run(thomas, 3, 4000, 0.3)
     seen = Trajectories.of(noisy(truth, 0.02))
     training = seen.keep(np.arange(4000) >= 1000)
-    with_units, without = fit(training, form="map", degree=1, tanh_units=120), fit(training, degree=2)
+    with_units, without = fit(training, form=form, degree=1, tanh_units=units), fit(training, degree=2)
     assert miss(with_units, seen, truth, STARTS, 10) < 0.05 < miss(without, seen, truth, STARTS, 10)
 
 
