@@ -11,7 +11,8 @@ from chaoscast_emulators.selection.scorecard import Scorecard
 from chaoscast_emulators.training.closed_loop import criterion
 
 _EXACT = 1e-8  # a one-step error below which data seldom hold more to learn
-_NEAR_EXACT = 1e-5  # and one that no network reaches
+_TRUE_EQUATIONS = 1e-6  # one that so few terms reach only if they are the right ones; the rest is the data's rounding
+_NEAR_EXACT = 1e-5  # one that no network improves on
 _REFINEMENTS = 3
 _NETWORK_BUDGET = 40.0  # seconds; in less, a network would be cut short
 
@@ -36,7 +37,7 @@ def next_round(profile: Profile, cards: Sequence[Scorecard], repeats: int) -> li
 def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
     """`seen` grows by each round's scorecards before the next is asked for."""
     yield proposals.equations(profile)
-    if _reached(seen, _EXACT):
+    if _reached(seen, _TRUE_EQUATIONS):
         return
     yield proposals.probes(profile)
     if _reached(seen, _EXACT) or not ranking(seen):
