@@ -30,6 +30,8 @@ def probes(profile: Profile) -> list[Proposal]:
     if profile.schema.layout == "ring":
         found += [_field(2) | {"radius": 4}, {"family": "polynomial", "form": "map", "degree": 3}]
     elif profile.noisy:
+        # Its filter averages the noise away, as a window does; without it, noise would pass for hidden variables.
+        found.insert(0, {"family": "polynomial", "form": "map", "degree": 1, "tanh_units": _units(profile, 200)})
         found += [_SMOOTH | _window(profile, 3, 32) | {"axes": 8}, _SMOOTH | _window(profile, 6, 64) | {"fading": 2}]
     else:
         found += [_SHARP, _SHARP | _window(profile, 3, 16) | {"fading": 2, "whitening": 0.3}]
@@ -46,7 +48,6 @@ def from_the_present(profile: Profile) -> list[Proposal]:
         return [_field(3) | {"radius": 3}, tanh | {"scale": 0.5}, _esn(profile)]
     if profile.noisy:
         return [
-            {"family": "polynomial", "form": "map", "degree": 1, "tanh_units": _units(profile, 200)},
             _field(4),
             _SMOOTH | _window(profile, 3, 32) | {"neighbours": 64, "fading": 2, "ridge": 0.03},
             _esn(profile),
