@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import orjson
 import structlog
+from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Column, Connection, Double, Engine, create_engine, event, exc
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
@@ -99,8 +99,8 @@ def _engine(url: URL, **options: Any) -> Engine:
         url,
         isolation_level="AUTOCOMMIT",  # `Database` begins transactions itself
         hide_parameters=True,
-        json_serializer=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
-        json_deserializer=orjson.loads,
+        json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
+        json_deserializer=from_json,
         **options,
     )
 

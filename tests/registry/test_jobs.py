@@ -6,7 +6,7 @@ from sqlalchemy import event, update
 from chaoscast_emulators.base import InputError
 from chaoscast_registry.database import Now
 from chaoscast_registry.errors import InUse, LeaseLost, NotFound, QueueFull
-from chaoscast_registry.jobs import Idempotency
+from chaoscast_registry.jobs import Idempotency, Needs
 from chaoscast_registry.leases import Checkpoint, Part
 from chaoscast_registry.tables import jobs
 from tests.support.stores import open_registry, submit, succeed
@@ -46,6 +46,12 @@ def test_a_job_from_submission_to_deletion(registry):
     registry.jobs.delete(job.id)
     with pytest.raises(NotFound):
         registry.jobs.get(job.id)
+
+
+def test_a_payload_comes_back_exactly(registry):
+    payload = {"seed": 10**30 + 1, "z": [5e-324, 0.1 + 0.2, 1.7976931348623157e308], "a": "a\0σ"}
+    job = registry.jobs.submit("simulation", payload, {}, Needs())
+    assert list(registry.jobs.payload(job.id).items()) == list(payload.items())
 
 
 def test_racing_workers_claim_each_job_once(registry):

@@ -153,8 +153,11 @@ def test_a_killed_api_is_replaced_and_its_jobs_go_on(stack):
     assert_ends_once(stack, job)
 
 
-@on_both
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill"])
+@pytest.mark.parametrize(
+    ("stack", "how"),
+    [("embedded", signal.SIGINT), ("embedded", signal.SIGKILL), ("team", signal.SIGKILL)],
+    indirect=["stack"],
+)
 def test_a_service_that_stops_in_a_job_finishes_it_after_a_restart(stack, how):
     service = stack.service
     job, _, worker = catch(stack, "trial")

@@ -84,7 +84,7 @@ class Runner:
                 and time.monotonic() > gauges.overdue_at
                 and self._leases.has_saved_part(claim.parent_id)
             ):
-                return "It was stopped for overrunning the budget."
+                return "It was stopped for overrunning its share of the budget."
         except Unavailable:
             pass  # the sweeper is as blind as we are, and waits a lease before it takes any job back
         except LeaseLost:
