@@ -35,7 +35,7 @@ class Computation(Generic[Result]):
 class Lanes:
     def __init__(self, most_slow: int) -> None:
         self._quick = ThreadPoolExecutor(_QUICK_THREADS, "quick")
-        self._slow = ThreadPoolExecutor(max(1, usable_cores() - 1), "slow")
+        self._slow = ThreadPoolExecutor(heavy_threads(), "slow")
         self._most_slow = most_slow
         self._slow_count = 0
 
@@ -67,6 +67,11 @@ class Lanes:
             return await _on(self._slow, work)
         finally:
             self._slow_count -= 1
+
+
+def heavy_threads() -> int:
+    """One core stays free for everything else."""
+    return max(1, usable_cores() - 1)
 
 
 def _on(lane: ThreadPoolExecutor, work: Callable[[], Result]) -> asyncio.Future[Result]:

@@ -4,8 +4,10 @@ import threading
 from typing import NamedTuple
 
 from cachetools import LRUCache, cached
+from starlette.exceptions import HTTPException
 
 from chaoscast_emulators.artifact import Artifact
+from chaoscast_emulators.base import InputError
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_registry.models import ModelStore, Resolved
 
@@ -35,4 +37,8 @@ class LoadedModels:
 
     def _load(self, resolved: Resolved) -> _Entry:
         content = self._store.artifact(resolved)
-        return _Entry(Emulator.from_artifact(Artifact.from_bytes(content)), _COPIES * len(content) + _OVERHEAD_BYTES)
+        try:
+            emulator = Emulator.from_artifact(Artifact.from_bytes(content))
+        except InputError as error:  # what is stored is no fault of the request's
+            raise HTTPException(500, f"The stored model {resolved} cannot be loaded. {error}") from error
+        return _Entry(emulator, _COPIES * len(content) + _OVERHEAD_BYTES)

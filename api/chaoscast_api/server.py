@@ -9,8 +9,10 @@ import uvicorn
 
 from chaoscast_api.app import create_app
 from chaoscast_api.guard import is_loopback
+from chaoscast_api.lanes import heavy_threads
 from chaoscast_api.service import Service
 from chaoscast_emulators import kernels
+from chaoscast_emulators.kernels.threads import CORES
 from chaoscast_registry.keys import FIRST_KEY
 from chaoscast_registry.settings import Settings
 
@@ -40,6 +42,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
             file=sys.stderr,
             flush=True,
         )
+    CORES.limit = heavy_threads()
     kernels.warm()
     gc.freeze()  # a full collection would otherwise walk all that was imported, in the middle of some request
     config = uvicorn.Config(

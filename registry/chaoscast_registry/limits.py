@@ -13,7 +13,7 @@ class Limits(Strict):
     """A JSON or `.npy` request body."""
     upload_bytes: ByteSize = ByteSize(2 * _GIB)
     """An uploaded data or model file, as sent."""
-    dataset_bytes: ByteSize = ByteSize(4 * _GIB)
+    dataset_bytes: ByteSize = ByteSize(3 * _GIB)
     """The arrays of a dataset that is uploaded, simulated, trained on or reported on, at 8 bytes a value."""
     rollout_bytes: ByteSize = ByteSize(32 * _GIB)
     """The arrays that a rollout stores, at 8 bytes a value."""

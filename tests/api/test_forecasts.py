@@ -72,6 +72,14 @@ def test_a_finer_dataset_is_thinned_and_its_columns_matched_by_name(service, lor
     assert "no row 9" in refusal(service.http.post(path, json={"dataset": fine, "row": 9, "steps": 3}), 422)
 
 
+def test_a_shared_model_answers_under_the_names_of_the_dataset_s_sites(service, lorenz_data):
+    shared = service.train(lorenz_data, {"family": "linear", "delays": 2, "shared": True})
+    dataset = service.upload("sites.csv", b"north,south\n1,2\n3,5\n4,6\n", dt="0.01")
+    answer = ask(service, shared, dataset=dataset, steps=2)
+    assert answer["variables"] == ["north", "south"]
+    assert answer["states"] == ask(service, shared, history=[[3, 5], [4, 6]], steps=2)["states"]
+
+
 def test_a_history_never_spans_a_gap(service, tank_model, tank):
     dataset = service.upload("gap.csv", tank[:10].drop(5).to_csv(index=False).encode(), time="date", forcings="rain")
     answer = service.http.post(f"/v1/models/{tank_model}/forecast", json={"dataset": dataset, "row": 5, "steps": 1})

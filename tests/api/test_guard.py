@@ -87,6 +87,7 @@ def test_a_service_that_others_can_reach_shows_a_first_key_once(api, monkeypatch
     monkeypatch.setattr(server._Server, "run", lambda _: None)  # nothing listens
     monkeypatch.setattr(server.kernels, "warm", lambda: None)
     monkeypatch.setattr(server.gc, "freeze", lambda: None)
+    monkeypatch.setattr(server.CORES, "limit", None)
     shown = []
     for host in ("127.0.0.1", "0.0.0.0", "0.0.0.0"):
         server.serve(api.registry.settings, host, 0)

@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from structlog.testing import capture_logs
 
 from chaoscast_api import encoding, guard
+from chaoscast_registry import exchange
 from chaoscast_registry.errors import Unavailable
 from tests.api.support import PRESENT, SIMULATION, refusal
 from tests.support.waiting import free_port, is_listening, until
@@ -102,6 +103,12 @@ def test_an_unforeseen_error_gives_nothing_away(api, monkeypatch):
     assert isinstance(log[0]["exc_info"], RuntimeError)
     assert answer.headers["x-request-id"] in refusal(answer, 500)
     assert not any(word in answer.text for word in ("hunter2", "/srv", "RuntimeError"))
+
+
+def test_a_stored_model_that_cannot_be_read_is_the_service_s_fault(api, exported, monkeypatch):
+    resolved = exchange.import_model(api.registry, "m", exported)
+    monkeypatch.setattr(api.registry.models, "artifact", lambda _: b"")
+    assert f"{resolved} cannot be loaded" in refusal(api.http.post("/v1/models/m/forecast", json=BODY), 500)
 
 
 def test_an_upload_onto_a_full_disk_says_so(api, monkeypatch):

@@ -46,12 +46,13 @@ def test_what_a_report_cannot_do_is_refused_at_submission(service, lorenz, loren
     assert "'w'" in refusal(service.http.post(path, json={"dataset": lorenz_data, "regions": regions}), 422)
 
 
-def test_reports_are_listed_by_model_and_deleted(service, report, lorenz, tank_model):
+def test_reports_are_listed_by_model_and_deleted(service, tank_model, tank_data):
     def listed(model):
         return [each["id"] for each in service.get("/v1/reports", model=model)["items"]]
 
-    name = lorenz.partition("@")[0]
-    assert listed(lorenz) == listed(name) == listed(f"{name}@latest") == [report]
-    assert listed(tank_model) == listed(f"{name}@2") == []
+    job = service.submit(f"/v1/models/{tank_model}/reports", dataset=tank_data, leads=[1], climate_steps=0)
+    report, name = service.result(job)["report"], tank_model.partition("@")[0]
+    assert listed(tank_model) == listed(name) == listed(f"{name}@latest") == [report]
+    assert listed("nobody") == listed(f"{name}@2") == []
     assert service.http.delete(f"/v1/reports/{report}").status_code == 204
     refusal(service.http.get(f"/v1/reports/{report}"), 404)
