@@ -72,7 +72,7 @@ class PolynomialSpec(WindowedSpec):
         super().check(schema)
         if self._on_ring(schema) and (self.hidden_states or self.tanh_units or self.horizon):
             raise InputError("hidden_states, tanh_units, horizon: a stencil on a ring has none of them.")
-        check_terms(self._term_count(schema), "degree")
+        check_terms(self._term_count(schema) + self._outputs(schema), "degree")
         most = _MOST_WITH_HIDDEN if self.hidden_states else MOST_COUPLED
         if self._needs_filter and (coupled := self.parameter_count(schema) // self._draws) > most:
             raise InputError(

@@ -34,7 +34,7 @@ def _covariance_root(precision: Floats) -> Floats:
     return np.asarray(scales[:, None] * vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1])))
 
 
-def _eliminate(values: Floats, errors: Floats, degrees: Integers, threshold: float) -> tuple[Flags, Floats, Integers]:
+def _eliminate(values: Floats, errors: Floats, degrees: Integers, threshold: float) -> tuple[Flags, Floats]:
     """Backward elimination on `values + errors @ ξ`, ξ standard normal: what stays, and the ξ that zeroes the rest.
 
     Of the terms that could go, one of the highest degree goes first: where terms can stand in for each other, as

@@ -101,7 +101,7 @@ def test_a_fit_repeats_from_its_seed_and_answers_when_overdue(name):
         ({"hidden_states": 1, "tanh_units": 5}, 3, "vector", "needs one"),
         ({"hidden_states": 1}, 8, "ring", "ring has none"),
         ({"degree": 2}, 30, "vector", "14,880 coefficients"),
-        ({"degree": 20, "delays": 10_000}, 500, "vector", "terms for each variable"),
+        ({"degree": 20, "delays": 10_000}, 500, "vector", "the limit is 6,000"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings, width, layout, cause):
