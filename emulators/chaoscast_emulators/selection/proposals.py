@@ -49,6 +49,7 @@ def from_the_present(profile: Profile) -> list[Proposal]:
     if profile.noisy:
         return [
             _field(4),
+            _field(3) | {"tanh_units": _units(profile, 90)},
             _SMOOTH | _window(profile, 3, 32) | {"neighbours": 64, "fading": 2, "ridge": 0.03},
             _esn(profile),
         ]
