@@ -1,0 +1,1 @@
+"""Two papers reproduced, and extended, through the public client."""

@@ -1,0 +1,67 @@
+"""The client at one of three sizes, with a memory: studies that need the same run or model share it."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from chaoscast import Client, Dataset, Model, Report
+
+Size: TypeAlias = Literal["smoke", "quick", "paper"]
+Record: TypeAlias = dict[str, Any]
+T = TypeVar("T")
+
+SEARCH = "default search"
+_MODEL = "studies"
+_AMPLE_SECONDS = 3600  # a search then ends by itself, with the same result however busy the machine is
+
+
+class Lab:
+    def __init__(self, service: Client, size: Size) -> None:
+        self.service, self.size = service, size
+        self._made: dict[str, Any] = {}
+
+    def pick(self, smoke: T, quick: T, paper: T) -> T:
+        return {"smoke": smoke, "quick": quick, "paper": paper}[self.size]
+
+    def simulate(self, system: str, samples: int, dt: float, **options: Any) -> Dataset:
+        return self._once([system, samples, dt, options], lambda: self.service.simulate(system, samples, dt, **options))
+
+    def train(self, data: Dataset, candidate: Record, seeds: int = 1, **plan: Any) -> list[Model]:
+        """One model from each seed. The trainings run side by side."""
+
+        def trained() -> list[Model]:
+            start = self.service.start_training
+            jobs = [start(_MODEL, data, candidates=[candidate], seed=seed, **plan) for seed in range(seeds)]
+            return [job.see_through() for job in jobs]
+
+        return self._once([data.id, candidate, seeds, plan], trained)
+
+    def search(self, data: Dataset, *, shared: bool = False, **plan: Any) -> Model:
+        """The winner of the default search. At the smoke size a linear model stands in for it."""
+        if self.size == "smoke":
+            return self.train(data, {"family": "linear", "shared": shared}, **plan)[0]
+        plan |= {"shared": shared, "budget_seconds": _AMPLE_SECONDS}
+        return self._once([data.id, plan], lambda: self.service.train(_MODEL, data, **plan))
+
+    def _once(self, request: list[Any], make: Callable[[], T]) -> T:
+        key = json.dumps(request, sort_keys=True)
+        if key not in self._made:
+            self._made[key] = make()
+        made: T = self._made[key]
+        return made
+
+
+def report(model: Model, data: Dataset, **options: Any) -> Report:
+    """One-step errors, and of a report's costlier parts only those that are asked for."""
+    least: Record = {"leads": [1], "regions": [], "climate_steps": 0, "freeze": []}
+    return model.report(data, **least | options)
+
+
+def mae(found: Report, region: str = "all") -> float:
+    """At the first lead."""
+    return float(found.to_pandas().loc[region]["mae"].iloc[0])
+
+
+def described(label: str, model: Model) -> Record:
+    """How a row of results begins."""
+    return {"model": label, "seed": int(model.leaderboard()["seed"].iloc[0]), "spec": model.info["spec"]}

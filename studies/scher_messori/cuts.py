@@ -1,0 +1,106 @@
+"""Lorenz 63 with a wing, or the tip of one, cut out of the training data (their figures 2, 5 and C1)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from chaoscast import Dataset, Model
+from studies import drawing
+from studies.lab import SEARCH, Lab, Record, described, mae, report
+from studies.scher_messori.setting import HISTORY, dense, long_run, lorenz63, run_steps
+
+TARGETS = {"state": "state", "tendency": "increment"}
+STARTS, STEPS = 50, 300
+
+
+def measure(lab: Lab) -> Record:
+    data, test = lorenz63(lab)
+    x = data.to_numpy()[:, 0]
+    edges = {"right wing": [0, None], "left wing": [None, 0], "tip": [x.mean() + 1.5 * x.std(), None]}
+    rows, pictures = [], {}
+    for cut in list(edges)[: lab.pick(1, 3, 3)]:
+        exclude = [{"name": "cut", "box": {"x": edges[cut]}}]
+        trained = {
+            label: lab.train(data, dense(lab) | {"target": target}, lab.pick(1, 3, 10), exclude=exclude, rule="density")
+            for label, target in TARGETS.items()
+        }
+        for label, models in (trained | {SEARCH: [lab.search(data, exclude=exclude)]}).items():
+            scores, shown = zip(*(_examine(lab, model, test, edges[cut]) for model in models), strict=True)
+            chosen = _choices(pd.DataFrame(scores)) if label in TARGETS else {"skill": 0}
+            for index, (model, found) in enumerate(zip(models, scores, strict=True)):
+                rules = [rule for rule in chosen if chosen[rule] == index]
+                rows.append({"cut": cut} | described(label, model) | found | {"chosen_by": rules})
+            runs = {rule: long_run(lab, models[index], test) for rule, index in chosen.items()}
+            pictures[f"{cut}/{label}"] = shown[0] | {"runs": runs}
+    return {"rows": rows, "pictures": pictures}
+
+
+def _examine(lab: Lab, model: Model, test: Dataset, edges: list[Any]) -> tuple[Record, Record]:
+    """Its scores, and what there is to draw."""
+    regions = [{"name": "cut", "box": {"x": edges}}, {"name": "seen", "box": {"x": edges[::-1]}}]
+    starts = lab.pick(200, 5000, None)
+    found = report(model, test, regions=regions, plane=("x", "z"), starts=starts, climate_steps=run_steps(lab))
+    card, climate = model.leaderboard().iloc[0], found.info["climate"]
+
+    truth = test.to_numpy(stop=20_000)
+    inside = np.flatnonzero(_within(truth[HISTORY:-STEPS], edges)) + HISTORY
+    rows = np.random.default_rng(0).choice(inside, STARTS)
+    forecasts = model.forecast_many([truth[row + 1 - HISTORY : row + 1] for row in rows], STEPS)
+    runs = np.array([forecast.states for forecast in forecasts])
+    scores = {
+        "seen_mae": mae(found, "seen"),
+        "cut_mae": mae(found, "cut"),
+        "score": card["score"],
+        "training_density_rmse": card["density_rmse"],
+        "density_rmse": climate["density_rmse"],
+        "repeated_points": climate["repeated_points"],
+        "time_in_cut": climate["model"]["time_in_region"]["cut"] if climate["diverged_at"] is None else None,
+        "true_time_in_cut": climate["data"]["time_in_region"]["cut"],
+        "steps_to_leave": _steps_to_leave(runs, edges),
+        "true_steps_to_leave": _steps_to_leave(truth[rows[:, None] + 1 + np.arange(STEPS)], edges),
+        "ran_away": np.mean(~(np.abs(runs) < 2 * np.abs(truth).max()).all(axis=(1, 2))),
+    }
+    return scores, {"map": found.info["error_map"], "inside": np.hstack([truth[rows, None], runs])[:8, :40].round(2)}
+
+
+def _within(states: NDArray[Any], edges: list[Any]) -> NDArray[np.bool_]:
+    low, high = edges
+    return np.asarray(states[..., 0] < high if low is None else states[..., 0] >= low)
+
+
+def _steps_to_leave(runs: NDArray[Any], edges: list[Any]) -> float:
+    """The median; `STEPS` for runs that stay."""
+    return float(np.median(_within(runs, edges).cumprod(axis=1).sum(axis=1)))
+
+
+def _choices(scores: pd.DataFrame) -> dict[str, int]:
+    """The paper's three rules. A training applies only one, and all three are to judge the same networks."""
+    unrepeated = scores.sort_values(["repeated_points", "score"], ascending=[True, False])
+    return {
+        "density": int(scores["training_density_rmse"].astype(float).fillna(np.inf).argmin()),
+        "reference_density": int(scores["density_rmse"].astype(float).fillna(np.inf).argmin()),
+        "no_repeats": int(unrepeated.index[0]),
+    }
+
+
+def draw(numbers: Record) -> Figure:
+    cuts = list(dict.fromkeys(row["cut"] for row in numbers["rows"]))
+    figure, axes = drawing.panels(len(cuts), 7, sharex=True, sharey=True)
+    for cut, panels in zip(cuts, axes, strict=True):
+        state, tendency, search = (numbers["pictures"][f"{cut}/{label}"] for label in (*TARGETS, SEARCH))
+        panels[0].set_ylabel(f"{cut} cut out\nz")
+        drawing.error_map(panels[0], state["map"], "MAE, state target", (1e-4, 1))
+        mesh = drawing.error_map(panels[1], tendency["map"], "MAE, tendency target", (1e-4, 1))
+        for panel, (rule, states) in zip(panels[2:], state["runs"].items(), strict=False):
+            drawing.butterfly(panel, states, f"rule {rule}")
+        for run in np.array(state["inside"], dtype=float):
+            panels[5].plot(run[:, 0], run[:, 2], ".-", color="C1", linewidth=0.6, markersize=2)
+            panels[5].plot(run[0, 0], run[0, 2], "k.")
+        panels[5].set_title("40 steps from inside", fontsize=10)
+        drawing.butterfly(panels[6], search["runs"]["skill"], SEARCH)
+    figure.colorbar(mesh, ax=axes[:, :2], location="bottom", aspect=30, pad=0.01)
+    figure.supxlabel("x")
+    return figure
