@@ -36,7 +36,7 @@ class Leg:
         bench, drive = self.bench, self._drive()
         stepper, carry = bench.emulator.stepper(bench.data.width), bench.carry(np.array([self.start]))
         states = np.empty((len(self), bench.data.width))
-        bound = divergence_bounds(bench.standard.states[[self.start]])
+        bound = divergence_bounds(bench.emulator, bench.standard.states[[self.start]])
         for first in range(0, len(self), _BLOCK):
             block = slice(first, first + _BLOCK)
             carry, standard = stepper.advance(carry, drive[None, block])

@@ -7,17 +7,20 @@ import numpy as np
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.forecasting import alerts
 from chaoscast_emulators.forecasting.alerts import Alert
+from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.outset import Outset
 from chaoscast_emulators.forecasting.support import ForcingRange
 from chaoscast_emulators.forecasting.trust import Trust
 
 _BLOWN_UP = 1e3  # times the data's spread, or the history's own distance from the data if that is more
+_BLOWN_UP_TREND = 1e9  # the steepest trend stays within this through the longest rollout
 _LARGEST = 1e100  # squares and sums of states must stay finite
 
 
-def divergence_bounds(present: Floats) -> Floats:
+def divergence_bounds(emulator: Emulator, present: Floats) -> Floats:
     """For runs from the states `present` (run, variable), in standard units."""
-    return np.asarray(_BLOWN_UP * np.clip(np.abs(present).max(axis=1), 1, _LARGEST))
+    factor = _BLOWN_UP_TREND if emulator.trust and emulator.trust.support.wanders else _BLOWN_UP
+    return np.asarray(factor * np.clip(np.abs(present).max(axis=1), 1, _LARGEST))
 
 
 def blank_diverged(states: Floats, bounds: Floats) -> Integers:

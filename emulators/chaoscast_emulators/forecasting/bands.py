@@ -67,7 +67,8 @@ class Bands(ClimateRange):
         """For the states (step, variable) that follow `last`: wherever the data could move from either."""
         drift = self._by_step(self.log_drift, len(states))
         lower, upper = self.band(np.broadcast_to(last, states.shape), drift)
-        return np.minimum(lower, states - drift), np.maximum(upper, states + drift)
+        least, most = np.minimum(last, states) - drift, np.maximum(last, states) + drift
+        return np.minimum(lower, least), np.maximum(upper, most)
 
     def _by_step(self, table: Floats, steps: int) -> Floats:
         places = np.interp(np.arange(1, steps + 1), self.leads, np.arange(len(self.leads)))

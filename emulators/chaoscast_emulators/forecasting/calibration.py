@@ -11,7 +11,7 @@ from chaoscast_emulators.forecasting.bands import COVERAGE, Bands, ClimateRange
 from chaoscast_emulators.forecasting.climate import Climate
 from chaoscast_emulators.forecasting.emulator import CHECKED_ROWS, Emulator
 from chaoscast_emulators.forecasting.growth import Growth, extended
-from chaoscast_emulators.forecasting.memory import changes, evenly, memory, small_sample_margin
+from chaoscast_emulators.forecasting.memory import changes, duration, evenly, memory, small_sample_margin, wanders
 from chaoscast_emulators.forecasting.misses import LEADS, TINY, Misses
 from chaoscast_emulators.forecasting.spread_fit import fit_spread
 from chaoscast_emulators.forecasting.support import ForcingRange, Support
@@ -22,6 +22,7 @@ _WORK = 2e9  # multiplications, for the forecasts from all the data; the other r
 _SHORT_CONTEXTS = (CHECKED_ROWS, 5 * CHECKED_ROWS)  # rows beyond the least
 _RARE = 0.95
 _FORGETTING = 3  # memories between independent states: 2 in theory, but short records understate their memory
+_WANDERING = 3.0  # times their range so far: where data that wander may be later
 _WIDEST_DRIFT = 1.5  # times the climate's half-width: two independent states differ by more than one varies
 
 
@@ -55,14 +56,16 @@ def calibrate(
     if not len(starts):
         raise InputError(f"Too few samples are held out to check the model: it needs {needed + 1} unbroken rows.")
     pooled, steps = shared or seen.schema.layout == "ring", memory(data)
-    climate = _climate_range(data, steps, pooled)
-    tiers = _tiers(emulator, data, checked, held, starts, climate, pooled)
+    wandering = wanders(data, steps, shared=shared)
+    climate = _climate_range(data, steps, pooled, wandering)
+    tiers = _tiers(emulator, data, checked, held, starts, climate, pooled, wandering)
+    without_season = replace(data, forcing=data.forcing[:, : seen.forcing.shape[1]])
     curves, rng = [tier.growth.log_large for tier in tiers], np.random.default_rng(seed)
     trust = Trust(
         _bands(climate, tiers, _log_drift(data, climate, pooled)),
-        Support.of(data, needed, steps, shared=shared),
+        Support.of(data, needed, steps, shared=shared, wandering=wandering),
         ForcingRange(seen.forcing.min(axis=0), seen.forcing.max(axis=0)),
-        Climate.of(replace(data, forcing=data.forcing[:, : seen.forcing.shape[1]]), steps, shared=shared),
+        Climate.of(without_season, needed, steps, shared=shared, wandering=wandering),
         fit_spread(emulator, data, tiers[-1].held, curves, steps, rng, _WORK / 2),
     )
     return replace(emulator, trust=trust)
@@ -76,6 +79,7 @@ def _tiers(
     starts: Integers,
     climate: ClimateRange,
     pooled: bool,
+    wandering: bool,
 ) -> list[_Tier]:
     needed, shared = emulator.spec.history_needed, emulator.spec.shared
     contexts = _contexts(checked, held, starts)
@@ -96,7 +100,7 @@ def _tiers(
             outside = outside.shrunk(excess(units * recent_miss_at(checked, held, outside.starts, context), rare))
         # Held-out sites are best compared with themselves, but only a refit has seen them.
         peer = inside if emulator is checked else inside.of_columns(columns)
-        growth = Growth.of(inside, peer, outside, climate, pooled=pooled)
+        growth = Growth.of(inside, peer, outside, climate, pooled=pooled, wandering=wandering)
         tiers.append(_Tier(context, growth, rare, outside))
     return tiers
 
@@ -113,14 +117,15 @@ def _contexts(emulator: Emulator, data: Trajectories, starts: Integers) -> list[
     return sorted(contexts)
 
 
-def _climate_range(data: Trajectories, memory: int, pooled: bool) -> ClimateRange:
+def _climate_range(data: Trajectories, memory: int, pooled: bool, wandering: bool) -> ClimateRange:
     states = data.states[evenly(np.arange(len(data)), max(1000, 10**6 // data.width))]
     levels = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
     # Weibull's quantiles are those that a new value, and not the sample, falls within.
     low, high = np.quantile(states.reshape(-1, 1) if pooled else states, levels, axis=0, method="weibull")
-    independent = len(data) / (_FORGETTING * memory) * (np.sqrt(data.width) if pooled else 1)
+    independent = duration(data) / (_FORGETTING * memory) * (np.sqrt(data.width) if pooled else 1)
     # A variable that is at one value nearly always still needs a range for the rest of the time.
-    return ClimateRange((low + high) / 2, np.maximum((high - low) / 2, 0.1) * small_sample_margin(independent))
+    half = np.maximum((high - low) / 2, 0.1) * small_sample_margin(independent)
+    return ClimateRange((low + high) / 2, half * _WANDERING if wandering else half)
 
 
 def _log_drift(data: Trajectories, climate: ClimateRange, pooled: bool) -> Floats:

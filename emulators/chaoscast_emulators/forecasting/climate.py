@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Flags, Floats, Integers
+from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.memory import evenly
+from chaoscast_emulators.forecasting.memory import duration, evenly, places, quarters
 
 STILL = 0.01
 """In standard units: a run that stays this close to one spot is at rest."""
@@ -40,14 +40,15 @@ class Climate:
     """The same shape: how much they vary by chance over one step, falling with the root of the number of steps."""
 
     @classmethod
-    def of(cls, data: Trajectories, memory: int, *, shared: bool) -> Self:
-        """From standardised data, whose forcing does not include the season."""
+    def of(cls, data: Trajectories, history: int, memory: int, *, shared: bool, wandering: bool) -> Self:
+        """From standardised data, whose forcing does not include the season, for a model of `history` rows."""
         pooled = shared or data.schema.layout == "ring"
         window = int(np.clip(128 * memory, 512, min(WIDEST_WINDOW, max(512, 2**20 // data.width))))
+        window = max(window, min(2 * history, WIDEST_WINDOW))
         unjudged = np.empty((0, 1 if pooled else data.width))
-        if not _keeps_moving(data):
+        if wandering or not _keeps_moving(data):
             return cls(window, 0, 0, False, pooled, unjudged, unjudged, unjudged)
-        low, high, scatter = _envelope(data, memory, shared, pooled) or (unjudged,) * 3
+        low, high, scatter = _envelope(data, memory, window, shared, pooled) or (unjudged,) * 3
         patience, cycle_window = _patience(data, memory), _cycle_window(data, memory, window)
         return cls(window, patience, cycle_window, _is_whole(data, memory), pooled, low, high, scatter)
 
@@ -64,16 +65,9 @@ def likeness(states: Floats) -> tuple[float, float]:
     return float(correlations[rows // 4 :].max()), float(correlations[: rows // 4].max())
 
 
-def _parts(data: Trajectories) -> list[slice]:
-    """Equal parts, whatever the fragments."""
-    edges = np.linspace(0, len(data), np.clip(len(data) // 16, 1, _PIECES) + 1).astype(np.int64).tolist()
-    return list(map(slice, edges[:-1], edges[1:]))
-
-
-def _quarters(data: Trajectories) -> tuple[Flags, Flags]:
-    """The rows in the first and in the last quarter of their fragment."""
-    before, after = data.rows_before(), data.rows_after()
-    return 3 * before <= after, 3 * after <= before
+def _parts(data: Trajectories) -> list[Integers]:
+    """The rows of equal stretches of time, whatever the fragments."""
+    return np.array_split(np.argsort(places(data), kind="stable"), np.clip(len(data) // 16, 1, _PIECES))
 
 
 def _spread(states: Floats) -> float:
@@ -88,11 +82,11 @@ def _keeps_moving(data: Trajectories) -> bool:
     overall = _spread(data.states)
     if min(_spread(data.states[part]) for part in parts) < _LEAST_SPREAD * overall:
         return False
-    return _spread(data.states[_quarters(data)[1]]) >= 2 * _LEAST_SPREAD * overall
+    return _spread(data.states[quarters(data)[1]]) >= 2 * _LEAST_SPREAD * overall
 
 
 def _is_whole(data: Trajectories, memory: int) -> bool:
-    early, late = (_spread(data.states[rows]) for rows in _quarters(data))
+    early, late = (_spread(data.states[rows]) for rows in quarters(data))
     typical_length = np.average(data.lengths, weights=data.lengths)
     return bool(typical_length >= 200 * memory and min(early, late) > 0.7 * max(early, late))
 
@@ -124,9 +118,12 @@ def _cycle_window(data: Trajectories, memory: int, window: int) -> int:
     return length
 
 
-def _envelope(data: Trajectories, memory: int, shared: bool, pooled: bool) -> tuple[Floats, Floats, Floats] | None:
+def _envelope(
+    data: Trajectories, memory: int, window: int, shared: bool, pooled: bool
+) -> tuple[Floats, Floats, Floats] | None:
     """The range of the means and spreads of pieces of the data, which takes in a slow forcing's effect."""
-    length = min(len(data) // _PIECES, int(np.median(np.repeat(data.lengths, data.lengths))))
+    # Longer pieces would average out a slow cycle, such as the seasons, that a window of a right run shows.
+    length = min(window, duration(data) // _PIECES, int(np.median(np.repeat(data.lengths, data.lengths))))
     pieces = _pieces(data, length) if length >= max(16, 8 * memory) else []
     if len(pieces) < _PIECES // 2:
         return None

@@ -56,7 +56,7 @@ def _run(emulator: Emulator, request: RunRequest, outsets: list[Outset]) -> list
     forcing = np.array([outset.forcing(0, request.steps) for outset in outsets])
     _, states = emulator.stepper(outsets[0].history.shape[1]).advance(carry, forcing)
     states = np.ascontiguousarray(states)
-    finite = blank_diverged(states, divergence_bounds(np.array([outset.history[-1] for outset in outsets])))
+    finite = blank_diverged(states, divergence_bounds(emulator, np.array([outset.history[-1] for outset in outsets])))
     restored = emulator.scaling.restore(states)
     lower, upper, horizons, warnings = _judge(emulator, outsets, surprises, states, finite)
     forecasts = []
@@ -132,7 +132,7 @@ def _with_ensemble(
 ) -> Forecast:
     emulator, (size, width) = outset.emulator, noise.latest.shape
     *_, members = noise.advance(emulator.stepper(width), np.tile(carry, (size, 1)), np.tile(forcing, (size, 1, 1)), 0)
-    finite = blank_diverged(members, divergence_bounds(outset.history[-1:]).repeat(size))
+    finite = blank_diverged(members, divergence_bounds(emulator, outset.history[-1:]).repeat(size))
     if finite.min() < request.steps and all(alert.code != "diverged" for alert in answer.warnings):
         answer = _warned(answer, [alerts.diverged(int(finite.min()) + 1, int(finite.argmin()))])
     members = np.ascontiguousarray(emulator.scaling.restore(members))

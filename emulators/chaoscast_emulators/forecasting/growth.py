@@ -22,6 +22,7 @@ _WANDER = 0.02  # the variance that the log of the optimism gains while the lead
 _CAUTION = 0.5  # standard errors of the optimism that are added to it
 _MEMORISED = np.log(10)  # a fit this optimistic says nothing about other data
 _SATURATING = 0.7
+_UNKNOWN_RATE = np.log(2)  # where only one step could be measured, errors are taken to double with each
 _BISECTIONS, _SAMPLES = 14, 2000
 
 
@@ -35,11 +36,14 @@ class Growth:
     """The log of the `MATCHED` quantile of the errors, at the leads that were measured."""
 
     @classmethod
-    def of(cls, seen: Misses, peer: Misses, held: Misses, climate: ClimateRange, *, pooled: bool) -> Self:
+    def of(
+        cls, seen: Misses, peer: Misses, held: Misses, climate: ClimateRange, *, pooled: bool, wandering: bool
+    ) -> Self:
         """`peer` is the part of `seen` that `held` is compared with."""
         optimism, doubt = _optimism(peer, held, pooled)
         basis = seen
-        if optimism.max() > _MEMORISED:
+        # Where the data wander, only held-out forecasts run beyond the fit's data, as every later one will.
+        if wandering or optimism.max() > _MEMORISED:
             basis, optimism, doubt = held, np.zeros(len(held)), _QUANTILE_ERROR / np.sqrt(held.counts(pooled=pooled))
         margin = optimism + _CAUTION * doubt + np.log(small_sample_margin(basis.counts(pooled=pooled)))
         reach = np.array([_log_reach(*basis.at(index, pooled=pooled), climate) for index in range(len(basis))])
@@ -60,7 +64,7 @@ def extended(logs: Floats) -> Floats:
     rising = np.column_stack([isotonic_regression(column).x for column in logs.T])
     last = len(rising) - 1
     middle = int(np.searchsorted(LEADS, LEADS[last] / 2, side="right")) - 1
-    rates = (rising[last] - rising[middle]) / (LEADS[last] - LEADS[middle]) if last else np.zeros(logs.shape[1])
+    rates = (rising[last] - rising[middle]) / (LEADS[last] - LEADS[middle]) if last else _UNKNOWN_RATE
     later = LEADS[last + 1 :, None]
     rise = np.maximum(np.maximum(rates, np.median(rates)) * (later - LEADS[last]), np.log(later / LEADS[last]))
     return np.concatenate([rising, rising[last] + rise])

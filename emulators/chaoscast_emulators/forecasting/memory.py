@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 
 _PAIR_VALUES = 12_000
+_FEWEST_MEMORIES = 10
+_TREND = 2.0  # standard deviations from the first quarter to the last; a straight line has 2.6
 
 
 def ladder(top: int, ratio: float = 1.15) -> Integers:
@@ -19,6 +21,38 @@ def evenly(rows: Integers, most: int) -> Integers:
         return rows
     edges = np.arange(most + 1) * len(rows) // most
     return rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+
+
+def places(data: Trajectories) -> Integers:
+    """Each row's place on one line of time, in steps.
+
+    The phases of a series that was thinned for a lead start within one step of each other. They share their places,
+    since they tell of the same events.
+    """
+    gaps = np.abs(np.diff(data.start_times, prepend=np.inf)) / data.schema.dt
+    opens = (gaps == 0) | (gaps > 1 - 1e-6)
+    spans = np.maximum.reduceat(data.lengths, np.flatnonzero(opens))
+    firsts = (np.cumsum(spans) - spans)[np.cumsum(opens) - 1]
+    return np.asarray(np.repeat(firsts, data.lengths) + data.rows_before())
+
+
+def duration(data: Trajectories) -> int:
+    """How many steps the data cover."""
+    return int(places(data).max()) + 1
+
+
+def quarters(data: Trajectories) -> tuple[Flags, Flags]:
+    """The rows in the first and in the last quarter of their fragment."""
+    before, after = data.rows_before(), data.rows_after()
+    return 3 * before <= after, 3 * after <= before
+
+
+def wanders(data: Trajectories, memory: int, *, shared: bool) -> bool:
+    """Whether standardised data move on instead of coming back: a variable has a trend, or the record ends too soon."""
+    early, late = (data.states[rows].mean(axis=0) for rows in quarters(data))
+    trends = (late - early).mean() if shared else late - early
+    series = data.width if shared else 1
+    return bool(np.abs(trends).max() > _TREND or duration(data) * series < _FEWEST_MEMORIES * memory)
 
 
 def changes(data: Trajectories, lags: Integers) -> list[Floats]:

@@ -9,7 +9,7 @@ from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.memory import effective_count, evenly, ladder
+from chaoscast_emulators.forecasting.memory import effective_count, evenly, ladder, places
 
 LEADS = ladder(2**30)
 TINY = 1e-15  # errors below this are rounding
@@ -33,7 +33,8 @@ class Misses:
     def measure(cls, emulator: Emulator, data: Trajectories, rows: Integers, context: int, work: float) -> Self:
         """From some of the `rows` of standardised data, until skill, the data or `work` multiplications run out."""
         affordable = work / (emulator.step_cost(data.width) + _OVERHEAD * data.width)
-        starts = evenly(rows, int(np.clip(affordable / _USUAL_STEPS, _FEWEST, _MOST)))
+        in_order = rows[np.argsort(places(data)[rows], kind="stable")]  # so that `counts` sees which are neighbours
+        starts = evenly(in_order, int(np.clip(affordable / _USUAL_STEPS, _FEWEST, _MOST)))
         ahead = data.rows_after()[starts]
         reach = min(np.quantile(ahead, 0.9), _LONGEST, max(affordable / len(starts), 32))
         leads = LEADS[max(reach, 1) >= LEADS]

@@ -13,6 +13,7 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.outset import Outset
 from chaoscast_emulators.forecasting.position import Position
 
+_MOST_CARRIED = 20_000_000  # values in the windows of all the members of an ensemble
 _SEQUENCES = (list, tuple, np.ndarray)
 _NOT_ROWS = "expected a list of rows, [time][variable]; one variable is [[1.0], [2.0]]."
 _NOT_NUMBERS = "every value must be a number; gaps cannot be filled."
@@ -70,11 +71,16 @@ class RunRequest(Strict):
     quantiles: tuple[Annotated[float, Field(ge=0, le=1)], ...] | None = Field(None, min_length=1, max_length=101)
     """Return these quantiles of the ensemble, in place of every member."""
 
-    def _check_ensemble(self, emulator: Emulator, members: int | None) -> None:
+    def _check_ensemble(self, emulator: Emulator, members: int | None, width: int) -> None:
         if self.quantiles and members is None:
             raise InputError("quantiles: they are those of an ensemble, so give members too.")
         if members is not None and emulator.trust is None:
             raise InputError("members: the model was never calibrated, so its ensembles would have no spread.")
+        window = emulator.spec.history_needed * (width + len(emulator.schema.forcings))
+        if members is not None and members * window > _MOST_CARRIED:
+            raise InputError(
+                f"members: each holds {window:,} values of history, so at most {_MOST_CARRIED // window:,} fit."
+            )
 
 
 class ForecastRequest(RunRequest):
@@ -86,7 +92,7 @@ class ForecastRequest(RunRequest):
     """Of the last history row: an ISO date if the data had dates, else a number."""
 
     def outsets(self, emulator: Emulator) -> list[Outset]:
-        self._check_ensemble(emulator, self.members)
+        self._check_ensemble(emulator, self.members, self.history.shape[1])
         return [Outset.of(emulator, self.history, self.variables, self.forcing, self.time, self.steps)]
 
     def check(self, emulator: Emulator) -> None:
@@ -121,7 +127,7 @@ class BatchRequest(RunRequest):
         return self
 
     def outsets(self, emulator: Emulator) -> list[Outset]:
-        self._check_ensemble(emulator, self.members)
+        self._check_ensemble(emulator, self.members, self.histories[0].shape[1])
         outsets = []
         for index, history in enumerate(self.histories):
             forcing = self.forcing[index] if isinstance(self.forcing, list) else self.forcing
@@ -160,7 +166,7 @@ class RolloutRequest(RunRequest):
             raise InputError("history: give one, or a rollout to continue.")
         else:
             outset = Outset.of(emulator, self.history, self.variables, self.forcing, self.time, self.steps)
-        self._check_ensemble(emulator, after.members if after else self.members)
+        self._check_ensemble(emulator, after.members if after else self.members, len(outset.variables))
         if (outset.elapsed + self.steps) // self.stride == outset.elapsed // self.stride:
             raise InputError(f"stride: one of {self.stride} would store none of the {self.steps} steps.")
         return outset

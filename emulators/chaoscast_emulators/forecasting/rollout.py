@@ -197,7 +197,7 @@ def _beginning(outset: Outset, request: RolloutRequest) -> Artifact:
         time=outset.time,
         context=rows,
         surprise=tuple(surprise(emulator, history[None], forcing)[0]),
-        bound=float(divergence_bounds(history[-1:])[0]),
+        bound=float(divergence_bounds(emulator, history[-1:])[0]),
     )
     carry = emulator.stepper(width).start(history[None], forcing)
     recent = history[-emulator.trust.support.span :] if emulator.trust else history[:0]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.memory import evenly
+from chaoscast_emulators.forecasting.memory import duration, evenly, places
 
 BLOCK = 64
 LEVELS = 48
@@ -49,17 +49,17 @@ class Support:
     """(coordinate, anchor), in whole blocks."""
     radius: float
     tail: float
-    """How much wider a radius makes false alarms e times rarer."""
+    """How much wider a radius makes false alarms e times rarer. 0 if the data wander."""
 
     @classmethod
-    def of(cls, data: Trajectories, history: int, memory: int, *, shared: bool) -> Self:
+    def of(cls, data: Trajectories, history: int, memory: int, *, shared: bool, wandering: bool) -> Self:
         """From standardised data, for a model that looks at `history` rows."""
         from chaoscast_emulators.kernels.anchors import farthest_first, nearest_apart
 
         ring = data.schema.layout == "ring" and not shared
         columns = 1 if shared else _invariants(data.states[:1]).shape[-1] if ring else data.width
         lags = _lags(history, columns)
-        windows, places, apart = _sample(data, lags, memory, shared, ring)
+        windows, at, apart = _sample(data, lags, memory, shared, ring)
         centre, axes, scales = _principal_axes(windows.reshape(len(windows), -1))
         unanchored = cls(shared, ring, lags, centre, axes, scales, np.empty((0, 0), np.float32), 0.0, 0.0)
         points = unanchored._embed(windows[:, ::-1], np.arange(len(lags)))[:, 0]
@@ -67,13 +67,20 @@ class Support:
         anchors = points[chosen].T.copy()
         # Anchors from a point's own stretch of time are left out, so that it stands for data that were never seen.
         tested = evenly(np.arange(len(points)), _TESTED)
-        distances = nearest_apart(points[tested], places[tested], anchors, places[chosen], apart)
-        radius, tail = _radius(distances, places[tested] // apart if apart > 1 else tested // BLOCK)
+        distances = nearest_apart(points[tested], at[tested], anchors, at[chosen], apart)
+        radius, tail = _radius(distances, at[tested] // apart if apart > 1 else tested // BLOCK)
+        if wandering:
+            # A run that leaves such data is on new ground, so its warning is no false alarm to be made rare.
+            radius, tail = float(np.clip(distances.max(), _LEAST_RADIUS, radius)), 0.0
         return replace(unanchored, anchors=anchors, radius=radius, tail=tail)
 
     @property
     def span(self) -> int:
         return int(self.lags[-1]) + 1
+
+    @property
+    def wanders(self) -> bool:
+        return self.tail == 0
 
     def first_unfamiliar(self, series: Floats, first_step: int) -> Integers:
         """The first unfamiliar window of `series` (run, row, variable), as (run, site or 1).
@@ -135,14 +142,14 @@ def _sample(data: Trajectories, lags: Integers, memory: int, shared: bool, ring:
     span = int(lags[-1]) + 1
     rows = data.starts(span, steps=0)
     most = min(_MOST_POINTS, _POINT_VALUES // min(_AXES, len(lags) * (1 if shared else data.width)))
-    apart = max(1, min(2 * memory + span, len(rows) // 10))
+    apart = max(1, min(2 * memory + span, min(len(rows), duration(data)) // 10))
     if not shared:
         rows = evenly(rows, min(most, max(_ANCHORS, 20 * _POINT_VALUES // (len(lags) * data.width))))
         windows = data.states[rows[:, None] - lags]
-        return _invariants(windows) if ring else windows, rows, apart
+        return _invariants(windows) if ring else windows, places(data)[rows], apart
     sites, at = np.divmod(evenly(np.arange(len(rows) * data.width), most), len(rows))
     windows = data.states[rows[at, None] - lags, sites[:, None], None]
-    return (windows, sites, 1) if data.width > 2 else (windows, rows[at], apart)
+    return (windows, sites, 1) if data.width > 2 else (windows, places(data)[rows[at]], apart)
 
 
 def _principal_axes(windows: Floats) -> tuple[Floats, Floats, Floats]:

@@ -17,7 +17,7 @@ def banded(
     """`Emulator.hindcast`, and the lower and upper bounds that forecasts from those rows would have."""
     trust, needed, scaling = _trust(emulator), emulator.spec.history_needed, emulator.scaling
     states, truth = emulator.hindcast(standard, starts, steps, context)
-    blank_diverged(states, divergence_bounds(standard.states[starts]))
+    blank_diverged(states, divergence_bounds(emulator, standard.states[starts]))
     forcing = standard.forcing[_rows(standard, starts, 1 - needed, steps), : len(scaling.forcing_mean)]
     outside = np.asarray(trust.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2))
     forced_out = np.where(outside.any(axis=1), np.maximum(outside.argmax(axis=1) + 1 - needed, 0), steps)
@@ -48,7 +48,7 @@ def ensemble(
             np.zeros((len(carry), width)),
         )
         *_, observed = noise.advance(emulator.stepper(width), carry, forcing, 0)
-        blank_diverged(observed, divergence_bounds(standard.states[rows]).repeat(members))
+        blank_diverged(observed, divergence_bounds(emulator, standard.states[rows]).repeat(members))
         runs[tiers == tier] = observed.reshape(len(rows), members, steps, width)
     return runs
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy.signal import lfilter
 
-from chaoscast_emulators import Emulator, Trajectories
+from chaoscast_emulators import Emulator, Trajectories, train
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.forecasting.calibration import calibrate
 from chaoscast_emulators.forecasting.forecast import forecast
@@ -20,6 +20,10 @@ def calibrated(data, family="linear", **settings):
     cut = 4 * len(data) // 5
     emulator = Emulator.fit(spec, data.keep(rows < cut))
     return calibrate(emulator, emulator, data, data.keep(rows >= cut - spec.history_needed))
+
+
+def trained(data, lead=1, **settings):
+    return train(data, candidates=[{"family": "linear", **settings}], lead=lead).emulator
 
 
 def calibrated_on_other_sites(states):

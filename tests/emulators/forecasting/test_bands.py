@@ -20,6 +20,7 @@ from tests.emulators.forecasting.models import (
     random_process,
     red_noise,
     shared,
+    trained,
 )
 from tests.emulators.truth import driven
 
@@ -164,3 +165,31 @@ def test_crps_of_a_small_gaussian_ensemble_has_the_known_mean():
     members, truth = np.random.default_rng(0).standard_normal((40_000, 3)), 0.7
     exact = truth * (2 * norm.cdf(truth) - 1) + 2 * norm.pdf(truth) - 1 / np.sqrt(np.pi)
     assert crps(members, np.full(len(members), truth)).mean() == pytest.approx(exact, rel=0.02)
+
+
+def test_pairs_of_rows_do_not_promise_that_errors_stay_small():
+    train, test = attractor()
+    emulator = calibrated(Trajectories.of(train.reshape(-1, 2, 3)), "features", units=100)
+    assert tried(emulator, test, test, 800, count=60)[2][[0, 49, 199, 799]].min() > 0.8
+
+
+@pytest.mark.parametrize("kind", ["trend", "walk"])
+def test_bands_hold_beyond_a_record_that_wanders(kind):
+    coverages = []
+    for seed in range(20):
+        noise = red_noise(300, seed, persistence=0.5 if kind == "trend" else 1)
+        states = noise + 0.05 * np.arange(300)[:, None] * (kind == "trend")
+        later = states[130:285]
+        coverages.append(tried(calibrated(Trajectories.of(states[:150]), delays=3), later, later, 75, 20, count=5)[2])
+    assert np.mean(coverages, axis=0)[[0, 9, 30, 74]].min() > 0.75
+
+
+def test_a_lead_does_not_make_a_short_record_count_for_more():
+    data = Trajectories.of(red_noise(300))
+    plain, thinned = (trained(data, lead).trust.bands.half for lead in (1, 10))
+    assert thinned == pytest.approx(plain, rel=0.08)
+
+
+def test_a_band_spans_the_moves_from_a_state_far_outside_the_data():
+    answer = ask(random_process(), [[30.0]], 20)
+    assert (answer.upper > 31).all()

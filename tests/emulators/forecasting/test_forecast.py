@@ -144,3 +144,8 @@ def test_a_request_survives_json():
     np.testing.assert_array_equal(
         ForecastRequest.model_validate_json(request.model_dump_json()).history, request.history
     )
+
+
+def test_an_ensemble_whose_windows_would_fill_the_memory_is_refused():
+    with pytest.raises(InputError, match=r"members: .* at most 2,000 fit"):
+        ask(shared(), np.zeros((2, 5000)), 1, members=10_000)

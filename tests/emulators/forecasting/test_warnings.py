@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 from chaoscast_emulators import Trajectories
 from chaoscast_emulators.forecasting.climate_watch import ClimateWatch, Notes
@@ -17,6 +18,7 @@ from tests.emulators.forecasting.models import (
     roll,
     shared,
     steps_of,
+    trained,
 )
 
 
@@ -147,3 +149,31 @@ def test_a_forcing_may_move_the_climate(level):
     run = red_noise(20_000, seed=1, persistence=0.5) + 2 * level
     assert watched(emulator, run, level) == {}
     assert ("wrong_climate" in watched(emulator, run + 4, level)) == (level <= 1)
+
+
+def test_a_cycle_slower_than_a_window_is_no_wrong_climate():
+    hours = np.arange(100_000)[:, None]
+    states = np.sin(2 * np.pi * hours / 24) + np.sin(2 * np.pi * hours / 4000)
+    assert watched(calibrated(Trajectories.of(states[:32_000]), delays=4), states) == {}
+
+
+def test_the_climate_is_judged_for_a_long_delay_window():
+    states = red_noise(20_000, persistence=0.5)
+    emulator = calibrated(Trajectories.of(states), delays=2, spacing=400)
+    assert (watched(emulator, states), set(watched(emulator, states + 3))) == ({}, {"wrong_climate"})
+
+
+def test_a_lead_does_not_make_fresh_states_unfamiliar():
+    states = gaussian_filter1d(red_noise(12_000, sites=10, persistence=0), 20, axis=0)
+    emulator = trained(Trajectories.of(states[:3000]), lead=10)
+    assert strange(emulator, states[3500::50, None]) < 0.03
+    assert watched(emulator, states[::10]) == {}
+
+
+def test_a_trend_leaves_the_data_but_neither_diverges_nor_has_a_wrong_climate():
+    states = np.column_stack([np.arange(300.0), circle(300, speed=1 / 3)])
+    rollout, run = roll(trained(Trajectories.of(states)), history=states[:1], steps=400_000, stride=1000)
+    assert run[0, -1, 0] == pytest.approx(400_000, rel=1e-3)
+    (alert,) = rollout.summary().warnings
+    assert alert.code == "unfamiliar_state"
+    assert 300 < alert.step < 400
