@@ -9,6 +9,7 @@ from chaoscast_registry.models import Resolved
 from chaoscast_registry.registry import Registry
 
 _PROVENANCE = "provenance"
+_MOST_BYTES = 999_000_000  # one value in SQLite holds 10⁹
 
 
 class _Provenance(Strict):
@@ -27,6 +28,8 @@ def export_model(registry: Registry, resolved: Resolved) -> bytes:
 
 def import_model(registry: Registry, name: str, content: bytes) -> Resolved:
     """Register an exported file, or an artifact that the library saved, as the next version of `name`."""
+    if len(content) > _MOST_BYTES:
+        raise InputError("file: a model of more than 1 GB does not fit in the database.")
     artifact = Artifact.from_bytes(content)
     try:
         provenance = _Provenance.model_validate(artifact.manifest.pop(_PROVENANCE, {}))
@@ -36,6 +39,8 @@ def import_model(registry: Registry, name: str, content: bytes) -> Resolved:
         raise InputError("file: this is not a chaoscast model, or it is damaged.") from error
     if provenance.digest not in (None, address):
         raise InputError("file: the model has been damaged or changed since it was exported.")
+    if artifact.arrays.keys() != emulator.to_artifact().arrays.keys():
+        raise InputError("file: the model is damaged: it holds arrays that are no part of it.")
     size = emulator.spec.parameter_count(emulator.schema)
     registry.settings.limits.enforce("model_parameters", size, "file", "ask the operator to raise it")
     emulator.check()

@@ -80,7 +80,7 @@ class Settings(BaseSettings):
     @property
     def scratch(self) -> Path:
         """A folder on this machine, for the temporary files of each job."""
-        return self.home / "scratch"
+        return self.home / "job-scratch"
 
     @property
     def job_threads(self) -> int:

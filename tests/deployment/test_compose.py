@@ -94,7 +94,7 @@ def test_the_files_own_commands_make_a_service_whose_machines_share_no_folder(tm
         forecast = api.call("POST", f"/v1/models/{model}/forecast", json=body).json()
         rollout = api.result(api.submit(f"/v1/models/{model}/rollouts", **body))
         np.testing.assert_array_equal(api.download(rollout["dataset"]), forecast["states"])
-        until(lambda: not list(tmp_path.glob("worker/scratch/*")), "the upload's copy to be swept")
+        until(lambda: not list(tmp_path.glob("worker/job-scratch/*")), "the upload's copy to be swept")
 
         for container in (api, worker):
             container.process.send_signal(signal.SIGTERM)  # as Docker does, to one process

@@ -42,8 +42,10 @@ def test_a_damaged_file_is_refused_and_leaves_no_version(tmp_path, outcome, expo
     changed, misshapen = Artifact.from_bytes(exported), outcome.emulator.to_artifact()
     changed.arrays["scaling/state_mean"] += 1
     misshapen.arrays.update({name: np.ones((9, 9)) for name in misshapen.arrays if name.startswith("weights/")})
+    padded = outcome.emulator.to_artifact()
+    padded.arrays["junk"] = np.zeros(10)
     with open_registry(home=tmp_path / "target") as registry:
-        for content in (b"", exported[:-8], changed.to_bytes(), misshapen.to_bytes(), Artifact({}, {}).to_bytes()):
+        for content in (b"", exported[:-8], *map(Artifact.to_bytes, (changed, misshapen, padded, Artifact({}, {})))):
             with pytest.raises(InputError, match="damaged"):
                 import_model(registry, "bad", content)
         assert registry.models.list().items == []

@@ -16,6 +16,7 @@ from chaoscast_registry.settings import Settings
 log = structlog.get_logger()
 
 _PERIOD_SECONDS = 0.5
+_JOB_ID = "[0-9a-f]" * 32  # the home may also hold files of its user's own
 
 
 class Sweeper:
@@ -43,7 +44,7 @@ class Sweeper:
             self._registry.doorbell.top_up(waiting)
 
     def delete_leftovers(self) -> None:
-        for folder in self._registry.settings.scratch.glob("*"):
+        for folder in self._registry.settings.scratch.glob(_JOB_ID):
             if not self._registry.leases.is_unfinished(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
         leftovers.sweep(self._registry.db, self._registry.files)
