@@ -1,18 +1,26 @@
-"""Bodies that may hold large arrays. The routes read these themselves, away from the event loop."""
+"""Request bodies. Any may be large, so they are read here and away from the event loop, and not by FastAPI."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
+from fastapi import Depends
+from fastapi.concurrency import run_in_threadpool
 from numpy.typing import NDArray
+from pydantic import BaseModel
 from pydantic_core import from_json
 from starlette.requests import Request
 
 from chaoscast_api.encoding import JSON, NPY
-from chaoscast_api.errors import Refusal
+from chaoscast_api.errors import Refusal, validated
 from chaoscast_emulators.base import InputError
+
+# Validation spends time and memory on each wrong item, except in these arrays and a forcing's, where it stops at one.
+_ARRAYS = ("history", "histories", "data", "past")
+_MOST_ITEMS = 500_000
 
 
 @dataclass(frozen=True)
@@ -24,11 +32,11 @@ class Received:
     query: Mapping[str, str]
 
     @classmethod
-    async def of(cls, request: Request, *reserved: str) -> Self:
+    async def of(cls, request: Request, *reserved: str, npy: bool = True) -> Self:
         """The query parameters that are `reserved` are the route's own, and no fields."""
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if media_type not in (JSON, NPY):
-            raise Refusal(415, f"Content-Type: send the body as {JSON}, or its array as {NPY}.")
+        if media_type != JSON and not (npy and media_type == NPY):
+            raise Refusal(415, f"Content-Type: send the body as {JSON}" + (f", or its array as {NPY}." if npy else "."))
         query = {name: value for name, value in request.query_params.items() if name not in reserved}
         if query and media_type == JSON:
             raise InputError(f"{next(iter(query))}: there is no such query parameter; fields go in the JSON body.")
@@ -42,12 +50,37 @@ class Received:
         return {name: _query_value(text) for name, text in self.query.items()} | {array_field: _array(self.content)}
 
 
+def json_body(model: type[BaseModel]) -> Any:
+    """The annotation of a route's body. `openapi.own_body` documents it."""
+
+    async def read(request: Request) -> BaseModel:
+        received = await Received.of(request, npy=False)
+        return await run_in_threadpool(lambda: validated(model, parse_json(received.content)))
+
+    return Depends(read)
+
+
 def parse_json(content: bytes) -> Any:
     """NaN is let through, so that validation can name the field that holds it."""
     try:
-        return from_json(content, allow_inf_nan=True)
+        document = from_json(content, allow_inf_nan=True)
     except ValueError as error:
         raise InputError(f"body: this is not JSON ({error}).") from None
+    if len(content) > _MOST_ITEMS and any(islice(_items(document), _MOST_ITEMS, None)):
+        raise InputError(f"body: apart from its histories and forcings, it may hold {_MOST_ITEMS:,} values at most.")
+    return document
+
+
+def _items(value: Any, field: str = "") -> Iterator[bool]:
+    """True for each value that is validated by itself."""
+    yield True
+    if isinstance(value, list):
+        for item in value:
+            yield from _items(item, field)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            is_array = isinstance(item, list) and (name in _ARRAYS or field == "forcing")
+            yield from _items(None if is_array else item, name)
 
 
 def _query_value(text: str) -> Any:

@@ -51,10 +51,6 @@ def validated(model: type[Model], fields: Any) -> Model:
         raise InputError(_describe(error.errors(include_input=False, include_url=False))) from None
 
 
-def not_json() -> Refusal:
-    return Refusal(415, "Content-Type: send the body as application/json.")
-
-
 def answer(error: Exception, scope: Scope) -> Response:
     status, detail = _classify(error, scope)
     # A detail may quote what the user sent, which need be neither short nor valid Unicode.
@@ -72,9 +68,7 @@ def _classify(error: BaseException, scope: Scope) -> tuple[int, str]:
     if any(isinstance(cause, OSError) and cause.errno == errno.ENOSPC for cause in (error, error.__cause__)):
         error = StorageFull()
     if isinstance(error, RequestValidationError):
-        if not isinstance(error.body, bytes):
-            return 422, _describe([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
-        error = not_json()
+        return 422, _describe([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
     if isinstance(error, HTTPException):
         unrouted = {404: f"There is nothing at {scope['path']}.", 405: f"{scope['path']} takes no {scope['method']}."}
         return error.status_code, unrouted.get(error.status_code, error.detail)
@@ -100,8 +94,6 @@ def _sentence(fault: Mapping[str, Any]) -> str:
     path = [part for part in fault["loc"] if fault["type"] == "extra_forbidden" or "[" not in str(part)]
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     match fault["type"]:
-        case "json_invalid":
-            return f"body: this is not JSON ({fault['ctx']['error']}, at character {fault['loc'][0]})."
         case "extra_forbidden":
             cause = "there is no such field"
         case "missing":
@@ -110,6 +102,8 @@ def _sentence(fault: Mapping[str, Any]) -> str:
             context = fault["ctx"]
             kind = context["discriminator"].strip("'")
             cause = f"there is no {kind} {context['tag'][:100]!r}; the choices are {context['expected_tags']}"
+        case "union_tag_not_found":
+            cause = f"it needs a {fault['ctx']['discriminator']}"
         case "value_error":
             cause = str(fault["ctx"]["error"])
             if not field or cause.startswith(f"{field}:"):

@@ -2,18 +2,16 @@
 
 from typing import Any
 
-from fastapi import Body, FastAPI
+from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from chaoscast_api.encoding import JSON, NPY
 from chaoscast_api.errors import PROBLEM_JSON, Problem
-from chaoscast_api.shapes.forecasts import ForecastBody, RolloutBody
-from chaoscast_api.shapes.inference import InferenceError, InferenceRequest
-from chaoscast_emulators.forecasting.request import BatchRequest
+from chaoscast_api.shapes.inference import InferenceError
 
 _REFERENCE = "#/components/schemas/{model}"
-_UNSEEN_BY_FASTAPI = (Problem, InferenceError, ForecastBody, BatchRequest, RolloutBody, InferenceRequest)
+_UNSEEN_BY_FASTAPI: list[type[BaseModel]] = [Problem, InferenceError]
 _FILE = {"schema": {"type": "string", "contentMediaType": "application/octet-stream"}}
 _FAULTS = {
     "4XX": "Refused: 401 and 403 for the key, 404 for what is not there, 409 for what is in use, 413, 415 and 422 "
@@ -22,13 +20,9 @@ _FAULTS = {
 }
 
 
-def examples(**bodies: dict[str, Any]) -> Any:
-    """The annotation of a JSON body that FastAPI reads."""
-    return Body(openapi_examples=_named(bodies))
-
-
-def own_body(model: type[BaseModel], *, npy: bool, **bodies: dict[str, Any]) -> dict[str, Any]:
-    """The `openapi_extra` of a route that reads its body itself."""
+def own_body(model: type[BaseModel], *, npy: bool = False, **bodies: dict[str, Any]) -> dict[str, Any]:
+    """The `openapi_extra` of a route whose body FastAPI does not read."""
+    _UNSEEN_BY_FASTAPI.append(model)
     content = {JSON: {"schema": _reference(model), "examples": _named(bodies)}} | ({NPY: _FILE} if npy else {})
     return {"requestBody": {"required": True, "content": content}}
 

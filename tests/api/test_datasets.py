@@ -74,6 +74,8 @@ def test_a_bad_upload_is_refused_before_it_is_a_job(api):
     assert upload(varaibles="x") == "varaibles: there is no such field."
     assert "more than once" in upload(variables="x", time="x")
     assert refusal(api.http.post("/v1/datasets", data={"file": "data.csv"}), 422).startswith("file: ")
+    two = [("file", (name, b"x\n1\n2\n")) for name in ("a.csv", "b.csv")]
+    assert "Too many files" in refusal(api.http.post("/v1/datasets", files=two), 400)
     assert api.http.get("/v1/jobs").json()["items"] == []
 
 

@@ -44,6 +44,7 @@ def test_a_bad_run_is_refused_with_its_cause(service, tank_model, route, change,
         ({"model": "../m"}, 422, "model: a name"),
         ({"variables": ["vorticity"]}, 422, "vorticity"),
         ({"candidates": [{"family": "oracle"}]}, 422, "there is no family 'oracle'"),
+        ({"candidates": [{"delays": 3}]}, 422, "candidates[0]: it needs a 'family'."),
         ({"candidates": [{"family": "linear", "delay": 3}]}, 422, "delay: there is no such field"),
         ({"candidates": [{"family": "linear", "delays": 1500}]}, 422, "too few"),
         ({"candidates": [{"family": "mlp", "hidden": [10**7] * 2}]}, 422, "hidden"),
@@ -79,6 +80,24 @@ def test_a_body_must_be_json_and_say_so(service, path):
     assert "not JSON" in refusal(service.http.post(path, content="{'steps': 1}", headers=as_json), 422)
     assert refusal(service.http.post(path, content="[]", headers=as_json), 422).startswith("body: ")
     assert service.http.post(path, content="[" * 100_000, headers=as_json).is_client_error
+
+
+@pytest.mark.parametrize(
+    ("path", "field"),
+    [
+        ("/v1/trainings", "candidates"),
+        ("/v1/models/any/reports", "leads"),
+        ("/v1/models/any/forecast", "variables"),
+        ("/v1/models/any/forecasts", "forcing"),
+    ],
+)
+def test_a_crowd_of_values_is_refused_before_each_is_found_wrong(service, path, field):
+    assert "500,000 values" in refusal(post(service, path, {field: [None] * 500_001}), 422)
+
+
+def test_long_histories_and_forcings_are_no_crowd(service, tank_model):
+    body = {"history": [[0.0]] * 300_000, "steps": 1, "forcing": {"rain": [0] * 600_000}}
+    assert "needs 300001 values" in refusal(post(service, f"/v1/models/{tank_model}/forecast", body), 422)
 
 
 def test_what_is_not_there_is_named(service, lorenz):

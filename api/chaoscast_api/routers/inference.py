@@ -22,7 +22,7 @@ _INPUTS = [
     {"name": "history", "shape": [1, 3], "datatype": "FP64", "data": [1.0, 1.0, 20.0]},
     {"name": "steps", "shape": [1], "datatype": "INT64", "data": [100]},
 ]
-_BODY = openapi.own_body(InferenceRequest, npy=False, plain={"id": "7", "inputs": _INPUTS})
+_BODY = openapi.own_body(InferenceRequest, plain={"id": "7", "inputs": _INPUTS})
 _BINARY = openapi.files(BINARY)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, File, Path, Response
 
 from chaoscast_api import encoding, openapi
+from chaoscast_api.decoding import json_body
 from chaoscast_api.previews import beginning
 from chaoscast_api.service import Service, Serving
 from chaoscast_api.shapes.common import Listing, Name, PagingQuery, PictureQuery, Ref
@@ -87,9 +88,9 @@ def list_aliases(name: Name, paging: PagingQuery, service: Serving) -> Aliases:
     return Aliases(aliases=service.registry.aliases.of([name])[name], moves=moves.items, next=moves.next)
 
 
-@router.put("/{name}/aliases/{alias}")
+@router.put("/{name}/aliases/{alias}", openapi_extra=openapi.own_body(AliasTarget, first={"version": 1}))
 def set_alias(
-    name: Name, alias: Alias, target: Annotated[AliasTarget, openapi.examples(first={"version": 1})], service: Serving
+    name: Name, alias: Alias, target: Annotated[AliasTarget, json_body(AliasTarget)], service: Serving
 ) -> AliasMove:
     """The next request to any replica sees it."""
     return service.registry.aliases.set(name, alias, target.version)

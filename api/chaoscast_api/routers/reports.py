@@ -6,6 +6,7 @@ import orjson
 from fastapi import APIRouter, Depends, Query, Response
 
 from chaoscast_api import encoding, openapi
+from chaoscast_api.decoding import json_body
 from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import Listing, PictureQuery, Ref
 from chaoscast_api.shapes.reports import ReportBody, ReportBrief, ReportFilter, ReportFormat, ReportView
@@ -21,7 +22,8 @@ from chaoscast_registry.work import ReportWork
 router = APIRouter(prefix="/v1", tags=["reports"])
 
 _WINGS = [{"name": "left", "box": {"x": [None, 0]}}, {"name": "right", "box": {"x": [0, None]}}]
-_EXAMPLES = openapi.examples(
+_BODY = openapi.own_body(
+    ReportBody,
     plain={"dataset": "the id of a dataset"},
     by_region={"dataset": "the id of a dataset", "leads": [1, 10, 100], "regions": _WINGS},
 )
@@ -34,8 +36,10 @@ def _report(id: str, service: Serving) -> Report:
 Found = Annotated[Report, Depends(_report)]
 
 
-@router.post("/models/{ref}/reports", status_code=202)
-def make_report(ref: Ref, body: Annotated[ReportBody, _EXAMPLES], service: Serving, submitter: Submitting) -> Job:
+@router.post("/models/{ref}/reports", status_code=202, openapi_extra=_BODY)
+def make_report(
+    ref: Ref, body: Annotated[ReportBody, json_body(ReportBody)], service: Serving, submitter: Submitting
+) -> Job:
     """Errors by region and lead, and the climate of a long run. The job's result is `{"report": id}`."""
 
     def prepare() -> ReportWork:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter
 
-from chaoscast_api.openapi import examples
+from chaoscast_api.decoding import json_body
+from chaoscast_api.openapi import own_body
 from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import Answer
 from chaoscast_api.submitting import Submitting
@@ -15,7 +16,9 @@ from chaoscast_registry.work import SimulationWork
 router = APIRouter(prefix="/v1", tags=["datasets"])
 
 _LORENZ = {"system": "lorenz63", "samples": 10_000, "dt": 0.01}
-_EXAMPLES = examples(plain=_LORENZ, forced_and_noisy=_LORENZ | {"forcing": {"sigma": {"ramp": [7, 15]}}, "noise": 0.01})
+_BODY = own_body(
+    Simulation, plain=_LORENZ, forced_and_noisy=_LORENZ | {"forcing": {"sigma": {"ramp": [7, 15]}}, "noise": 0.01}
+)
 
 
 class Systems(Answer):
@@ -27,8 +30,8 @@ def list_systems() -> Systems:
     return Systems(systems=describe_systems())
 
 
-@router.post("/simulations", status_code=202)
-def simulate(simulation: Annotated[Simulation, _EXAMPLES], service: Serving, submitter: Submitting) -> Job:
+@router.post("/simulations", status_code=202, openapi_extra=_BODY)
+def simulate(simulation: Annotated[Simulation, json_body(Simulation)], service: Serving, submitter: Submitting) -> Job:
     """The job's result is `{"dataset": id}`."""
 
     def prepare() -> SimulationWork:

@@ -5,7 +5,8 @@ from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter
 
-from chaoscast_api.openapi import examples
+from chaoscast_api.decoding import json_body
+from chaoscast_api.openapi import own_body
 from chaoscast_api.service import Service, Serving
 from chaoscast_api.shapes.common import Answer
 from chaoscast_api.shapes.models import Leaderboard, Training
@@ -25,7 +26,8 @@ from chaoscast_registry.work import TrainingWork
 router = APIRouter(prefix="/v1", tags=["models"])
 
 _SEARCH = {"model": "lorenz", "dataset": "the id of a dataset"}
-_EXAMPLES = examples(
+_BODY = own_body(
+    Training,
     default_search=_SEARCH,
     given_candidates=_SEARCH | {"candidates": [{"family": "mlp"}, {"family": "linear", "delays": 8}], "repeats": 3},
     without_a_region=_SEARCH | {"exclude": [{"name": "right", "box": {"x": [0, None]}}]},
@@ -43,8 +45,8 @@ def list_families() -> Families:
     return Families(families={spec.model_fields["family"].default: spec.model_json_schema() for spec in specs})
 
 
-@router.post("/trainings", status_code=202)
-def train(training: Annotated[Training, _EXAMPLES], service: Serving, submitter: Submitting) -> Job:
+@router.post("/trainings", status_code=202, openapi_extra=_BODY)
+def train(training: Annotated[Training, json_body(Training)], service: Serving, submitter: Submitting) -> Job:
     """Try candidates and register the best. The job's result is `{"model": name, "version": number}`."""
 
     def prepare() -> TrainingWork:
