@@ -69,6 +69,14 @@ def test_an_upload_keeps_its_text_as_text(page, tmp_path):
     expect(page.get_by_role("link", name=MARKUP)).to_have_count(0)
 
 
+def test_a_run_past_the_year_9999_shows_its_times_as_numbers(page, client):
+    years = pd.date_range("1900", periods=60, freq="YS")
+    wave = pd.Series(np.sin(np.arange(60)), years)
+    model = client.train("console-years", wave, candidates=[{"family": "linear", "delays": 2}])
+    page.goto(f"/#/datasets/{model.rollout(wave, 20_000, stride=10_000).id}")
+    expect(page.get_by_role("cell", name="10,059")).to_be_visible()
+
+
 def test_a_failed_job_says_why(page):
     page.goto("/#/upload")
     page.get_by_label("File").set_input_files(

@@ -54,7 +54,7 @@ function firstRows(dataset, rows) {
     .slice(0, PREVIEW.columns)
     .map((name, at) => ({ title: title(name), cell: (index) => number(values(index)[at], 6), numeric: true }));
   const time = (index) =>
-    dataset.time_unit ? rows.times[index].replace("T00:00:00", "") : number(rows.times[index], 9);
+    typeof rows.times[index] === "string" ? rows.times[index].replace("T00:00:00", "") : number(rows.times[index], 9);
   return table("First rows", [{ title: "Time", cell: time }, ...columns], [...rows.times.keys()]);
 }
 
