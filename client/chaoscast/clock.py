@@ -9,6 +9,9 @@ from pandas.api.types import is_numeric_dtype
 from chaoscast.errors import Refused
 from chaoscast.frames import Floats, Times, numbers
 
+ROWS_TO_TELL = 50
+"""How many rows show a history's step. Even a model that reads one must not be fed a series at another step."""
+
 _JITTER = 0.25  # of a step: time stamps are often rounded
 _DRIFT = 1e-3
 _SECONDS = {"seconds": 1, "days": 86_400}
@@ -21,6 +24,14 @@ class Clock:
     """What `dt` counts, if the model has dates."""
     lead: int = 1
     """How many samples of its training data one step covers."""
+    plain_unit: str | None = None
+    """What `dt` counts, if the model's times were plain numbers with a unit."""
+
+    def check_unit(self, unit: str | None) -> None:
+        """Of a history's plain times. `s` and `seconds` are taken for the same."""
+        shorter, longer = sorted(((unit or "").casefold(), (self.plain_unit or "").casefold()), key=len)
+        if not longer.startswith(shorter):
+            raise Refused(f"history: its times are in {unit}, but the model's are in {self.plain_unit}. Convert them.")
 
     def reads(self, times: Times) -> bool:
         """Whether these times can be compared with `dt` as they stand."""
@@ -45,13 +56,17 @@ class Clock:
         usual = np.nanmedian(gaps)
         if usual <= 0 and len(np.unique(times)) == len(times) and not times.is_monotonic_increasing:
             raise Refused("history: the rows must be in the order of time, ending at the present.")
+        # Finer rows are one month apart too, where they pass from one month to the next.
+        if self.unit and len(finer := np.flatnonzero((gaps == 0) & (times[1:] != times[:-1]))):
+            days = (times[finer[-1] + 1] - times[finer[-1]]) / pd.Timedelta(days=1)
+            raise self.refusal(0, f"{days:.6g} days")
         if not even[-1] and abs(usual - 1) >= _JITTER:
-            raise self._wrong_step(times, usual)
+            raise self.refusal(usual)
         if gaps[-1] < 1 - _JITTER:
             raise Refused(f"history: the last row, at {times[-1]}, is not a step after the one before it.")
         last = gaps[np.flatnonzero(~even).max(initial=-1) + 1 :]
         if len(last) and abs(last.mean() - 1) > _DRIFT + 2 * np.ptp(last) / len(last):
-            raise self._wrong_step(times, last.mean())
+            raise self.refusal(last.mean())
         return len(last) + 1
 
     def describe(self, steps: float = 1) -> str:
@@ -65,10 +80,6 @@ class Clock:
             f"history: its rows are {apart or self.describe(steps)} apart, but the model's dt is {self.describe()}. "
             + (f"To take one row in {every}, set `every` to {every}." if divides else "Nothing is resampled unasked.")
         )
-
-    def _wrong_step(self, times: Times, steps: float) -> Refused:
-        apart = f"{(times[-1] - times[-2]) / pd.Timedelta(days=1):.6g} days" if steps == 0 and self.unit else None
-        return self.refusal(steps, apart)
 
     def _count(self, times: Times, present: Times) -> Floats:
         if not isinstance(times, pd.DatetimeIndex):

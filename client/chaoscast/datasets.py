@@ -85,8 +85,10 @@ class Dataset:
         require("xarray", "to_xarray")
         return with_units(self.to_pandas(start, stop).to_xarray(), self.info["units"])
 
-    def plot(self, variables: list[str] | None = None, start: int | None = None, stop: int = 5000) -> "Figure":
-        """The first rows of the first few variables, unless others are asked for."""
+    def plot(self, variables: list[str] | None = None, start: int | None = None, stop: int | None = None) -> "Figure":
+        """The first few variables over the 5,000 rows from `start`, unless others are asked for."""
+        if stop is None:
+            stop = slice(start, None).indices(self.samples)[0] + 5000
         return draw_series(self.to_pandas(start, stop), variables, self.info["units"])
 
     def figure(self) -> Picture:

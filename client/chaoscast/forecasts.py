@@ -1,7 +1,9 @@
 """A forecast, with how far it can be trusted."""
 
+import csv
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TABLES = ("states", "lower", "upper", "members", "quantiles")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,12 +94,13 @@ class Forecast:
             parts |= {f"_q{level:g}": table for level, table in zip(self.levels, self.quantiles, strict=True)}
         elif self.members is not None:
             parts |= {f"_member{number}": table for number, table in enumerate(self.members)}
-        # A spreadsheet would run a name that begins like a formula.
-        names = [f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name for name in self.variables]
+        # A spreadsheet would run a name that begins like a formula, and some split cells at semicolons or tabs.
+        names = [f"'{name}" if _FORMULA.match(name) else name for name in self.variables]
         columns = [name + suffix for suffix in parts for name in names]
         table = pd.DataFrame(np.hstack(list(parts.values())), self.index, columns)
         table.insert(len(columns), "trusted", np.arange(len(table)) < self.trusted_steps, allow_duplicates=True)
-        table.to_csv(target, lineterminator="\n")
+        splits = any(mark in name for name in names for mark in ";\t\r")
+        table.to_csv(target, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC if splits else csv.QUOTE_MINIMAL)
 
     def to_xarray(self) -> "xarray.Dataset":
         """For each variable `x`: `x`, `x_lower`, `x_upper`, and an ensemble's `x_members` or `x_quantiles`."""

@@ -76,14 +76,18 @@ def might_be_times(column: "pd.Series[Any]") -> bool:
     return len(column) > 2 and column.is_monotonic_increasing and column.iloc[0] < column.iloc[-1]
 
 
-def with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
-    """Where a frame has no times, and its row numbers show that rows were dropped, an empty row for each gap."""
-    if index_times(frame) is not None or any(might_be_times(column) for _, column in frame.items()):
-        return frame
+def rows_after_gaps(frame: pd.DataFrame) -> NDArray[np.intp]:
+    """Of a frame whose index only numbers its rows: the positions before which some were dropped."""
     strides = np.diff(frame.index)
     if len(strides) == 0 or strides.min() <= 0:
-        return frame
-    return frame.reindex(frame.index.union(frame.index[:-1][strides > strides.min()] + 1))
+        return np.empty(0, dtype=np.intp)
+    return np.flatnonzero(strides > strides.min()) + 1
+
+
+def unit_of(label: object) -> str | None:
+    """As in `time (h)`."""
+    found = _UNIT.search(str(label))
+    return found[0].strip()[1:-1] if found else None
 
 
 def time_index(times: Sequence[Any]) -> Times:

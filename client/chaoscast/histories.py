@@ -7,9 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaoscast.clock import Clock
+from chaoscast.clock import ROWS_TO_TELL, Clock
 from chaoscast.errors import Refused
-from chaoscast.frames import Floats, Times, column_names, find_column, might_be_times, numbers, split_times, with_gaps
+from chaoscast.frames import (
+    Floats,
+    Times,
+    column_names,
+    find_column,
+    might_be_times,
+    numbers,
+    rows_after_gaps,
+    split_times,
+    unit_of,
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,8 @@ def is_plain(frame: pd.DataFrame, needs: Needs) -> bool:
 def from_frame(frame: pd.DataFrame, needs: Needs) -> History:
     if frame.empty:
         raise Refused("history: it is empty.")
-    times, table = split_times(with_gaps(frame), needs.variables + needs.forcings)
+    times, table = split_times(frame, needs.variables + needs.forcings)
+    even = len(frame) - (int(rows_after_gaps(frame).max(initial=0)) if times is None else 0)
     names = column_names(table)
     recorded = {name: at for name in needs.forcings if (at := find_column(name, names)) is not None}
     variables = _variable_columns(table, names, needs, set(recorded.values()))
@@ -74,10 +85,11 @@ def from_frame(frame: pd.DataFrame, needs: Needs) -> History:
         if isinstance(times, pd.DatetimeIndex):
             raise Refused("history: it has dates, but the model learnt from data without, so its dt cannot be checked.")
         times = None
-    times = None if times is None else needs.clock.as_read(times)
+    if times is not None:
+        needs.clock.check_unit(unit_of(times.name))
+        times = needs.clock.as_read(times)
+        even = needs.clock.even_rows(times[-max(needs.useful_rows, ROWS_TO_TELL) :])
     values = numbers(table.iloc[-needs.useful_rows :, [*variables.values(), *recorded.values()]], "history")
-    # Even a model that reads one row must not be fed a series at another step.
-    even = len(table) if times is None else needs.clock.even_rows(times[-max(needs.useful_rows, 50) :])
     states, forcing = values[:, : len(variables)], values[:, len(variables) :]
     kept = _complete_rows(values, even, needs)
     return History(

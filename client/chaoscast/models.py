@@ -49,7 +49,9 @@ class Model:
         self.history_needed: int = info["history_needed"]
         self.equations: list[str] | None = info["equations"]
         self.notes: list[str] = info["notes"]
-        clock = Clock(self.dt, info["time_unit"], info["plan"]["lead"] if info["plan"] else 1)
+        clock = Clock(
+            self.dt, info["time_unit"], info["plan"]["lead"] if info["plan"] else 1, info["units"].get("time")
+        )
         self._needs = Needs(self.variables, self.forcings, clock, info["shared"], self.history_needed, info["context"])
 
     @classmethod
@@ -137,12 +139,17 @@ class Model:
         stride: int | None = None,
         quantiles: Sequence[float] | None = None,
     ) -> Job[Rollout]:
-        stride = max(round(rollout.dt / self.dt), 1) if stride is None else stride
+        before = rollout.info["source"]
+        stride = before.get("stride") if stride is None else stride
+        quantiles = before.get("quantiles") if quantiles is None else list(quantiles) or None
         body = given(continue_from=rollout.id, steps=steps, forcing=forcing, stride=stride, quantiles=quantiles)
         return self._start_rollout(body)
 
     def continue_rollout(self, rollout: Dataset, steps: int, **options: Any) -> Rollout:
-        """Go on where a rollout ended, with the numbers of one long run. It keeps the stride unless given another."""
+        """Go on where a rollout ended, with the numbers of one long run.
+
+        It keeps the stride and the quantiles unless given others; `quantiles=[]` stores every member.
+        """
         return self.start_continuation(rollout, steps, **options).see_through()
 
     def start_report(self, data: Source, **options: Unpack[ReportOptions]) -> Job[Report]:

@@ -33,4 +33,6 @@ class Session:
 def _form_value(value: Any) -> str | list[str]:
     if isinstance(value, str) or not hasattr(value, "__iter__"):
         return str(value)
-    return [str(name) for name in value] or ""
+    names = [str(name) for name in value]
+    # A form may have a thousand fields, and a grid has more sites than that.
+    return names if any("," in name for name in names) else ",".join(names)

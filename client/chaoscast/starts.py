@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from chaoscast import forcings, histories
+from chaoscast.clock import ROWS_TO_TELL
 from chaoscast.datasets import Dataset, Source, upload_at
 from chaoscast.errors import JobFailed, Refused
 from chaoscast.frames import column_names, find_column, numbers
@@ -18,7 +19,7 @@ from chaoscast.histories import History, Needs
 from chaoscast.options import ReadOptions, given
 from chaoscast.session import Session
 from chaoscast.transport import Record
-from chaoscast.uploads import as_frame, is_xarray
+from chaoscast.uploads import Data, as_frame, is_xarray
 
 Moment: TypeAlias = str | float | date | np.datetime64 | pd.Period
 
@@ -107,27 +108,33 @@ def _stored(
         yield source
         return
     read = given(variables=None if needs.shared else needs.variables, forcings=needs.forcings)
-    asked, dt = dict(options.get("read", {})), needs.clock.dt / options.get("every", needs.clock.lead)
-    try:
-        dataset = upload_at(session, source, read | asked, dt)
-    except JobFailed:
-        if not supplied:
-            raise
-        # A forcing that the caller supplies need not be in the file.
-        read["forcings"] = [name for name in needs.forcings if name not in supplied]
-        dataset = upload_at(session, source, read | asked, dt)
+    dt = needs.clock.dt / options.get("every", needs.clock.lead)
+    dataset = _upload(session, source, read | dict(options.get("read", {})), dt, supplied)
     try:
         yield dataset
     finally:
         dataset.delete()
 
 
+def _upload(session: Session, data: Data, read: Record, dt: float, supplied: Collection[str]) -> Dataset:
+    """A forcing that the caller supplies need not be in the file. The past of each that is there still counts."""
+    try:
+        return upload_at(session, data, read, dt)
+    except JobFailed as failure:
+        absent = [name for name in supplied if f"forcings: the file has no column {name!r}" in str(failure)]
+        if not absent:
+            raise
+    present = [name for name in read["forcings"] if name not in absent]
+    return _upload(session, data, read | {"forcings": present}, dt, set(supplied) - set(absent))
+
+
 def _around(dataset: Dataset, needs: Needs, stop: int, every: int, ahead: int) -> tuple[pd.DataFrame, int]:
     """The rows of one fragment on both sides of `stop`, and where that lies among them."""
+    needs.clock.check_unit(dataset.info["units"].get("time"))
     steps = dataset.dt * every / needs.clock.dt
     if dataset.time_unit is None and not math.isclose(steps, 1, rel_tol=1e-3):
         raise needs.clock.refusal(steps)
-    first = max(stop - max(needs.useful_rows, 2) * every, 0)
+    first = max(stop - max(needs.useful_rows, ROWS_TO_TELL) * every, 0)
     frame = dataset.to_pandas(first, min(stop + (ahead + 1) * every, dataset.samples))
     if frame.index.nlevels == 1:
         return frame, stop - first

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pandas.api.types import is_bool_dtype, is_float_dtype
 
 from chaoscast.errors import Refused
 from chaoscast.extras import require
-from chaoscast.frames import column_names, index_times, numbers, with_gaps
+from chaoscast.frames import column_names, index_times, numbers, rows_after_gaps
 from chaoscast.transport import Record
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def _write(data: Any, folder: Path) -> tuple[Path, Record]:
         _xarray_dataset(data).to_netcdf(path := folder / "xarray.nc")
         return path, {}
     if (frame := as_frame(data)) is not None:
-        table, implied = _flattened(with_gaps(frame))
+        table, implied = _flattened(frame)
         table.to_csv(path := folder / "dataframe.csv", index=False, na_rep="NaN")
         return path, implied
     np.save(path := folder / "array.npy", numbers(data, "data"))
@@ -96,4 +96,14 @@ def _flattened(frame: pd.DataFrame) -> tuple[pd.DataFrame, Record]:
             implied[role] = role if level.name is None else str(level.name)
             if implied[role] not in table.columns:
                 table.insert(0, implied[role], level)
+    if not implied and "index" not in table.columns:
+        _add_index(table, rows_after_gaps(frame))
     return table, implied
+
+
+def _add_index(table: pd.DataFrame, gaps: NDArray[np.intp]) -> None:
+    """Where the reader needs one: to split where it starts again, or to see a header before `1` or `# cases`."""
+    begins_with_a_word = next(iter(table.columns), "")[:1].isalpha()
+    if len(gaps) or not begins_with_a_word:
+        index = np.concatenate([np.arange(length) for length in np.diff([0, *gaps, len(table)])])
+        table.insert(table.shape[1] if begins_with_a_word else 0, "index", index)

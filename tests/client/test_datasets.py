@@ -1,5 +1,7 @@
 """What goes up comes back the same, from every kind of data."""
 
+import calendar
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,19 @@ def test_awkward_names_and_narrow_types_survive(client):
     np.testing.assert_array_equal(back, frame.astype(float))
 
 
+@pytest.mark.parametrize("columns", [[3], [1, 2], [0.5, 1.5], ["# cases", "b"]])
+def test_names_that_look_like_data_or_a_comment_stay_names(client, columns):
+    frame = pd.DataFrame(np.random.default_rng(5).normal(size=(30, len(columns))), columns=columns)
+    dataset = client.upload(frame)
+    assert dataset.variables == list(map(str, columns))
+    np.testing.assert_array_equal(dataset.to_numpy(), frame)
+
+
+def test_more_variables_can_be_named_than_a_form_has_fields(client):
+    names = [f"x{at}" for at in range(1, 1100)]
+    assert client.upload(np.random.default_rng(6).normal(size=(4, 1100)), variables=names).variables == names
+
+
 def test_trajectories_come_from_an_array_or_a_two_level_index(client):
     runs = np.random.default_rng(2).normal(size=(3, 20, 2))
     dataset = client.upload(runs, dt=0.5)
@@ -36,9 +51,23 @@ def test_trajectories_come_from_an_array_or_a_two_level_index(client):
 def test_dropped_and_masked_rows_are_gaps(client):
     values = np.random.default_rng(3).normal(size=40)
     hidden = np.isin(np.arange(40), [10, 11, 30])
-    for data in (pd.Series(values)[~hidden], np.ma.masked_array(values, hidden)):
+    rising = pd.DataFrame({"a": values, "total": np.cumsum(values**2)})
+    for data in (pd.Series(values)[~hidden], rising[~hidden], np.ma.masked_array(values, hidden)):
         dataset = client.upload(data)
         assert (dataset.samples, dataset.fragments) == (37, 3)
+
+
+def test_a_time_column_outweighs_the_row_numbers(client):
+    frame = pd.DataFrame({"time": np.arange(6) / 2, "a": np.sin(np.arange(6))}, [0, 1, 2, 5, 6, 7])
+    dataset = client.upload(frame)
+    assert (dataset.variables, dataset.fragments, dataset.dt) == (["a"], 1, 0.5)
+
+
+def test_a_table_of_months_may_lack_a_year(client):
+    table = pd.DataFrame(np.random.default_rng(7).normal(size=(6, 12)), columns=calendar.month_abbr[1:])
+    table.insert(0, "year", range(2000, 2006))
+    dataset = client.upload(table.drop(3))
+    assert (dataset.samples, dataset.fragments, dataset.time_unit) == (60, 2, "months")
 
 
 def test_an_xarray_grid_becomes_sites_with_units(client):
@@ -51,11 +80,12 @@ def test_an_xarray_grid_becomes_sites_with_units(client):
 
 
 def test_saving_plotting_and_deleting(client, tmp_path):
-    dataset = client.simulate("lorenz63", np.int64(50), seed=3)
+    dataset = client.simulate("lorenz63", np.int64(5050), seed=3)
     assert dataset.dt == client.systems()["lorenz63"]["dt"]
     np.testing.assert_array_equal(np.load(dataset.save(tmp_path / "a.npy")), dataset.to_numpy())
     assert list(pd.read_parquet(dataset.save(tmp_path / "a.parquet")).columns) == ["time", "x", "y", "z"]
-    np.testing.assert_array_equal(dataset.plot(["z"]).axes[0].lines[0].get_ydata(), dataset.to_numpy()[:, 2])
+    np.testing.assert_array_equal(dataset.plot(["z"]).axes[0].lines[0].get_ydata(), dataset.to_numpy()[:5000, 2])
+    np.testing.assert_array_equal(dataset.plot(["z"], -5).axes[0].lines[0].get_ydata(), dataset.to_numpy(-5)[:, 2])
     with pytest.raises(Refused, match=r"\.csv"):
         dataset.save(tmp_path / "a.docx")
 

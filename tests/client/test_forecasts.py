@@ -1,6 +1,8 @@
 """Forecasts through the client, held against the laws that made the data."""
 
+import io
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -56,8 +58,10 @@ def test_a_history_at_another_step_is_refused(client, circle_model, circle, tank
     coarse.to_csv(tmp_path / "coarse.csv")
     with pytest.raises(Refused, match=r"0\.5 apart, but the model's dt is 0\.25"):
         circle_model.forecast(tmp_path / "coarse.csv", 5)
-    with pytest.raises(Refused, match="1 days apart, but the model's dt is 1 months"):
-        tank_model.forecast(tank.set_axis(pd.date_range("2000-01-01", periods=300)), 5, forcing={"rain": 0.5})
+    daily = tank.set_axis(pd.date_range(end="2000-11-01", periods=300))
+    for history in (daily, client.upload(daily)):
+        with pytest.raises(Refused, match="1 days apart, but the model's dt is 1 months"):
+            tank_model.forecast(history, 5, forcing={"rain": 0.5})
 
 
 def test_a_model_with_a_lead_takes_every_nth_row_when_asked(client, circle, name, tmp_path):
@@ -140,6 +144,20 @@ def test_a_file_need_not_hold_a_forcing_that_is_given(tank_model, tank, tmp_path
         tank_model.forecast(tmp_path / "level.csv", 3)
 
 
+def test_a_files_forcing_counts_though_another_is_absent(client, tank, name, tmp_path):
+    record = tank.assign(sun=np.sin(np.arange(len(tank)) ** 2))
+    candidates = [{"family": "linear", "delays": 2, "ridge": 1e-12}]
+    model = client.train(name, record, forcings=["rain", "sun"], candidates=candidates)
+    tank.to_csv(tmp_path / "sunless.csv")
+    forecast = model.forecast(tmp_path / "sunless.csv", 3, forcing={"rain": 0.5, "sun": 0})
+    np.testing.assert_allclose(forecast.states[:, 0], tank_law(tank, [0.5] * 3), atol=1e-6)
+
+
+def test_no_name_becomes_a_formula_in_a_spreadsheet(circle_model, circle):
+    replace(circle_model.forecast(circle, 1), variables=[" =a", "b;=c"]).to_csv(text := io.StringIO())
+    assert text.getvalue().startswith(""""time","' =a","b;=c",""")
+
+
 def test_the_services_warnings_are_python_warnings_at_the_callers_line(tank_model, tank):
     with warnings.catch_warnings(record=True, action="always") as caught:
         forecast = tank_model.forecast(tank, 5, forcing={"rain": 50})
@@ -196,3 +214,8 @@ def test_a_continued_rollout_equals_one_long_run(circle_model, circle):
     joined = pd.concat([first.to_pandas(), circle_model.continue_rollout(first, 300).to_pandas()])
     pd.testing.assert_frame_equal(joined, circle.iloc[109::10], atol=1e-6)
     np.testing.assert_allclose(first.climate["mean"], circle.iloc[100:400].mean(), atol=1e-6)
+
+
+def test_a_continued_ensemble_keeps_its_quantiles(circle_model, circle):
+    first, whole = (circle_model.rollout(circle, steps, members=5, quantiles=[0.1, 0.9]) for steps in (10, 20))
+    np.testing.assert_array_equal(circle_model.continue_rollout(first, 10).to_numpy(), whole.to_numpy()[:, 10:])

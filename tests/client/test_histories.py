@@ -57,6 +57,28 @@ def test_dates_are_counted_in_the_models_unit(times, dt, unit):
         from_frame(series(times[::2]), needs(dt, unit))
 
 
+@pytest.mark.parametrize(
+    ("step", "end", "unit"), [("D", "2020-03-01", "months"), ("SMS", "2020-03-01", "months"), ("MS", "2020", "years")]
+)
+def test_finer_dates_are_refused_even_where_they_end_on_a_new_month_or_year(step, end, unit):
+    with pytest.raises(Refused, match="days apart"):
+        from_frame(series(pd.date_range(end=end, periods=40, freq=step)), needs(1, unit))
+
+
+def test_plain_times_must_be_in_the_models_unit():
+    hourly = Needs(["x"], [], Clock(1, None, plain_unit="h"), False, fewest_rows=1, useful_rows=40)
+    frame = series(np.arange(9.0))
+    for label in ("time", "time (h)", "Time [hours]"):
+        assert len(from_frame(frame.reset_index(names=label), hourly).states) == 9
+    with pytest.raises(Refused, match="in min, but the model's are in h"):
+        from_frame(frame.reset_index(names="time (min)"), hourly)
+
+
+def test_dropped_rows_are_a_gap_in_a_variable_that_only_rises():
+    frame = pd.DataFrame({"x": np.arange(20.0) ** 2}).drop([14, 15])
+    np.testing.assert_array_equal(from_frame(frame, needs(1)).states, frame.loc[16:])
+
+
 def test_a_temperature_called_t_is_not_the_time():
     frame = pd.DataFrame({"T": [3.0, 1, 2], "U": [1.0, 5, 2]})
     assert from_frame(frame, needs(1, shared=True)).sites == ["T", "U"]
