@@ -14,7 +14,7 @@ test: $(INSTALLED)
 	$(BIN)/lint-imports
 	$(BIN)/python -c "from chaoscast_emulators import kernels; kernels.warm()" & warming=$$!; \
 		$(BIN)/mypy; typed=$$?; wait $$warming && exit $$typed
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 studies: $(INSTALLED)
 	$(BIN)/python -m studies

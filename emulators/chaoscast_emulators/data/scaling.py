@@ -8,6 +8,8 @@ import numpy as np
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.data.trajectories import Trajectories
 
+_NARROW = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
@@ -36,7 +38,13 @@ class Scaling:
 
 
 def moments(table: Floats) -> tuple[Floats, Floats]:
-    # A constant column maps to exactly zero; its computed spread would be rounding error.
-    constant = np.ptp(table, axis=0) == 0
-    mean = np.where(constant, table[0], table.mean(axis=0))
-    return mean, np.where(constant, np.where(mean == 0, 1.0, np.abs(mean)), table.std(axis=0))
+    """Each column's mean and scale. A constant one maps to exactly zero: its computed spread would be rounding."""
+    columns = by_column(table)
+    constant = np.ptp(columns, axis=1) == 0
+    mean = np.where(constant, table[0], columns.mean(axis=1))
+    return mean, np.where(constant, np.where(mean == 0, 1.0, np.abs(mean)), columns.std(axis=1))
+
+
+def by_column(table: Floats) -> Floats:
+    """The transpose. NumPy sums down a narrow table several times slower than along a copy of its columns."""
+    return np.ascontiguousarray(table.T) if table.shape[1] <= _NARROW else table.T

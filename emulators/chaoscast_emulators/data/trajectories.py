@@ -65,20 +65,30 @@ class Trajectories:
     def fragments(self) -> Iterator[slice]:
         return map(slice, self.bounds[:-1].tolist(), self.bounds[1:].tolist())
 
-    def rows_before(self) -> Integers:
-        """For each row, how many rows of its fragment come before it."""
-        return np.arange(len(self)) - np.repeat(self.bounds[:-1], self.lengths)
+    def fragment_of(self, rows: Integers) -> Integers:
+        return np.searchsorted(self.bounds, rows, side="right") - 1
 
-    def rows_after(self) -> Integers:
-        """For each row, how many rows of its fragment follow it."""
-        return np.repeat(self.bounds[1:], self.lengths) - 1 - np.arange(len(self))
+    def rows_before(self, rows: Integers | None = None) -> Integers:
+        """For each row, or each of `rows`, how many rows of its fragment come before it."""
+        if rows is None:
+            return np.arange(len(self)) - np.repeat(self.bounds[:-1], self.lengths)
+        return rows - self.bounds[self.fragment_of(rows)]
+
+    def rows_after(self, rows: Integers | None = None) -> Integers:
+        """For each row, or each of `rows`, how many rows of its fragment follow it."""
+        if rows is None:
+            return np.repeat(self.bounds[1:] - 1, self.lengths) - np.arange(len(self))
+        return self.bounds[self.fragment_of(rows) + 1] - 1 - rows
 
     def times(self) -> Floats:
         return np.repeat(self.start_times, self.lengths) + self.rows_before() * self.schema.dt
 
     def starts(self, history: int, steps: int = 1) -> Integers:
         """The rows that end `history` rows of one fragment, and have `steps` more of it ahead."""
-        return np.flatnonzero((self.rows_before() >= history - 1) & (self.rows_after() >= steps))
+        history, steps = max(history, 1), max(steps, 0)
+        counts = np.maximum(self.lengths - (history - 1) - steps, 0)
+        rows: Integers = np.repeat(self.bounds[:-1] + history - 1 - (counts.cumsum() - counts), counts)
+        return rows + np.arange(len(rows))
 
     def pick(self, variables: Sequence[str] | None = None, forcings: Sequence[str] | None = None) -> Self:
         """A choice of columns, as in `Schema.picked`."""
@@ -99,8 +109,9 @@ class Trajectories:
     def keep(self, kept: Flags) -> Self:
         """The flagged rows. Fragments are cut wherever a row is dropped."""
         rows = np.flatnonzero(kept)
-        opens = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (self.rows_before()[rows] == 0))
-        return self._regrouped(rows, opens, self.schema)
+        follows_kept = np.roll(kept, 1)
+        follows_kept[self.bounds[:-1]] = False
+        return self._regrouped(rows, np.flatnonzero(~follows_kept[rows]), self.schema)
 
     def thinned(self, lead: int) -> Self:
         """Steps of `lead` samples. Each phase becomes a fragment, so no row is lost.
@@ -136,11 +147,12 @@ class Trajectories:
         )
 
     def _regrouped(self, rows: Integers, opens: Integers, schema: Schema) -> Self:
+        firsts = rows[opens]
         return replace(
             self,
             schema=schema,
-            states=self.states[rows],
-            forcing=self.forcing[rows],
+            states=self.states.take(rows, axis=0),
+            forcing=self.forcing.take(rows, axis=0),
             bounds=np.append(opens, len(rows)),
-            start_times=self.times()[rows[opens]],
+            start_times=self.start_times[self.fragment_of(firsts)] + self.rows_before(firsts) * self.schema.dt,
         )

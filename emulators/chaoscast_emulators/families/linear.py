@@ -60,7 +60,8 @@ class LinearSpec(WindowedSpec):
         plain = rows.shape[2] - self._modulators
         ones = np.ones((len(rows), 1))
         window = np.hstack([ones, rows[:, :, :plain].reshape(len(rows), -1)])
-        return (np.hstack([ones, rows[:, 0, plain:]])[:, :, None] * window[:, None]).reshape(len(rows), -1)
+        design: Floats = np.hstack([ones, rows[:, 0, plain:]])[:, :, None] * window[:, None]
+        return design.reshape(len(rows), -1)
 
     def stepper(self, weights: NamedArrays) -> Stepper:
         from chaoscast_emulators.kernels.linear import run_linear

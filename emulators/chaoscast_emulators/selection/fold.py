@@ -10,7 +10,7 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.training.closed_loop import Errors, Validation
 
-_HELD_SITE_EVERY = 4
+_HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Fold:
         names = self.train.schema.variables
         if len(names) == 1:
             return self
-        unseen = np.s_[1::_HELD_SITE_EVERY]
+        unseen = np.s_[1 :: max(_HELD_SITE_EVERY, len(names) // _ENOUGH_SITES)]
         train = self.train.pick(np.delete(np.array(names, dtype=object), unseen).tolist())
         if score_all:
             return replace(self, train=train)

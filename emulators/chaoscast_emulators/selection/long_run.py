@@ -12,7 +12,7 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import LongRun
 
-_MEMBERS = 4
+_MEMBERS, _MOST_SITES = 4, 128
 _WORK, _FEWEST_STEPS, _MOST_STEPS = 1e9, 2000, 100_000  # a check takes about a tenth of a second
 _MOST_VALUES = 20_000_000
 _ESCAPED = 100.0  # times the data's farthest value
@@ -24,11 +24,14 @@ _SAMPLED_VALUES = 200_000
 
 def judge(emulator: Emulator, data: Trajectories, context: int, plan: Plan, reference: Trajectories | None) -> LongRun:
     """Run from rows of `data`, under their forcing. The paper's rules get its single run of 10⁵ steps."""
+    if emulator.spec.shared and data.width > _MOST_SITES:
+        some = data.schema.variables[:: -(-data.width // _MOST_SITES)]
+        data, reference = data.pick(some), None if reference is None else reference.pick(some)
     by_density = plan.rule not in ("skill", "one_step")
-    drift = _gap(*np.array_split(data.states, 2), data)
+    drift = _gap(data.states[: len(data) // 2], data.states[len(data) // 2 :], data)
     # Data with a trend have no climate to keep, and the right model leaves their range in the end.
     has_climate = drift < _TREND
-    affordable = np.clip(_WORK / emulator.spec.step_cost(data.schema), _FEWEST_STEPS, _MOST_STEPS)
+    affordable = np.clip(_WORK / emulator.step_cost(data.width), _FEWEST_STEPS, _MOST_STEPS)
     wanted = _MOST_STEPS if by_density else affordable if has_climate else min(affordable, _MEMBERS * len(data))
     total = int(min(wanted, _MOST_VALUES // data.width))
     run = _run(emulator, data, context, 1 if by_density else _MEMBERS, total)

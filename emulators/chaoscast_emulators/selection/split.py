@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Flags, InputError, Integers
-from chaoscast_emulators.data.scaling import moments
+from chaoscast_emulators.base import Flags, Floats, InputError, Integers
+from chaoscast_emulators.data.scaling import by_column, moments
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
@@ -49,7 +49,7 @@ class Split:
         if pairs < FEWEST_SAMPLES - 1:
             cause = "exclude: the excluded regions leave" if plan.exclude else "dataset: its fragments have"
             raise InputError(f"{cause} only {pairs} unbroken steps to learn from; training needs {FEWEST_SAMPLES - 1}.")
-        for name, spread in zip(rows.schema.variables, np.ptp(rows.states, axis=0), strict=True):
+        for name, spread in zip(rows.schema.variables, np.ptp(by_column(rows.states), axis=1), strict=True):
             if spread == 0:
                 raise InputError(
                     f"The variable {name!r} is constant, so there is nothing to learn. Leave it out with variables."
@@ -61,12 +61,16 @@ class Split:
         return len(self.data) // self.lead < SHORT
 
     @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        return moments(self.data.states)
+
+    @cached_property
     def time_scale(self) -> int:
         """The steps after which the state has lost half its correlation."""
-        states, ahead = self.data.states, self.data.rows_after()
+        states = self.data.states
         sampled = np.arange(0, len(states), 1 + states.size // _SAMPLED_VALUES)
-        variance, lag = states.var(axis=0), 1
-        while len(rows := sampled[ahead[sampled] >= lag]):
+        ahead, variance, lag = self.data.rows_after(sampled), self._moments[1] ** 2, 1
+        while len(rows := sampled[ahead >= lag]):
             if np.mean((states[rows + lag] - states[rows]) ** 2 / variance) >= 1:
                 break
             lag = math.ceil(1.2 * lag)
@@ -96,17 +100,16 @@ class Split:
         starts = data.starts(history)
         starts = starts[held[starts + 1]]
         change = np.zeros(len(data) + 2, dtype=np.int64)
-        np.add.at(change, starts - np.minimum(data.rows_before()[starts], context - 1), 1)
+        np.add.at(change, starts - np.minimum(data.rows_before(starts), context - 1), 1)
         np.add.at(change, starts + 2, -1)
         shown = np.cumsum(change)[: len(data)] > 0
         # Forecasts that start within a few time scales of each other tell much the same.
         count = int(np.clip(len(starts) / (4 * self.time_scale), *_FORECASTS))
-        return Fold(
-            data.keep(~held), data.keep(shown), (np.cumsum(shown) - 1)[starts], history, count, *moments(data.states)
-        )
+        return Fold(data.keep(~held), data.keep(shown), (np.cumsum(shown) - 1)[starts], history, count, *self._moments)
 
     def context(self, wanted: int, needs: Sequence[int]) -> int:
         """The history for every candidate: up to `wanted` rows if most rows have so many, or else one of `needs`."""
-        behind = self.data.rows_before()[self.data.starts(1)] + 1
+        starts = self.data.starts(1)
+        behind = self.data.rows_before(starts[:: 1 + len(starts) // _SAMPLED_VALUES]) + 1
         usual, rare = np.quantile(behind, [0.25, 0.75])
         return int(max([min(wanted, usual), *(need for need in needs if need <= rare)]))

@@ -89,14 +89,14 @@ class Validation:
     @classmethod
     def spread(cls, data: Trajectories, rows: Integers, context: int, count: int) -> Self:
         """From `count` of `rows`, evenly spread over those that have a fair stretch of data ahead."""
-        ahead = data.rows_after()[rows]
+        ahead = data.rows_after(rows)
         roomy = rows[ahead >= min(np.quantile(ahead, 0.25), _HORIZON)]
         starts = roomy[np.unique(np.linspace(0, len(roomy) - 1, count).round().astype(int))]
         return cls(data, starts, context, min(_HORIZON, int(ahead.max())))
 
     def errors(self, stepper: Stepper, weights: Floats | float = 1.0) -> Errors:
         """Each variable's error is multiplied by its entry in `weights`. A forecast stops soon after it is lost."""
-        data, ahead = self.data, self.data.rows_after()[self.starts]
+        data, ahead = self.data, self.data.rows_after(self.starts)
         driven = bool(set(data.schema.forcings) - set(SEASON))
         history = self.starts[:, None] + np.arange(1 - self.context, 1)
         carry = stepper.start(data.states[history], data.forcing[history])

@@ -28,7 +28,7 @@ class Windows:
 
     def inputs(self, rows: Integers) -> Floats:
         """(window, size): the variables and then the forcings of the present row, then of each earlier one."""
-        return self.table[rows[:, None] - self.lags].reshape(len(rows), self.size)
+        return np.reshape(self.table.take(rows[:, None] - self.lags, axis=0), (len(rows), self.size))
 
     def next_states(self, rows: Integers) -> Floats:
         return self.data.states[rows + 1]
