@@ -1,1 +1,1 @@
-"""Speed beside peers: the same work on one thread, in one run, with outputs that agree."""
+"""Speed beside peers: the same work on the same threads, in one run, with outputs that agree."""

@@ -1,14 +1,27 @@
-"""Prints the table of speeds: python -m benchmarks.speed [GROUP ...]"""
+"""Prints the tables of speeds: python -m benchmarks.speed [GROUP ...]"""
 
 import argparse
+import os
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed import stepping, training
-from benchmarks.speed.race import peak_rate
+from benchmarks.speed import families, jobs, networks, rates, serving, training
+from benchmarks.speed.race import Rate, Row, peak_rate
+from chaoscast_emulators.kernels.threads import CORES
 
-GROUPS = {"stepping": stepping.rows, "training": training.rows}
+GROUPS = {
+    "networks": networks.rows,
+    "families": families.rows,
+    "training": training.rows,
+    "serving": serving.rows,
+    "jobs": jobs.rows,
+    "memory": jobs.memory_rows,
+    "threads": networks.thread_rows,
+    "rates": rates.rows,
+}
 
 
 def main() -> None:
@@ -19,14 +32,45 @@ def main() -> None:
         parser.error(f"there is no group {unknown.pop()!r}")
     torch.set_num_threads(1)
     threadpool_limits(1)
-    peak = peak_rate()
-    print(f"One thread, CPU time. The float32 matrix product peaks at {2e-9 * peak:.0f} GFLOP/s.\n")
-    print("| Work | Peer | Ours, ms | Peer, ms | Times faster | Share of peak |\n|---|---|---|---|---|---|")
+    CORES.limit = 1
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")  # for the servers
+    print("| Work | Peer | Measure | Ours | Peer | Peer / ours | Target |\n|---|---|---|---|---|---|---|")
+    found = []
     for group in groups:
         for row in GROUPS[group]():
-            share = f"{row.multiplications / row.ours / peak:.0%}" if row.multiplications else ""
-            times = f"{1e3 * row.ours:,.1f} | {1e3 * row.theirs:,.1f} | {row.theirs / row.ours:.2f}"
-            print(f"| {row.work} | {row.peer} | {times} | {share} |", flush=True)
+            if isinstance(row, Rate):
+                found.append(row)
+            else:
+                print(_line(row), flush=True)
+    if found:
+        _print_rates(found)
+
+
+def _line(row: Row) -> str:
+    ratio = row.theirs / row.ours
+    amounts = [f"{x / 1e6:.0f} MB" if row.measure == "memory" else _duration(x) for x in (row.ours, row.theirs)]
+    target = "" if row.target is None else f"{row.target:,g}" + (", missed" if ratio < row.target else "")
+    return f"| {' | '.join([row.work, row.peer, row.measure, *amounts, _number(ratio), target])} |"
+
+
+def _print_rates(found: Sequence[Rate]) -> None:
+    peaks = {precision: peak_rate(precision) for precision in (np.float32, np.float64)}
+    single, double = (f"{2e-9 * peak:.0f}" for peak in peaks.values())
+    print(f"\nA large matrix product reaches {single} GFLOP/s in float32, and {double} in float64.\n")
+    print("| Kernel | Step of one member | Precision | GFLOP/s | Share of peak |\n|---|---|---|---|---|")
+    for rate in found:
+        speed = rate.multiplications / rate.seconds
+        cells = _duration(rate.seconds), rate.precision.__name__, _number(2e-9 * speed)
+        print(f"| {rate.work} | {' | '.join(cells)} | {100 * speed / peaks[rate.precision]:.0f} % |")
+
+
+def _duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{_number(seconds * scale)} {unit}"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 if __name__ == "__main__":

@@ -45,8 +45,8 @@ def _race(system: str, samples: int, dt: float, module: nn.Module, spec_of: Call
         emulator = Emulator.fit(spec_of(int(updates)), data)
         ours = time.process_time() - began
         if (error := _error(emulator, test)) <= target:
-            work = f"training on {system} to an MAE of {target:.1e} (ours {error:.1e})"
-            return Row(work, "the paper's recipe in torch", ours, theirs)
+            work = f"training on `{system}` to an MAE of {target:.1e} (ours {error:.1e})"
+            return Row(work, "the paper's recipe in torch", ours, theirs, target=10)
     raise AssertionError(f"No fit on {system} reached the paper's error of {target:.1e}.")
 
 

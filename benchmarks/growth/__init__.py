@@ -1,0 +1,1 @@
+"""How time and memory grow, from a usual size to ten times that."""

@@ -1,0 +1,73 @@
+"""Simulating, training, forecasting and reporting. Networks make few updates, which would hide the rest."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from benchmarks.growth.cost import Cost, measured
+from chaoscast_emulators import Artifact, Emulator, Trajectories
+from chaoscast_emulators.evaluation.report import make_report
+from chaoscast_emulators.evaluation.request import ReportRequest
+from chaoscast_emulators.families import SPECS
+from chaoscast_emulators.forecasting.forecast import forecast
+from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
+from chaoscast_emulators.forecasting.rollout import Rollout
+from chaoscast_emulators.selection.search import train
+from chaoscast_emulators.systems import Simulation, simulate
+
+Costs = Iterator[tuple[str, Cost]]
+Candidate = Mapping[str, Any]
+
+
+def long_record(samples: int) -> Costs:
+    return _costs(
+        Simulation(system="lorenz63", samples=samples, dt=0.01),
+        {"family": "polynomial", "degree": 2},
+        {"family": "linear", "delays": 10},
+        {"family": "features", "units": 300, "delays": 10},
+        {"family": "esn", "units": 300},
+        {"family": "local", "delays": 10},
+        {"family": "mlp", "delays": 100, "updates": 200, "input_noise": 0.01},
+    )
+
+
+def ring(sites: int) -> Costs:
+    return _costs(
+        Simulation(system="lorenz96", samples=2000, dt=0.05, parameters={"size": sites}),
+        {"family": "cnn", "updates": 200},
+        {"family": "polynomial", "degree": 2},
+    )
+
+
+def shared_sites(sites: int) -> Costs:
+    return _costs(
+        Simulation(system="kuramoto", samples=2000, dt=1, parameters={"size": sites}),
+        {"family": "mlp", "shared": True, "delays": 200, "updates": 200},
+        {"family": "tdm", "shared": True, "delays": 200, "tries": 20_000},
+        {"family": "linear", "shared": True, "delays": 50},
+    )
+
+
+def _costs(simulation: Simulation, candidate: Candidate, *others: Candidate) -> Costs:
+    """The candidate goes through a whole training, and is then used. The others are only fitted."""
+    data = simulate(simulation)
+    yield "simulating", measured(partial(simulate, simulation))[0]
+    for other in others:
+        yield f"fitting {_name(other)}", measured(partial(Emulator.fit, SPECS.validate_python(other), data))[0]
+    cost, content = measured(lambda: train(data, candidates=[candidate]).emulator.to_artifact().to_bytes())
+    yield f"a whole training of {_name(candidate)}", cost
+    yield from _uses(Emulator.from_artifact(Artifact.from_bytes(content)), data)
+
+
+def _uses(emulator: Emulator, data: Trajectories) -> Costs:
+    yield "its report", measured(lambda: make_report(emulator, data, ReportRequest(), data))[0]
+    if data.schema.layout != "vector":
+        history = data.states[-emulator.context :]
+        ensemble = ForecastRequest(history=history, steps=100, members=20)
+        yield "20 members for 100 steps", measured(lambda: forecast(emulator, ensemble))[0]
+        request = RolloutRequest(history=history, steps=3000)
+        yield "a rollout of 3,000 steps", measured(lambda: sum(1 for _ in Rollout(emulator, request)))[0]
+
+
+def _name(candidate: Candidate) -> str:
+    return f"`{candidate['family']}`" + (f", {candidate['delays']} delays" if "delays" in candidate else "")
