@@ -5,10 +5,12 @@ import numpy as np
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import CHECKED_ROWS, Emulator
+from chaoscast_emulators.training.windows import batches
 
 _WORK = 400_000  # multiplications for each column, which buy fewer checks of a costly model
 _USUAL_GAP = 1.8  # between the usual miss and one that is rare, when errors are Gaussian
 _MOST = 1e15
+_BATCH_VALUES = 2**20
 
 
 def surprise(emulator: Emulator, histories: Floats, forcing: Floats) -> Floats:
@@ -18,6 +20,8 @@ def surprise(emulator: Emulator, histories: Floats, forcing: Floats) -> Floats:
     """
     if emulator.trust is None:
         return np.ones((len(histories), 1))
+    if histories.shape[1] == emulator.spec.history_needed:  # no row to check on
+        return np.ones((len(histories), histories.shape[2] if emulator.spec.shared else 1))
     bands = emulator.trust.bands
     return excess(recent_miss(emulator, histories, forcing), bands.rare_miss[bands.tier(histories.shape[1])])
 
@@ -56,6 +60,8 @@ def recent_miss_at(emulator: Emulator, data: Trajectories, starts: Integers, row
     lengths = np.broadcast_to(np.minimum(rows, emulator.spec.history_needed + CHECKED_ROWS), starts.shape)
     misses = np.empty((len(starts), data.width if emulator.spec.shared else 1))
     for length in np.unique(lengths):
-        history = starts[lengths == length, None] + np.arange(1 - length, 1)
-        misses[lengths == length] = recent_miss(emulator, data.states[history], data.forcing[history])
+        size = 1 + _BATCH_VALUES // (CHECKED_ROWS * length * data.width)
+        for runs in batches(np.flatnonzero(lengths == length), size):
+            history = starts[runs, None] + np.arange(1 - length, 1)
+            misses[runs] = recent_miss(emulator, data.states[history], data.forcing[history])
     return misses
