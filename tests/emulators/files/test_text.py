@@ -101,6 +101,29 @@ def test_one_column_with_decimal_commas(load):
     assert load("1,5\n2\n-3,25\n", decimal=",").states.ravel().tolist() == [1.5, 2, -3.25]
 
 
+def test_whole_pairs_under_a_title_could_be_one_column_or_two(load):
+    content = "Hares and lynx\n30,4\n47,6\n70,10\n"
+    with pytest.raises(InputError, match="could be one number or two"):
+        load(content)
+    assert load(content, decimal=",").states.tolist() == [[30.4], [47.6], [70.1]]
+    assert load("# " + content).states.tolist() == [[30, 4], [47, 6], [70, 10]]
+    assert load("x\n30,4\n47,06\n").states.tolist() == [[30.4], [47.06]]
+
+
+def test_a_lone_name_may_hold_a_comma(load):
+    data = load('"Temp, air [K]","Rain,air",z\n' + BODY, variables=["Temp, air"], forcings="rain,air")
+    assert (data.schema.variables, data.schema.forcings) == (("Temp, air",), ("Rain,air",))
+    assert np.array_equal(data.states, VALUES[:, :1])
+    with pytest.raises(InputError, match="one column or 2"):
+        load('a,b,"a,b"\n' + BODY, variables="a,b")
+
+
+@pytest.mark.parametrize("index", [[0, 1, 3, 5, 6, 8, 10, 12], [0, 1, 0, 0, 1, 0, 0, 0]])
+def test_an_index_may_break_after_most_rows(load, index):
+    data = load(pd.DataFrame({"x": np.sin(np.arange(8))}, index).to_csv())
+    assert data.lengths.tolist() == [2, 1, 2, 1, 1, 1]
+
+
 @pytest.mark.parametrize(("decimal", "first"), [(".", 1.234), (",", 1234)])
 def test_an_ambiguous_mark_needs_the_option(load, decimal, first):
     content = "x;y\n1.234;5\n2.345;3\n"

@@ -60,6 +60,9 @@ def test_dates_in_the_usual_spellings(load, dates, spelling, unit, dt):
         ("time [hours since 1800-1-1]", range(24, 240, 6), "seconds", 21_600, "1800-01-02"),
         ("time", ["23:59:00", "23:59:30", "00:00:00", "00:00:30"], None, 30, None),
         ("time", pd.timedelta_range(0, periods=5, freq="12h"), None, 43_200, None),
+        ("time", ["23:30", "23:45", "00:00", "00:15"], None, 900, None),
+        ("time (hh:mm)", ["08:30", "08:45", "09:00"], None, 900, None),
+        ("time [min:sec]", ["59:30", "59:45", "1:00:00"], None, 15, None),
         ("Zeit", np.arange(20) * 0.25, None, 0.25, None),
     ],
 )
@@ -67,6 +70,20 @@ def test_other_clocks(load, name, times, unit, dt, origin):
     data = load(stamped(times, name))
     assert (data.schema.variables, data.schema.time_unit, data.schema.dt, len(data.lengths)) == (("x",), unit, dt, 1)
     assert data.schema.origin == (origin and datetime.fromisoformat(origin))
+
+
+def test_a_stopwatch_is_not_taken_for_a_clock(load):
+    content = stamped(f"{second // 60:02}:{second % 60:02}" for second in range(0, 5000, 2))
+    with pytest.raises(InputError, match="'00:00' on line 2 could be hours and minutes, or minutes and seconds"):
+        load(content)
+    assert [load(content, date_format=fields).schema.dt for fields in ("%M:%S", "%H:%M")] == [2, 120]
+
+
+def test_the_default_dt_gives_way_to_any_other(load):
+    timeless = "x\n1.5\n0.5\n2.5\n"
+    assert load(timeless, default_dt=0.25).times().tolist() == [0, 0.25, 0.5]
+    assert load(timeless, default_dt=0.25, dt=2).schema.dt == 2
+    assert load(stamped(range(5)), default_dt=0.25).schema.dt == 1
 
 
 def test_summer_time_breaks_neither_hourly_nor_daily_records(load):

@@ -118,12 +118,12 @@ def _clock(table: Table, roles: Roles, options: ReadOptions, any_value: Flags) -
         _check_filled(runs < 0, any_value, table, "trajectory")
     if not roles.time:
         index = np.asarray(roles.index[0].values, dtype=np.float64) if roles.index else None
-        if index is not None and np.mean(np.diff(index) <= 0) > 1 / 3 and runs is None:
+        if index is not None and runs is None and _is_shuffled(index):
             raise InputError(
                 f"time: the index {roles.index[0].name!r} is out of order. Name it as time to sort the rows by it, "
                 "or save the file without it."
             )
-        return counted_clock(len(table), runs, index, table.breaks, options.dt)
+        return counted_clock(len(table), runs, index, table.breaks, options.dt or options.default_dt)
     stamps = stamps_of(roles.time, table, options.date_format)
     unstamped = np.isnan(stamps.times)
     _check_filled(unstamped, any_value, table, "time")
@@ -135,6 +135,12 @@ def _clock(table: Table, roles: Roles, options: ReadOptions, any_value: Flags) -
     stamps, runs = replace(stamps, times=stamps.times[rows]), None if runs is None else runs[rows]
     clock = stamped_clock(stamps, runs, options.dt, lambda row: table.place(rows[row]))
     return replace(clock, order=rows if clock.order is None else rows[clock.order])
+
+
+def _is_shuffled(index: Floats) -> bool:
+    """To start again is not to go back, however short the stretches are."""
+    falls = np.diff(index) <= 0
+    return bool(falls.mean() > 1 / 3 and (index[1:][falls] != index[0]).any())
 
 
 def _check_filled(empty: Flags, any_value: Flags, table: Table, option: str) -> None:

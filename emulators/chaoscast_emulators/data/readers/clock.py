@@ -52,7 +52,7 @@ def stamped_clock(stamps: Stamps, runs: Integers | None, dt: float | None, place
     return Clock(order, np.append(True, ~follows), times, dt, unit, stamps.origin, tuple(notes))
 
 
-def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks: Integers, dt: float | None) -> Clock:
+def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks: Integers, dt: float) -> Clock:
     """For a file with no times: its rows are `dt` apart, but for empty lines and jumps of an index."""
     order, position = None, np.arange(rows)
     new_run = position == 0
@@ -65,9 +65,10 @@ def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks
     if order is None:
         jumps[breaks[breaks < rows]] = True
         if index is not None:
-            jumps[1:] |= np.diff(index) != _usual_step(index)
+            # Where many rows were dropped, most steps are jumps.
+            jumps[1:] |= np.diff(index) != _usual_step(index, quantile=0.1)
     position -= np.maximum.accumulate(np.where(new_run, position, 0))
-    clock = Clock(order, new_run | jumps, position.astype(np.float64) * (dt or 1.0), dt or 1.0)
+    clock = Clock(order, new_run | jumps, position.astype(np.float64) * dt, dt)
     if count := int(np.count_nonzero(jumps & ~new_run)):
         note = f"An empty line, or a jump in the index, splits the series in {counted(count, 'place')}."
         return replace(clock, notes=(note,))
@@ -78,11 +79,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _usual_step(times: Floats, among: Flags | bool = True) -> float:
-    """The median of the steps forward."""
+def _usual_step(times: Floats, among: Flags | bool = True, quantile: float = 0.5) -> float:
+    """Of the steps forward."""
     steps = np.diff(times)
     steps = steps[(steps > 0) & among]
-    return float(np.quantile(steps, 0.5, method="lower", overwrite_input=True)) if len(steps) else 0.0
+    return float(np.quantile(steps, quantile, method="lower", overwrite_input=True)) if len(steps) else 0.0
 
 
 class _Spacing:

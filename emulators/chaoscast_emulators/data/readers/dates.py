@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from chaoscast_emulators.base import Floats, InputError
+from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.calendar import Dates
 from chaoscast_emulators.data.readers.table import Text
 
@@ -20,6 +20,9 @@ Place: TypeAlias = Callable[[int], str]
 
 _ZONE = r"(?i)(:\d\d(?:[.,]\d+)?)\s?(?:Z|(?:UTC|GMT)?([-+])(\d\d):?(\d\d)?|UTC|GMT)$"
 _TIME_OF_DAY = r"\d{1,5}:\d\d(?::\d\d(?:[.,]\d+)?)?"
+_TWO_FIELDS = r"\d+:\d\d"
+_HOURS_MINUTES, _MINUTES_SECONDS = "%H:%M", "%M:%S"
+_STATED_FIELDS = {_HOURS_MINUTES: r"(?i)h\w*:m.*", _MINUTES_SECONDS: r"(?i)m\w*:s.*"}
 _NUMERIC_DAYS = [sep.join(order) for sep in "/-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
 _NAMED_DAYS = ["%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%Y-%b-%d", "%Y %b %d"]
 _NAMED_MONTHS = ["%b %Y", "%b-%Y", "%b/%Y", "%Y %b", "%Y-%b"]
@@ -42,12 +45,13 @@ def looks_dated(text: Text) -> bool:
     return bool(_formats(first, _DAYS) or _formats(first, _short_years()))
 
 
-def parse_dates(text: Text, date_format: str | None, place: Place) -> Dates | Floats:
+def parse_dates(text: Text, date_format: str | None, place: Place, unit: str = "") -> Dates | Floats:
     """Dates, with NaT for empty cells; or seconds, if the cells give no day."""
     cells = _cells(text)
     filled = cells.dropna()
-    if date_format is None and (filled.empty or _is_duration(filled.iloc[0])):
-        return _seconds(cells, text, place)
+    if date_format in (None, *_STATED_FIELDS) and (filled.empty or _is_duration(filled.iloc[0])):
+        stated = next((fields for fields, units in _STATED_FIELDS.items() if re.fullmatch(units, unit)), None)
+        return _seconds(cells, date_format or stated, text, place)
     if date_format is not None:
         return _in_given_format(cells, date_format, text, place)
     cells, offsets = _standardised(cells)
@@ -80,15 +84,30 @@ def _is_duration(cell: str) -> bool:
     return bool(re.fullmatch(rf"(?:\d+ days? )?{_TIME_OF_DAY}|\d+ days?", cell))
 
 
-def _seconds(cells: Cells, text: Text, place: Place) -> Floats:
-    complete = cells.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True).str.replace(",", ".")
+def _seconds(cells: Cells, fields: str | None, text: Text, place: Place) -> Floats:
+    """`fields` says what 12:30 is. Without it, only a clock that passes midnight shows that."""
+    is_short = cells.str.fullmatch(_TWO_FIELDS).to_numpy(dtype=bool)
+    complete = cells.mask(is_short, cells + ":00").str.replace(",", ".")
     seconds = np.array(pd.to_timedelta(complete, errors="coerce").dt.total_seconds(), dtype=np.float64)
     _check_all_read(cells, np.isnan(seconds), text, place, "a time like those above it")
+    if fields == _MINUTES_SECONDS:
+        seconds[is_short] /= 60
     known = ~np.isnan(seconds)
-    if known.any() and seconds[known].max() < 86_400:
-        # A clock that falls back by most of a day has passed midnight.
-        seconds[known] += 86_400 * np.cumsum(np.diff(seconds[known], prepend=seconds[known][0]) < -43_200)
+    midnights = _midnights_passed(seconds[known])
+    if fields is None and is_short.any() and not midnights.any():
+        row = int(is_short.argmax())
+        raise InputError(
+            f"time: {text.at(row)!r} on {place(row)} could be hours and minutes, or minutes and seconds; "
+            f"set date_format to {_HOURS_MINUTES!r} or {_MINUTES_SECONDS!r}."
+        )
+    seconds[known] += 86_400 * midnights
     return seconds
+
+
+def _midnights_passed(seconds: Floats) -> Integers:
+    """A clock that falls back by most of a day has passed one."""
+    is_clock = seconds.max(initial=0) < 86_400
+    return np.cumsum(is_clock & (np.diff(seconds, prepend=seconds[:1]) < -43_200), dtype=np.int64)
 
 
 def _standardised(cells: Cells) -> tuple[Cells, Floats | None]:

@@ -33,6 +33,8 @@ class ReadOptions(Strict):
     """The column that says which run a row belongs to."""
     dt: float | None = Field(None, gt=0)
     """The time between rows. With a time column, it must agree with it."""
+    default_dt: float = Field(1.0, gt=0)
+    """The time between rows if neither `dt` nor the file gives one."""
     layout: Layout | None = None
     """By default `vector`, or `sites` for a NetCDF variable on a grid."""
     decimal: Literal[".", ","] | None = None
@@ -50,9 +52,11 @@ class ReadOptions(Strict):
         """Refuse what is wrong whatever the file holds."""
         if self.variables == ():
             raise InputError("variables: name at least one column, or leave the field out.")
-        names = [*(self.variables or ()), *(self.forcings or ()), *filter(None, [self.time, self.trajectory])]
+        variables, forcings = self.variables or (), self.forcings or ()
+        if min(len(variables), len(forcings)) > 1 and variables != forcings:
+            forcings = ()  # Only the file can tell whether `Temp, air` and `Rain, air` are two names or four.
         seen: set[str] = set()
-        for name in names:
+        for name in (*variables, *forcings, *filter(None, [self.time, self.trajectory])):
             if name in seen:
                 raise InputError(f"variables, forcings, time, trajectory: {name!r} is named more than once.")
             seen.add(name)

@@ -55,7 +55,8 @@ def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> S
         if len(texts) < len(values) or begins_as_numbers:
             stray = texts[0].first_stray
             raise InputError(f"time: {texts[0].at(stray)!r} on {table.place(stray)} is not a number.")
-        parsed = parse_dates(texts[0] if len(texts) == 1 else joined(texts), date_format, table.place)
+        text = texts[0] if len(texts) == 1 else joined(texts)
+        parsed = parse_dates(text, date_format, table.place, columns[0].unit)
     elif len(columns) > 1:
         raise InputError(_SEVERAL)
     else:

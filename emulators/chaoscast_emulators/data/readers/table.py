@@ -84,7 +84,7 @@ class Table:
             for key in {(True, s) for s in spellings} | {(False, loosely(s)) for s in spellings}:
                 index.setdefault(key, []).append(column)
         found = []
-        for name in names:
+        for name in self._rejoined(names, option):
             matches = index.get((True, name)) or index.get((False, loosely(name)))
             if not matches:
                 choices = listing([column.name for column in self.columns if column.name])
@@ -99,6 +99,17 @@ class Table:
         if others:
             raise InputError(f"{option}: {name!r} is {len(others) + 1} columns, not one.")
         return first
+
+    def _rejoined(self, names: Sequence[str], option: str) -> Sequence[str]:
+        """An option is split at commas, and with it a lone name such as `Temp, air`."""
+        if len(names) < 2:
+            return names
+        parts = [loosely(name) for name in names]
+        spellings = [spelling for column in self.columns for spelling in (column.name, *column.aliases)]
+        whole = [s for s in spellings if "," in s and [loosely(part) for part in s.split(",")] == parts]
+        if whole and {*parts} <= {*map(loosely, spellings)}:
+            raise InputError(f"{option}: {whole[0]!r} could be one column or {len(parts)}; rename that column.")
+        return whole[:1] or names
 
 
 class Allowance:

@@ -22,6 +22,7 @@ _COMMENT = re.compile(r"(?!#(?:N/A|[A-Z/0]+[!?]))(?:#+|%+|//)[ \t]?")
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: ?[\[(][^\[\]()]{0,80}[\])])?)')
 _DATE_AND_HOUR = re.compile(r"^\d+[-/.]\d+[-/.]\d+ \d+:\S+")
 _COMMA_NUMBER = re.compile(r"\s*[-+]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?\s*")
+_WHOLE_PAIR = re.compile(r"\s*(?!-0,)[-+]?\d+,(?:0|[1-9]\d*)\s*")  # 1,05 and -0,5 can only be one number
 
 
 def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
@@ -45,6 +46,11 @@ def _delimiter(start: list[str], options: ReadOptions) -> tuple[str, int]:
     worded = [line for line in lines if not _COMMA_NUMBER.fullmatch(line)]
     one_name = (worded or options.decimal == ",") and not any("," in line for line in worded)
     if one_name and all(map(_COMMA_NUMBER.fullmatch, body)):
+        if options.decimal is None and body and all(map(_WHOLE_PAIR.fullmatch, lines[len(worded) :])):
+            raise InputError(
+                f"decimal: a row such as {body[0].strip()!r} could be one number or two. "
+                f"Set decimal if it is one, or put # before {worded[-1].strip()[:60]!r} if it is two."
+            )
         return _ONE_COLUMN, 1
     trials = {delimiter: _trial(body, delimiter) for delimiter in _DELIMITERS}
     best = max(trials, key=lambda delimiter: trials[delimiter][0])
