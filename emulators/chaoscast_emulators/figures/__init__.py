@@ -2,7 +2,9 @@
 
 from typing import Literal, TypeAlias
 
-from chaoscast_emulators.base import InputError
+import numpy as np
+
+from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.bench import Bench
@@ -15,6 +17,7 @@ from chaoscast_emulators.forecasting.request import ForecastRequest
 Format: TypeAlias = Literal["png", "svg"]
 FORMATS: dict[str, str] = {"png": "image/png", "svg": "image/svg+xml"}
 PREVIEW_ROWS = 5000
+_LARGEST_DRAWN = 1e300  # an axis needs room beyond its values, and overflows without it
 
 
 def render(report: Report, name: str, format: Format = "png") -> bytes:
@@ -60,6 +63,7 @@ def draw_forecast(emulator: Emulator, request: ForecastRequest, forecast: Foreca
     from chaoscast_emulators.figures.outlook import outlook
 
     history = emulator.scaling.restore(request.outsets(emulator)[0].history)
+    _check_drawable(history, forecast.states, forecast.lower, forecast.upper, forecast.members, forecast.quantiles)
     return drawn(lambda: outlook(emulator, history, forecast), format)
 
 
@@ -68,4 +72,10 @@ def draw_dataset(data: Trajectories, format: Format = "png") -> bytes:
     from chaoscast_emulators.figures.canvas import drawn
     from chaoscast_emulators.figures.previews import dataset
 
+    _check_drawable(data.states[:PREVIEW_ROWS], data.forcing[:PREVIEW_ROWS], data.start_times)
     return drawn(lambda: dataset(data, PREVIEW_ROWS), format)
+
+
+def _check_drawable(*tables: Floats | None) -> None:
+    if any(table is not None and (np.abs(table) > _LARGEST_DRAWN).any() for table in tables):
+        raise InputError(f"format: values beyond ±{_LARGEST_DRAWN:g} cannot be drawn; ask for them as numbers.")

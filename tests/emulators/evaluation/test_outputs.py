@@ -102,6 +102,20 @@ def test_figures_of_datasets_models_and_forecasts(model, data):
     assert {MATH, "Model, running free"} <= words(figures.draw_model(model, data, "svg"))
 
 
+def test_values_too_large_for_an_axis_are_refused(model):
+    def outlook(size):
+        request = ForecastRequest(history=[[size, -size, 3, 0]] * 3, steps=3, forcing={"$F$": 0})
+        return figures.draw_forecast(model, request, forecast(model, request), "svg")
+
+    def preview(size):
+        return figures.draw_dataset(Trajectories.of(np.tile([[size], [-size]], (9, 1))), "svg")
+
+    for draw in (outlook, preview):
+        assert words(draw(1e298))
+        with pytest.raises(InputError, match="cannot be drawn"):
+            draw(1e308)
+
+
 def test_threads_draw_the_same_picture(report):
     with ThreadPoolExecutor(3) as pool:
         (picture,) = set(pool.map(lambda _: figures.render(report, "sites"), range(3)))
