@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from chaoscast.errors import JobFailed, Refused
+from chaoscast.errors import Refused
 from chaoscast.extras import require
 from chaoscast.frames import Floats
 from chaoscast.jobs import Job
@@ -109,19 +109,6 @@ class Dataset:
 
 def start_upload(session: Session, data: Data, name: str | None, options: Mapping[str, Any]) -> Job[Dataset]:
     return session.start_upload(data, name, options, lambda result: Dataset.fetch(session, result["dataset"]))
-
-
-def upload_at(session: Session, data: Data, options: Mapping[str, Any], dt: float) -> Dataset:
-    """An upload whose rows are `dt` apart, unless it has times of its own."""
-    dataset = start_upload(session, data, None, options).see_through()
-    if (dataset.dt, dataset.time_unit) != (1, None) or dt == 1 or "dt" in options:
-        return dataset
-    try:
-        stepped = start_upload(session, data, None, {**options, "dt": dt}).see_through()
-    except JobFailed:
-        return dataset  # its times really are 1 apart
-    dataset.delete()
-    return stepped
 
 
 @contextmanager

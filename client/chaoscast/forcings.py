@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from chaoscast.errors import Refused
-from chaoscast.frames import Floats, column_names, find_column, numbers, split_times
+from chaoscast.frames import Floats, column_names, find_column, numbers, split_times, unit_of
 from chaoscast.histories import History, Needs
 from chaoscast.transport import Record
 
@@ -21,6 +21,7 @@ def by_name(forcing: Forcing | None, needs: Needs) -> Record:
     times, table = split_times(forcing, needs.forcings)
     table = table.reset_index(drop=True) if times is None else table.set_axis(times)
     names = column_names(table)
+    needs.check_units({name: unit_of(name) for name in names}, "forcing")
     return {name: table.iloc[:, at] for name in needs.forcings if (at := find_column(name, names)) is not None}
 
 

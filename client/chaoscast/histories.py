@@ -32,6 +32,24 @@ class Needs:
     shared: bool
     fewest_rows: int
     useful_rows: int
+    units: Mapping[str, str] = field(default_factory=dict)
+
+    def check_units(self, stated: Mapping[str, str | None], argument: str = "history") -> None:
+        """`stated` has every column. A new site must be in the unit that all the model's sites have."""
+        if not (self.units and any(stated.values())):
+            return
+        labels, of_sites = list(stated), {self.units.get(name) for name in self.variables}
+        is_sites = self.shared and argument == "history" and len(of_sites) == 1
+        expected = dict.fromkeys(labels, of_sites.pop() if is_sites else None)
+        for name in self.variables + self.forcings:
+            if (at := find_column(name, labels)) is not None:
+                expected[labels[at]] = self.units.get(name)
+        for label, unit in expected.items():
+            if unit and (stated[label] or unit).split() != unit.split():
+                raise Refused(
+                    f"{argument}: {label!r} is in {stated[label]}, but the model learnt it in {unit}. "
+                    "Convert it or, if that is the same unit, spell it so."
+                )
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +97,7 @@ def from_frame(frame: pd.DataFrame, needs: Needs) -> History:
     times, table = split_times(frame, needs.variables + needs.forcings)
     even = len(frame) - (int(rows_after_gaps(frame).max(initial=0)) if times is None else 0)
     names = column_names(table)
+    needs.check_units({name: unit_of(name) for name in names})
     recorded = {name: at for name in needs.forcings if (at := find_column(name, names)) is not None}
     variables = _variable_columns(table, names, needs, set(recorded.values()))
     if times is not None and not needs.clock.reads(times):

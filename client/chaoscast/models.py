@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from chaoscast.clock import Clock
-from chaoscast.datasets import Dataset, Source, deleted_if_refused, upload_at
+from chaoscast.datasets import Dataset, Source, deleted_if_refused, start_upload
 from chaoscast.errors import Refused
 from chaoscast.forcings import Forcing
 from chaoscast.forecasts import TABLES, Forecast, announce
@@ -49,10 +49,11 @@ class Model:
         self.history_needed: int = info["history_needed"]
         self.equations: list[str] | None = info["equations"]
         self.notes: list[str] = info["notes"]
-        clock = Clock(
-            self.dt, info["time_unit"], info["plan"]["lead"] if info["plan"] else 1, info["units"].get("time")
+        units, lead = info["units"], info["plan"]["lead"] if info["plan"] else 1
+        clock = Clock(self.dt, info["time_unit"], lead, units.get("time"))
+        self._needs = Needs(
+            self.variables, self.forcings, clock, info["shared"], self.history_needed, info["context"], units
         )
-        self._needs = Needs(self.variables, self.forcings, clock, info["shared"], self.history_needed, info["context"])
 
     @classmethod
     def fetch(cls, session: Session, ref: str) -> Self:
@@ -160,7 +161,8 @@ class Model:
         session, clock = self._session, self._needs.clock
         if isinstance(data, Dataset):
             return submit(data)
-        with deleted_if_refused(upload_at(session, data, {}, clock.dt / clock.lead)) as dataset:
+        upload = start_upload(session, data, None, {"default_dt": clock.dt / clock.lead})
+        with deleted_if_refused(upload.see_through()) as dataset:
             if isinstance(data, np.ndarray) and not self._needs.shared:
                 options.setdefault("variables", dataset.variables)  # an array's columns go by position
             return submit(dataset)

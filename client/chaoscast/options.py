@@ -10,6 +10,7 @@ class ReadOptions(TypedDict, total=False):
     time: str
     trajectory: str
     dt: float
+    default_dt: float
     layout: Literal["vector", "sites", "ring"]
     decimal: Literal[".", ","]
     date_format: str

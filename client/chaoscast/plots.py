@@ -60,8 +60,7 @@ def draw_forecast(
     for name, axes in panels.items():
         draw_variable(axes, forecast, name, None if truth is None else truth[name])
     _shorten_dates(axes, forecast.index)
-    handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=len(labels), frameon=False)
+    _add_legend(figure, axes)
     return figure
 
 
@@ -90,6 +89,24 @@ def draw_variable(axes: "Axes", forecast: "Forecast", name: str, truth: "pd.Seri
     axes.axvline(times[trusted], color=ORANGE, linestyle="--", label=f"trusted for {trusted:,} steps")
 
 
+def draw_errors(errors: pd.DataFrame, regions: Sequence[str] | None) -> "Figure":
+    """`errors` is indexed by region and lead."""
+    figure, panels = _panels(list(errors.index.unique("region")), regions, {}, "lead (steps)", "regions")
+    for region, axes in panels.items():
+        rows = errors.loc[region]
+        axes.plot(rows["rmse"], "o-", color=TEAL, markersize=3, label="model")
+        axes.plot(rows["persistence_rmse"], "o--", color=INK, markersize=3, linewidth=0.9, label="persistence")
+        axes.set(xscale="log", yscale="log" if (rows["rmse"] > 0).any() else "linear")
+    figure.supylabel("RMSE (standard deviations)", fontsize="medium")
+    _add_legend(figure, axes)
+    return figure
+
+
+def _add_legend(figure: "Figure", axes: "Axes") -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=len(labels), frameon=False)
+
+
 def _shorten_dates(axes: "Axes", times: Times) -> None:
     from matplotlib.dates import ConciseDateFormatter
 
@@ -106,14 +123,18 @@ def _scale_to_trusted_part(axes: "Axes", forecast: "Forecast", column: int) -> N
 
 
 def _panels(
-    known: Sequence[str], chosen: Sequence[str] | None, units: Mapping[str, str], across: object = "time"
+    known: Sequence[str],
+    chosen: Sequence[str] | None,
+    units: Mapping[str, str],
+    across: object = "time",
+    argument: str = "variables",
 ) -> "tuple[Figure, dict[str, Axes]]":
     require("plot", "Plotting")
     from matplotlib import pyplot
 
     names = [chosen] if isinstance(chosen, str) else list(chosen or known[:_MOST_PANELS])
     if unknown := [name for name in names if name not in known]:
-        raise Refused(f"variables: there is no {unknown[0]!r}.")
+        raise Refused(f"{argument}: there is no {unknown[0]!r}.")
     size = (9, 0.9 + 1.7 * len(names))
     figure, grid = pyplot.subplots(len(names), sharex=True, squeeze=False, figsize=size, layout="constrained")
     for name, axes in zip(names, grid[:, 0], strict=True):

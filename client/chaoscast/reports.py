@@ -2,14 +2,18 @@
 
 import io
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import pandas as pd
 
-from chaoscast.plots import Picture
+from chaoscast.plots import Picture, draw_errors
 from chaoscast.session import Session
 from chaoscast.transport import Record, route
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Report:
@@ -32,6 +36,10 @@ class Report:
         """The errors, by `region` and `lead`, in the dataset's standard deviations."""
         errors: pd.DataFrame = pd.DataFrame(self.info["rows"]).set_index(["region", "lead"]).apply(pd.to_numeric)
         return errors
+
+    def plot(self, regions: Sequence[str] | None = None) -> "Figure":
+        """The error by lead, beside that of persistence, in the first few regions unless others are asked for."""
+        return draw_errors(self.to_pandas(), regions)
 
     def csv(self, name: str) -> bytes:
         """One of `tables`, as a file."""

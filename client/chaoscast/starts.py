@@ -12,14 +12,14 @@ import pandas as pd
 
 from chaoscast import forcings, histories
 from chaoscast.clock import ROWS_TO_TELL
-from chaoscast.datasets import Dataset, Source, upload_at
+from chaoscast.datasets import Dataset, Source, start_upload
 from chaoscast.errors import JobFailed, Refused
 from chaoscast.frames import column_names, find_column, numbers
 from chaoscast.histories import History, Needs
 from chaoscast.options import ReadOptions, given
 from chaoscast.session import Session
 from chaoscast.transport import Record
-from chaoscast.uploads import Data, as_frame, is_xarray
+from chaoscast.uploads import Data, as_frame, is_xarray, xarray_units
 
 Moment: TypeAlias = str | float | date | np.datetime64 | pd.Period
 
@@ -73,6 +73,7 @@ def _read(
         return histories.from_array(array[(stop - 1) % every : stop : every], needs), None
     if frame is not None and not read and histories.is_plain(frame, needs):
         stop = _stop(row, len(frame))
+        needs.check_units(xarray_units(source) if is_xarray(source) else {})
     else:
         with _stored(session, needs, source, options, supplied) as dataset:
             frame, stop = _around(dataset, needs, _stop(row, dataset.samples), every, ahead)
@@ -107,30 +108,32 @@ def _stored(
     if isinstance(source, Dataset):
         yield source
         return
-    read = given(variables=None if needs.shared else needs.variables, forcings=needs.forcings)
     dt = needs.clock.dt / options.get("every", needs.clock.lead)
-    dataset = _upload(session, source, read | dict(options.get("read", {})), dt, supplied)
+    read = given(variables=None if needs.shared else needs.variables, forcings=needs.forcings, default_dt=dt)
+    dataset = _upload(session, source, read | dict(options.get("read", {})), supplied)
     try:
         yield dataset
     finally:
         dataset.delete()
 
 
-def _upload(session: Session, data: Data, read: Record, dt: float, supplied: Collection[str]) -> Dataset:
+def _upload(session: Session, data: Data, read: Record, supplied: Collection[str]) -> Dataset:
     """A forcing that the caller supplies need not be in the file. The past of each that is there still counts."""
     try:
-        return upload_at(session, data, read, dt)
+        return start_upload(session, data, None, read).see_through()
     except JobFailed as failure:
         absent = [name for name in supplied if f"forcings: the file has no column {name!r}" in str(failure)]
         if not absent:
             raise
     present = [name for name in read["forcings"] if name not in absent]
-    return _upload(session, data, read | {"forcings": present}, dt, set(supplied) - set(absent))
+    return _upload(session, data, read | {"forcings": present}, set(supplied) - set(absent))
 
 
 def _around(dataset: Dataset, needs: Needs, stop: int, every: int, ahead: int) -> tuple[pd.DataFrame, int]:
     """The rows of one fragment on both sides of `stop`, and where that lies among them."""
-    needs.clock.check_unit(dataset.info["units"].get("time"))
+    units = dataset.info["units"]
+    needs.clock.check_unit(units.get("time"))
+    needs.check_units({name: units.get(name) for name in dataset.variables + dataset.forcings})
     steps = dataset.dt * every / needs.clock.dt
     if dataset.time_unit is None and not math.isclose(steps, 1, rel_tol=1e-3):
         raise needs.clock.refusal(steps)

@@ -43,6 +43,12 @@ def as_frame(data: Any) -> pd.DataFrame | None:
     return frame if dataset.indexes else frame.reset_index(drop=True)
 
 
+def xarray_units(data: Any) -> dict[str, str | None]:
+    """Of each column of `as_frame`."""
+    arrays = _xarray_dataset(data).data_vars
+    return {str(name): str(array.attrs.get("units", "")) or None for name, array in arrays.items()}
+
+
 def _xarray_dataset(data: "xarray.Dataset | xarray.DataArray") -> "xarray.Dataset":
     import xarray
 

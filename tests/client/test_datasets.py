@@ -57,6 +57,12 @@ def test_dropped_and_masked_rows_are_gaps(client):
         assert (dataset.samples, dataset.fragments) == (37, 3)
 
 
+def test_most_rows_may_be_followed_by_a_gap(client):
+    kept = np.flatnonzero(np.isin(np.arange(60) % 6, [0, 1, 3]))
+    dataset = client.upload(pd.DataFrame({"a": np.sin(kept)}, kept))
+    assert (dataset.samples, dataset.fragments) == (30, 20)
+
+
 def test_a_time_column_outweighs_the_row_numbers(client):
     frame = pd.DataFrame({"time": np.arange(6) / 2, "a": np.sin(np.arange(6))}, [0, 1, 2, 5, 6, 7])
     dataset = client.upload(frame)

@@ -3,6 +3,7 @@
 import io
 import warnings
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,31 @@ def test_a_history_at_another_step_is_refused(client, circle_model, circle, tank
     for history in (daily, client.upload(daily)):
         with pytest.raises(Refused, match="1 days apart, but the model's dt is 1 months"):
             tank_model.forecast(history, 5, forcing={"rain": 0.5})
+
+
+def test_a_file_without_times_is_uploaded_once(client, circle_model, circle, tmp_path):
+    circle.to_csv(tmp_path / "once.csv", index=False)
+    sent, send = [], client._http.call
+    with patch.object(client._http, "call", lambda *args, **fields: sent.append(args) or send(*args, **fields)):
+        circle_model.forecast(tmp_path / "once.csv", 1)
+    assert sent.count(("POST", "/v1/datasets")) == 1
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_values_must_be_in_the_models_units(client, circle, name, shared, tmp_path):
+    def stating(unit):
+        return circle[["east"]].set_axis([f"east, sea ({unit})"], axis="columns")
+
+    model = client.train(name, stating("m"), candidates=[{"family": "linear", "delays": 2, "shared": shared}])
+    stating("m").to_csv(tmp_path / "m.csv")
+    stating("mm").to_csv(tmp_path / "mm.csv")
+    np.testing.assert_allclose(model.forecast(tmp_path / "m.csv", 3).states, model.forecast(stating("m"), 3).states)
+    stored = client.upload(stating("mm").rename(columns=lambda label: f"new {label}" if shared else label))
+    for history in (stating("mm"), tmp_path / "mm.csv", stored, stored.to_xarray()):
+        with pytest.raises(Refused, match=r"is in mm, but the model learnt it in m\."):
+            model.forecast(history, 3)
+    with pytest.raises(Refused, match=r"is in mm, but the model learnt it in m\."):
+        model.report(stored)
 
 
 def test_a_model_with_a_lead_takes_every_nth_row_when_asked(client, circle, name, tmp_path):

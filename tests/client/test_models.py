@@ -48,6 +48,9 @@ def test_a_report_with_its_tables_and_figures(client, circle_model, circle, tmp_
     assert errors.loc[("NA", 1), "count"] == (circle["east"].iloc[:-1] >= 0).sum()
     assert errors["rmse"].max() < 1e-6
     assert set(report.table("errors")["region"]) == {"NA", "all"}
+    (axes,) = report.plot("NA").axes
+    np.testing.assert_array_equal(axes.lines[0].get_xydata(), errors.loc["NA", "rmse"].reset_index())
+    assert [each.get_ylabel() for each in report.plot().axes] == list(errors.index.unique("region"))
     assert "<svg" in report.figure(report.figures[0]).save(tmp_path / "first.svg").read_text()
     assert [each["id"] for each in client.reports(circle_model.ref, limit=1)] == [report.id]
     report.delete()

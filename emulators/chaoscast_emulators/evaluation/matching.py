@@ -43,7 +43,23 @@ def matched_schema(
         variables = [name for name in schema.variables if name in (known | {*sites} if known else schema.variables)]
     if not shared:
         variables = _columns(variables, own.variables, schema, "variables")
-    return schema.picked(variables, _columns(forcings, own.forcings, schema, "forcings"))
+    fed = schema.picked(variables, _columns(forcings, own.forcings, schema, "forcings"))
+    _check_units(own, fed, shared)
+    return fed
+
+
+def _check_units(own: Schema, fed: Schema, shared: bool) -> None:
+    """Where both state one. A new site must be in the unit that all the model's sites have."""
+    expected = [own.units.get(name) for name in own.variables]
+    if shared:
+        common = expected[0] if len({*expected}) == 1 else None
+        expected = [own.units.get(name, common) for name in fed.variables]
+    for name, unit in zip(fed.variables + fed.forcings, [*expected, *map(own.units.get, own.forcings)], strict=True):
+        if unit and (stated := fed.units.get(name, unit)).split() != unit.split():
+            raise InputError(
+                f"dataset: {name!r} is in {stated}, but the model learnt it in {unit}. "
+                "Convert it or, if that is the same unit, spell it so."
+            )
 
 
 def _columns(given: Sequence[str] | None, needed: Sequence[str], schema: Schema, field: str) -> Sequence[str]:
