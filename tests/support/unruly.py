@@ -1,4 +1,7 @@
-"""The `chaoscast` command, but a linear candidate misbehaves in the way that its `delays` stand for."""
+"""The `chaoscast` command, but a linear candidate misbehaves in the way that its `delays` stand for.
+
+The default search chooses its own `delays`, so there the training's `seed` stands for it.
+"""
 
 import os
 import signal
@@ -36,7 +39,7 @@ def main():
     from chaoscast_emulators.families.linear import LinearSpec
 
     fit = LinearSpec.fit
-    LinearSpec.fit = lambda spec, task: misbehave(spec.delays) or fit(spec, task)
+    LinearSpec.fit = lambda spec, task: misbehave(max(spec.delays, task.seed // 1000)) or fit(spec, task)
     main()
 
 
