@@ -40,7 +40,7 @@ def with_history(body: Body, emulator: Emulator, registry: Registry) -> Body:
             f"of the {body.steps} steps from row {present}."
         )
     first, stop = present - (rows - 1) * every, present + min((ahead + 1) * every, after + 1)
-    size = 8 * (stop - first) * len(stored.schema.variables + stored.schema.forcings)
+    size = 8 * (stop - first) * len(stored.schema.columns)
     registry.settings.limits.enforce("request_bytes", size, "dataset", "take fewer steps, or give the forcing")
 
     window = stored.window(first, stop).pick(fed.variables, fed.forcings).thinned(every)
@@ -58,8 +58,7 @@ def with_history(body: Body, emulator: Emulator, registry: Registry) -> Body:
 
 def _matched(body: ForecastBody | RolloutBody, emulator: Emulator, schema: Schema) -> tuple[list[str], Schema]:
     """The model's forcings that the dataset records, and the columns to read. The request must give the others."""
-    columns = schema.variables + schema.forcings
-    recorded = [name for name in emulator.schema.forcings if body.forcings is not None or name in columns]
+    recorded = [name for name in emulator.schema.forcings if body.forcings is not None or name in schema.columns]
     reader = replace(emulator, schema=emulator.schema.picked(forcings=recorded))
     return recorded, matched_schema(reader, schema, body.variables, body.forcings, ())
 

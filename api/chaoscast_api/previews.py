@@ -11,5 +11,5 @@ _MOST_VALUES = 5_000_000
 def beginning(stored: StoredTrajectories) -> Trajectories:
     if not len(stored):
         raise InputError("The dataset has no rows to draw.")
-    width = len(stored.schema.variables + stored.schema.forcings)
+    width = len(stored.schema.columns)
     return stored.window(0, min(PREVIEW_ROWS, max(2, _MOST_VALUES // width)))

@@ -40,7 +40,7 @@ class Needs:
             return
         labels, of_sites = list(stated), {self.units.get(name) for name in self.variables}
         is_sites = self.shared and argument == "history" and len(of_sites) == 1
-        expected = dict.fromkeys(labels, of_sites.pop() if is_sites else None)
+        expected: dict[str, str | None] = dict.fromkeys(labels, of_sites.pop() if is_sites else None)
         for name in self.variables + self.forcings:
             if (at := find_column(name, labels)) is not None:
                 expected[labels[at]] = self.units.get(name)

@@ -14,7 +14,7 @@ class ReadOptions(TypedDict, total=False):
     layout: Literal["vector", "sites", "ring"]
     decimal: Literal[".", ","]
     date_format: str
-    missing: float
+    missing: float | Sequence[float]
     sheet: str
     encoding: str
 

@@ -170,10 +170,17 @@ class StoredTrajectories:
         states = self._rows("states", len(self.schema.variables), start, stop)
         return states, self._rows("forcing", len(self.schema.forcings), start, stop)
 
-    def row_blocks(self) -> Iterator[tuple[Floats, Floats]]:
-        """All the `rows`, a few megabytes at a time."""
-        size = max(1, _CHUNK_VALUES // (len(self.schema.variables) + len(self.schema.forcings)))
-        return (self.rows(start, start + size) for start in range(0, len(self), size))
+    def row_blocks(self, start: int, stop: int, step: int = 1) -> Iterator[tuple[Floats, Floats]]:
+        """The `rows` of a slice, read a few megabytes at a time however far apart they lie."""
+        count = max(1, 2 * _CHUNK_VALUES // len(self.schema.columns) // step)
+        for first in range(start, stop, count * step):
+            states, forcing = self.rows(first, min(first + (count - 1) * step + 1, stop))
+            yield states[::step].copy(), forcing[::step].copy()
+
+    def locate(self, rows: Integers) -> tuple[Integers, Floats]:
+        """The fragment and the time of each row."""
+        fragment = np.searchsorted(self.bounds, rows, side="right") - 1
+        return fragment, self.start_times[fragment] + (rows - self.bounds[fragment]) * self.schema.dt
 
     def _rows(self, name: str, width: int, start: int, stop: int) -> Floats:
         if width == 0 or start >= stop:

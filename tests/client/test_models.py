@@ -67,7 +67,7 @@ def test_giving_up_leaves_a_job_running_until_it_is_cancelled(client, circle_mod
     try:
         with pytest.raises(TimeoutError, match=job.id):
             job.wait(timeout=0.05)
-        assert not client.job(job.id).done
+        assert not job.refresh().done
     finally:
         job.cancel()
     with pytest.raises(JobFailed, match="cancelled"):

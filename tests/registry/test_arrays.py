@@ -59,7 +59,9 @@ def test_rows_do_not_depend_on_blocks_chunks_or_a_change_of_writer(series, block
         second.close(np.arange(series + 1) * rows, np.zeros(series))
         opened = StoredTrajectories(files, "b", SCHEMA, series * rows, ())
         table = np.hstack([states.reshape(-1, 2), np.tile(forcing, (series, 1))])
-        np.testing.assert_array_equal(np.vstack([table[:0], *map(np.hstack, opened.row_blocks())]), table)
+        for step in (1, 3):
+            read = map(np.hstack, opened.row_blocks(0, len(table), step))
+            np.testing.assert_array_equal(np.vstack([table[:0], *read]), table[::step])
         start %= len(table) + 1
         np.testing.assert_array_equal(np.hstack(opened.rows(start, start + 20)), table[start : start + 20])
 

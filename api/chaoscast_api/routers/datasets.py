@@ -1,7 +1,6 @@
 """Uploading, describing, downloading and deleting datasets."""
 
 import hashlib
-from collections.abc import Iterator
 from pathlib import PurePath, PureWindowsPath
 from typing import Annotated, Any
 
@@ -15,7 +14,7 @@ from chaoscast_api.shapes.common import Listing, PagingQuery, PictureQuery
 from chaoscast_api.shapes.datasets import DatasetView, Download, Preview, RowRange, Rows, Upload
 from chaoscast_api.submitting import Submitting
 from chaoscast_emulators import figures
-from chaoscast_emulators.base import Floats, InputError, Integers
+from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data import writers
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
 from chaoscast_registry.arrays import StoredTrajectories
@@ -25,7 +24,6 @@ from chaoscast_registry.work import UploadWork
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
-_BLOCK_VALUES = 2**19
 _LONGEST_FILENAME = 200
 
 
@@ -81,8 +79,8 @@ def download_dataset(dataset: Found, wanted: Annotated[Download, Query()], servi
     stored = service.registry.datasets.open(dataset)
     start, stop = _span(wanted, stored)
     bounds = np.unique(np.clip(stored.bounds, start, stop))
-    blocks = _blocks(stored, start, stop)
-    content = writers.write(wanted.format, stored.schema, bounds - start, _place(stored, bounds[:-1])[1], blocks)
+    blocks = stored.row_blocks(start, stop)
+    content = writers.write(wanted.format, stored.schema, bounds - start, stored.locate(bounds[:-1])[1], blocks)
     form = writers.FORMATS[wanted.format]
     filename = (PurePath(dataset.name).stem if dataset.source["kind"] == "upload" else dataset.name) + form.suffix
     return encoding.bytes_response(content, form.media_type, encoding.attachment(filename))
@@ -93,10 +91,10 @@ def get_rows(dataset: Found, wanted: Annotated[Preview, Query()], service: Servi
     """The rows as JSON, with their times."""
     stored = service.registry.datasets.open(dataset)
     start, stop = _span(wanted, stored)
-    asked = len(range(start, stop, wanted.step)) * (_width(stored) + 2)
+    asked = len(range(start, stop, wanted.step)) * (len(stored.schema.columns) + 2)
     service.limits.enforce("forecast_values", asked, "start, stop, step", "ask for fewer rows, or download the data")
-    fragment, times = _place(stored, np.arange(start, stop, wanted.step))
-    blocks = [*_blocks(stored, start, stop, wanted.step)] or [stored.rows(0, 0)]
+    fragment, times = stored.locate(np.arange(start, stop, wanted.step))
+    blocks = [*stored.row_blocks(start, stop, wanted.step)] or [stored.rows(0, 0)]
     states, forcing = map(np.concatenate, zip(*blocks, strict=True))
     schema = stored.schema
     return encoding.json_response(
@@ -118,26 +116,8 @@ def draw_dataset(dataset: Found, picture: PictureQuery, service: Serving) -> Res
     return Response(drawn, media_type=figures.FORMATS[picture.format])
 
 
-def _width(stored: StoredTrajectories) -> int:
-    return len(stored.schema.variables + stored.schema.forcings)
-
-
-def _blocks(stored: StoredTrajectories, start: int, stop: int, step: int = 1) -> Iterator[tuple[Floats, Floats]]:
-    """States and forcing, read a few megabytes at a time however far apart the rows lie."""
-    count = max(1, _BLOCK_VALUES // _width(stored) // step)
-    for first in range(start, stop, count * step):
-        states, forcing = stored.rows(first, min(first + (count - 1) * step + 1, stop))
-        yield states[::step].copy(), forcing[::step].copy()
-
-
 def _span(wanted: RowRange, stored: StoredTrajectories) -> tuple[int, int]:
     start, stop, _ = slice(wanted.start, wanted.stop).indices(len(stored))
     if start >= stop and len(stored):
         raise InputError(f"start, stop: they leave none of the dataset's {len(stored)} rows.")
     return start, stop
-
-
-def _place(stored: StoredTrajectories, rows: Integers) -> tuple[Integers, Floats]:
-    """The fragment and the time of each row."""
-    fragment = np.searchsorted(stored.bounds, rows, side="right") - 1
-    return fragment, stored.start_times[fragment] + (rows - stored.bounds[fragment]) * stored.schema.dt

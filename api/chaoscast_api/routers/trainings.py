@@ -57,7 +57,7 @@ def train(training: Annotated[Training, json_body(Training)], service: Serving, 
         training.check(dataset.columns, dataset.samples)
         if training.reference is not None:
             reference = service.usable_dataset(training.reference, "reference").columns
-            positions(fitted.variables, reference.variables + reference.forcings, "reference")
+            positions(fitted.variables, reference.columns, "reference")
         return TrainingWork(model=training.model, dataset=training.dataset, plan=training)
 
     return submitter.submit(training, prepare)

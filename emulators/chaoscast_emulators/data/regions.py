@@ -34,7 +34,7 @@ class Region(Strict):
     def check(self, schema: Schema) -> None:
         """Refuse a region that data of this schema cannot be tested for."""
         field = f"region {self.name!r}"
-        positions(list(self.box or ()), schema.variables + schema.forcings, field)
+        positions(list(self.box or ()), schema.columns, field)
         positions(self.variables or (), schema.variables, field)
         if self.spectrum:
             check_wavenumbers(list(self.spectrum), schema, field)

@@ -27,7 +27,7 @@ class Schema(Strict):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        repeated = [name for name, count in Counter(self.variables + self.forcings).items() if count > 1]
+        repeated = [name for name, count in Counter(self.columns).items() if count > 1]
         if repeated:
             raise InputError(f"The column {repeated[0]!r} is named more than once.")
         if (self.time_unit is None) != (self.origin is None):
@@ -35,14 +35,17 @@ class Schema(Strict):
         return self
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        return self.variables + self.forcings
+
+    @property
     def has_dates(self) -> bool:
         return self.time_unit is not None
 
     def picked(self, variables: Sequence[str] | None = None, forcings: Sequence[str] | None = None) -> "Schema":
         """The schema of a choice of columns. Any column may take either role; `None` keeps what is left of a role."""
-        columns = self.variables + self.forcings
-        positions(variables or (), columns, "variables")
-        positions(forcings or (), columns, "forcings")
+        positions(variables or (), self.columns, "variables")
+        positions(forcings or (), self.columns, "forcings")
         if variables is None:
             variables = [name for name in self.variables if name not in (forcings or ())]
         if forcings is None:
@@ -53,7 +56,7 @@ class Schema(Strict):
             raise InputError(f"variables, forcings: the column {repeated[0]!r} is chosen more than once.")
         # Part of a ring, or a ring out of order, is no longer periodic.
         broken_ring = self.layout == "ring" and tuple(variables) != self.variables
-        dropped = set(columns) - {*variables, *forcings}
+        dropped = set(self.columns) - {*variables, *forcings}
         return self.model_copy(
             update={
                 "variables": tuple(variables),

@@ -102,7 +102,7 @@ class Trajectories:
     def columns(self, names: Sequence[str]) -> Floats:
         """The named variables and forcings, as (row, name)."""
         table = np.empty((len(self), len(names)))
-        for column, at in enumerate(positions(names, self.schema.variables + self.schema.forcings, "variables")):
+        for column, at in enumerate(positions(names, self.schema.columns, "variables")):
             table[:, column] = self.states[:, at] if at < self.width else self.forcing[:, at - self.width]
         return table
 

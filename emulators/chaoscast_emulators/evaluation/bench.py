@@ -15,10 +15,10 @@ from chaoscast_emulators.evaluation.effort import Effort, context_rows
 from chaoscast_emulators.evaluation.matching import samples_per_step
 from chaoscast_emulators.evaluation.partition import partition, plane
 from chaoscast_emulators.evaluation.request import EVERYWHERE, ReportRequest
+from chaoscast_emulators.forecasting.assessment import LARGEST
 from chaoscast_emulators.forecasting.emulator import Emulator
 
 VALUES_AT_ONCE = 500_000
-_LARGEST = 1e100  # squares and their sums must stay finite
 _RUNAWAY = 10  # standard deviations beyond all that is known
 
 
@@ -41,8 +41,8 @@ class Bench:
         self.emulator, self.dataset, self.request, self.training = emulator, dataset, request, training
         fed, lead = request.fed(emulator, dataset.schema), samples_per_step(emulator.schema, dataset.schema)
         self.data = dataset.pick(fed.variables, fed.forcings).thinned(lead)
-        if np.abs(self.data.states).max() > _LARGEST:
-            raise InputError(f"dataset: it holds values beyond {_LARGEST:g}, too large to score. Change its units.")
+        if np.abs(self.data.states).max() > LARGEST:
+            raise InputError(f"dataset: it holds values beyond {LARGEST:g}, too large to score. Change its units.")
         self.standard = emulator.standardise(self.data)
         self.dataset_rows = _source_rows(dataset, lead)
         self.rows_after = self.data.rows_after()

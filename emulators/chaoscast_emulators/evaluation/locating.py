@@ -59,5 +59,5 @@ def coordinate_values(bench: Bench, run: Trajectories, coordinate: str | int) ->
 
 def _has(bench: Bench, run: Trajectories, coordinate: str | int) -> bool:
     if isinstance(coordinate, str):
-        return coordinate in run.schema.variables + run.schema.forcings
+        return coordinate in run.schema.columns
     return run.schema.layout == "ring" and run.width == bench.dataset.width

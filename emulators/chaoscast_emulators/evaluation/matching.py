@@ -54,7 +54,7 @@ def _check_units(own: Schema, fed: Schema, shared: bool) -> None:
     if shared:
         common = expected[0] if len({*expected}) == 1 else None
         expected = [own.units.get(name, common) for name in fed.variables]
-    for name, unit in zip(fed.variables + fed.forcings, [*expected, *map(own.units.get, own.forcings)], strict=True):
+    for name, unit in zip(fed.columns, [*expected, *map(own.units.get, own.forcings)], strict=True):
         if unit and (stated := fed.units.get(name, unit)).split() != unit.split():
             raise InputError(
                 f"dataset: {name!r} is in {stated}, but the model learnt it in {unit}. "
@@ -63,10 +63,9 @@ def _check_units(own: Schema, fed: Schema, shared: bool) -> None:
 
 
 def _columns(given: Sequence[str] | None, needed: Sequence[str], schema: Schema, field: str) -> Sequence[str]:
-    columns = schema.variables + schema.forcings
-    if given is None and (missing := sorted({*needed} - {*columns}, key=needed.index)):
+    if given is None and (missing := sorted({*needed} - {*schema.columns}, key=needed.index)):
         raise InputError(
-            f"{field}: the model needs {listing(missing)}, and the dataset has {listing(columns)}. "
+            f"{field}: the model needs {listing(missing)}, and the dataset has {listing(schema.columns)}. "
             f"Name the columns to use in `{field}`."
         )
     if given is not None and len(given) != len(needed):

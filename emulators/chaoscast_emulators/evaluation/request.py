@@ -130,7 +130,7 @@ class ReportRequest(Strict):
     def _check_plane(self, schema: Schema) -> None:
         for axis in self.plane or ():
             if isinstance(axis, str):
-                positions([axis], schema.variables + schema.forcings, "plane")
+                positions([axis], schema.columns, "plane")
             else:
                 check_wavenumbers([axis], schema, "plane")
 

@@ -14,13 +14,13 @@ from chaoscast_emulators.forecasting.trust import Trust
 
 _BLOWN_UP = 1e3  # times the data's spread, or the history's own distance from the data if that is more
 _BLOWN_UP_TREND = 1e9  # the steepest trend stays within this through the longest rollout
-_LARGEST = 1e100  # squares and sums of states must stay finite
+LARGEST = 1e100  # squares and sums of states must stay finite
 
 
 def divergence_bounds(emulator: Emulator, present: Floats) -> Floats:
     """For runs from the states `present` (run, variable), in standard units."""
     factor = _BLOWN_UP_TREND if emulator.trust and emulator.trust.support.wanders else _BLOWN_UP
-    return np.asarray(factor * np.clip(np.abs(present).max(axis=1), 1, _LARGEST))
+    return np.asarray(factor * np.clip(np.abs(present).max(axis=1), 1, LARGEST))
 
 
 def blank_diverged(states: Floats, bounds: Floats) -> Integers:

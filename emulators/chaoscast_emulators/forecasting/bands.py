@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.training.closed_loop import VALID
 
 COVERAGE = 0.9
-TRUSTED_ERROR = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,8 @@ class Bands(ClimateRange):
         return np.asarray(np.maximum(np.searchsorted(self.contexts, rows, side="right") - 1, 0))
 
     def horizon(self, tier: int, surprise: float) -> int:
-        """The last step whose error is within `TRUSTED_ERROR`, if errors are `surprise` times the usual."""
-        errors, limit = self.log_error[tier], math.log(TRUSTED_ERROR / surprise)
+        """The last step whose error is within `VALID`, if errors are `surprise` times the usual."""
+        errors, limit = self.log_error[tier], math.log(VALID / surprise)
         beyond = int(errors.searchsorted(limit, side="right"))
         return (
             int(np.interp(limit, errors[beyond - 1 : beyond + 1], self.leads[beyond - 1 : beyond + 1])) if beyond else 0
