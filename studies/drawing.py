@@ -55,9 +55,12 @@ def error_map(axes: Axes, grid: Record, title: str, limits: tuple[float, float],
 
 
 def butterfly(axes: Axes, states: Any, title: str) -> None:
-    """Points of Lorenz 63 in the plane of x and z."""
-    x, _, z = np.array(states, dtype=float).T
-    axes.plot(x, z, ".", markersize=1.5, color="C0")
+    """Points of Lorenz 63 in the plane of x and z, if there are any."""
+    if states is None:
+        axes.text(0, 26, "none passes", ha="center")
+    else:
+        x, _, z = np.array(states, dtype=float).T
+        axes.plot(x, z, ".", markersize=1.5, color="C0")
     axes.set(xlim=(-22, 22), ylim=(0, 52))
     axes.set_title(title, fontsize=10)
 

@@ -9,7 +9,7 @@ from studies.scher_messori.setting import LEFT, RIGHT, run_steps
 
 
 def compare(lab: Lab, system: str, candidates: dict[str, Record], noise: float = 0) -> list[Record]:
-    samples = lab.pick(4000, 30_000, 1_000_000)
+    samples = lab.pick(4000, 20_000, 1_000_000)
     data, test = lab.simulate(system, samples, 0.01, noise=noise), lab.simulate(system, samples, 0.01, seed=1)
     seeds = lab.pick(1, 2, 10)
     models = {label: lab.train(data, candidate, seeds, exclude=[RIGHT]) for label, candidate in candidates.items()}

@@ -14,7 +14,7 @@ def measure(lab: Lab) -> Record:
         "yu_wang",
         "F",
         dt=0.01,
-        samples=lab.pick(3000, 30_000, 100_000),
+        samples=lab.pick(3000, 20_000, 100_000),
         test_samples=lab.pick(500, 5000, 100_000),
         ramps=lab.pick([(0, 1)], [(0, 1), (0, 3)], [(0, 1), (2, 3), (5, 6), (0, 3), (1.5, 4.5), (3, 6)]),
         values=lab.pick([6], [0, 2, 4, 6], [0, 1, 2, 3, 4, 5, 6]),

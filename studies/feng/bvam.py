@@ -13,13 +13,13 @@ NODES = {"9-16": BLOCK, "1, 3, 5, 7, 9": [1, 3, 5, 7, 9], "1, 5, 9": [1, 5, 9], 
 
 
 def measure(lab: Lab) -> Record:
-    samples = lab.pick(800, 10_000, 50_000)
+    samples = lab.pick(800, 5000, 50_000)
     data, test = (lab.simulate("bvam", samples, 0.1, seed=seed) for seed in (0, 1))
-    trial = Trial(test, history=300, steps=30, starts=lab.pick(2, 20, 200))
+    trial = Trial(test, history=300, steps=30, starts=lab.pick(2, 10, 200))
     adam = {"family": "tdm", "trainer": "adam", "units": 128, "delays": 40, "target": "increment", "input_noise": 0.01}
     trainers = {
         "Monte Carlo": (machine(lab, 300, 1000, {"mu": 0.02, "nu": 1, "beta": 0.5, "b": 30}), lab.pick(1, 1, 10)),
-        "Adam": (adam | {"updates": lab.pick(50, 3000, 50_000)}, lab.pick(0, 2, 10)),
+        "Adam": (adam | {"updates": lab.pick(50, 2000, 50_000)}, lab.pick(0, 2, 10)),
     }
     cases = [("joint, 9-16", False, BLOCK), *((f"shared, {name}", True, nodes) for name, nodes in NODES.items())]
     rows = []
@@ -38,7 +38,7 @@ def draw(numbers: Record) -> Figure:
     figure, axes = drawing.panels(2, 3)
     for (trainer, group), panel in zip(rows.groupby("trainer", sort=False), axes[0], strict=False):
         drawing.dots(panel, group["model"], group[["seen", "unseen"]])
-        panel.set(xlabel="RMS error over 30 steps", xlim=(0, 1.1 * rows[["seen", "unseen"]].max(axis=None)))
+        panel.set(xlabel="RMS error over 30 steps", xlim=(0, 1.1 * rows[["seen", "unseen"]].to_numpy().max()))
         panel.set_title(trainer, fontsize=10)
     axes[0, 2].legend(*axes[0, 0].get_legend_handles_labels())
     latest = rows.drop_duplicates("model", keep="last").set_index("model")

@@ -17,8 +17,9 @@ SEGMENT = 500
 
 def measure(lab: Lab) -> Record:
     joint, shared = machine(lab, 200, 200, BOUNDS), machine(lab, 200, 200, SHARED_BOUNDS) | {"shared": True}
-    rows, spectra = [], {}
-    for draw in range(lab.pick(1, 3, 10)):
+    rows = []
+    spectra: Record = {}
+    for draw in range(lab.pick(1, 2, 10)):
         data, trial = _runs(lab, {"K": 0.3, "frequency_seed": draw})
         found = _compare(lab, data, trial, joint, shared)
         if lab.size != "smoke":
@@ -26,7 +27,7 @@ def measure(lab: Lab) -> Record:
             found += [trial.score("linear, 10", *lab.train(data, linear, variables=data.variables[:10]))]
         if draw == 0:
             found += [trial.score(SEARCH, lab.search(data, shared=True, variables=data.variables[:10]))]
-        for coupling in lab.pick([0], [0, 0.1], [0, 0.1]):
+        for coupling in (0, 0.1)[: lab.pick(1, 2, 2)]:
             data, trial = _runs(lab, {"K": coupling, "frequency_seed": draw})
             found += [trial.score(f"shared, 1, K = {coupling}", *lab.train(data, shared, variables=named(data, [1])))]
             spectra.setdefault(f"K = {coupling}", _spectrum(data))

@@ -56,6 +56,7 @@ def _examine(lab: Lab, model: Model, test: Dataset, edges: list[Any]) -> tuple[R
         "score": card["score"],
         "training_density_rmse": card["density_rmse"],
         "density_rmse": climate["density_rmse"],
+        "diverged": climate["diverged_at"] is not None,
         "repeated_points": climate["repeated_points"],
         "time_in_cut": climate["model"]["time_in_region"]["cut"] if climate["diverged_at"] is None else None,
         "true_time_in_cut": climate["data"]["time_in_region"]["cut"],
@@ -78,12 +79,13 @@ def _steps_to_leave(runs: NDArray[Any], edges: list[Any]) -> float:
 
 def _choices(scores: pd.DataFrame) -> dict[str, int]:
     """The paper's three rules. A training applies only one, and all three are to judge the same networks."""
-    unrepeated = scores.sort_values(["repeated_points", "score"], ascending=[True, False])
-    return {
-        "density": int(scores["training_density_rmse"].astype(float).fillna(np.inf).argmin()),
-        "reference_density": int(scores["density_rmse"].astype(float).fillna(np.inf).argmin()),
-        "no_repeats": int(unrepeated.index[0]),
+    lasting = scores[~scores["diverged"]]
+    faults = {
+        "density": lasting["training_density_rmse"].dropna(),
+        "reference_density": lasting["density_rmse"],
+        "no_repeats": -lasting["score"][~lasting["repeated_points"]],
     }
+    return {rule: int(fault.index[fault.argmin()]) for rule, fault in faults.items() if len(fault)}
 
 
 def draw(numbers: Record) -> Figure:
@@ -94,8 +96,8 @@ def draw(numbers: Record) -> Figure:
         panels[0].set_ylabel(f"{cut} cut out\nz")
         drawing.error_map(panels[0], state["map"], "MAE, state target", (1e-4, 1))
         mesh = drawing.error_map(panels[1], tendency["map"], "MAE, tendency target", (1e-4, 1))
-        for panel, (rule, states) in zip(panels[2:], state["runs"].items(), strict=False):
-            drawing.butterfly(panel, states, f"rule {rule}")
+        for panel, rule in zip(panels[2:], ("density", "reference_density", "no_repeats"), strict=False):
+            drawing.butterfly(panel, state["runs"].get(rule), f"rule {rule}")
         for run in np.array(state["inside"], dtype=float):
             panels[5].plot(run[:, 0], run[:, 2], ".-", color="C1", linewidth=0.6, markersize=2)
             panels[5].plot(run[0, 0], run[0, 2], "k.")

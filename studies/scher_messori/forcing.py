@@ -35,13 +35,15 @@ class Experiment:
         frames = dict(enumerate(run.to_pandas() for run in runs))
         joined = pd.concat(frames, names=["trajectory", "time"])
         test = lab.service.upload(joined, forcings=[self.forcing], layout=runs[0].info["layout"])
+        # Below the paper's size, the two references get one seed, and only the first ramp is searched.
+        few, searched = lab.pick(1, 1, self.seeds), self.ramps[: lab.pick(1, 1, None)]
         rows, truth = [], []
         for low, high in self.ramps:
             data = self._simulate(lab, chaoscast.ramp(low, high), self.samples)
             models = {
                 "input": lab.train(data, self.network, self.seeds),
-                "no input": lab.train(data, self.network, self.seeds, forcings=[]),
-                SEARCH: [lab.search(data)],
+                "no input": lab.train(data, self.network, few, forcings=[]),
+                SEARCH: [lab.search(data)] if (low, high) in searched else [],
             }
             for label, group in models.items():
                 for model in group:
@@ -50,7 +52,7 @@ class Experiment:
             states = frame[test.variables]
             truth.append({"value": value, "mean": states.mean().mean(), "std": states.std().mean()})
             if truth[-1]["std"] > _AT_REST:
-                for model in lab.train(self._simulate(lab, value, self.samples), self.network, self.seeds, forcings=[]):
+                for model in lab.train(self._simulate(lab, value, self.samples), self.network, few, forcings=[]):
                     rows += [row | {"ramp": None} for row in self._rows("fixed", model, test, [value])]
         return {"forcing": self.forcing, "ramps": self.ramps, "rows": rows, "truth": truth}
 

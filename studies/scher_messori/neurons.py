@@ -22,7 +22,8 @@ def measure(lab: Lab) -> Record:
         f"{layers} × {width}": lab.train(data, dense(lab) | {"hidden": [width] * layers}, lab.pick(1, 2, 3))
         for layers, width in shapes
     }
-    rows, shown = [], {}
+    rows = []
+    shown: Record = {}
     for label, models in networks.items():
         for seed, model in enumerate(models):
             counts = lab.pick(COUNTS, COUNTS, list(range(1, 101)))

@@ -16,14 +16,14 @@ def measure(lab: Lab) -> Record:
         "lorenz96",
         "F",
         dt=0.1,
-        samples=lab.pick(400, 5000, 100_000),
+        samples=lab.pick(400, 3000, 100_000),
         test_samples=lab.pick(200, 1000, 100_000),
         ramps=lab.pick(RAMPS[1:2], RAMPS, RAMPS),
         values=lab.pick([14], [4, 6, 8, 11, 14], VALUES),
         network=convolutional(lab, forced=True),
         seeds=lab.pick(1, 2, 10),
         starts=lab.pick(50, 100, None),
-        climate_steps=lab.pick(100, 600, 100_000),
+        climate_steps=lab.pick(100, 400, 100_000),
     ).measure(lab)
 
 

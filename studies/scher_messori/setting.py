@@ -23,7 +23,7 @@ def dense(lab: Lab, *, forced: bool = False) -> Record:
     """For Lorenz 63. The quick size takes far fewer and larger batches, at a higher rate that then decays."""
     training: Record = lab.pick(
         {"hidden": [16, 16], "updates": 150, "learning_rate": 0.02},
-        {"updates": 2500, "batch_size": 128, "learning_rate": 0.003},
+        {"updates": 1200 if forced else 2500, "batch_size": 128, "learning_rate": 0.003},
         _STEADY | ({"epochs": 30, "learning_rate": 1e-3} if forced else {"epochs": 100, "learning_rate": 3e-5}),
     )
     return {"family": "mlp", "hidden": [128, 128]} | _RULES | training
@@ -33,7 +33,7 @@ def convolutional(lab: Lab, *, forced: bool = False) -> Record:
     """For Lorenz 96. The quick size takes far fewer batches of 4 states, which are 160 sites."""
     training: Record = lab.pick(
         {"channels": [8], "updates": 60, "batch_size": 4, "learning_rate": 0.03},
-        {"updates": 1000, "batch_size": 4, "learning_rate": 0.003},
+        {"updates": 600, "batch_size": 4, "learning_rate": 0.003},
         _STEADY | {"epochs": 30, "learning_rate": 1e-3 if forced else 0.003},
     )
     return {"family": "cnn", "channels": [128, 128], "kernel": 5} | _RULES | training

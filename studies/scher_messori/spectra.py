@@ -14,14 +14,15 @@ BOX: Record = {"name": "box", "spectrum": {wavenumber: [0, 10] for wavenumber in
 
 
 def measure(lab: Lab) -> Record:
-    data = lab.simulate("lorenz96", lab.pick(400, 10_000, 100_000), 0.1)
+    data = lab.simulate("lorenz96", lab.pick(400, 5000, 100_000), 0.1)
     # About one state in fifty lies in the box, and 1,000 are wanted.
     test = lab.simulate("lorenz96", lab.pick(1000, 60_000, 100_000), 0.1, seed=1)
     square = _square(data)
     options: Record = {"regions": [square, BOX], "plane": list(square["spectrum"]), "starts": lab.pick(100, 1000, 1000)}
-    rows, maps = [], {}
+    rows = []
+    maps: Record = {}
     for cut, exclude in {"nothing": [], "square": [square], "box": [BOX]}.items():
-        networks = lab.train(data, convolutional(lab), lab.pick(1, 3, 10), exclude=exclude)
+        networks = lab.train(data, convolutional(lab), lab.pick(1, 2, 10), exclude=exclude)
         searched = [(SEARCH, lab.search(data, exclude=exclude))] if cut == "square" else []
         for label, model in [*((NETWORK, network) for network in networks), *searched]:
             found = report(model, test, climate_steps=lab.pick(200, 2000, 10_000), **options)

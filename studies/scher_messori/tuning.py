@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from chaoscast import Model
 from studies import drawing
-from studies.lab import SEARCH, Lab, Record, described, report
+from studies.lab import Lab, Record, described, report
 from studies.scher_messori.setting import convolutional, dense
 
 DT = 0.01
@@ -22,7 +22,7 @@ def _dense_grid(lab: Lab) -> list[Record]:
     data = lab.simulate("lorenz63", lab.pick(4000, 100_000, 200_000), DT)
     grid: Record = lab.pick(
         {"hidden": [[4], [8]]},
-        {"hidden": _stacks([1, 2, 4], [8, 128]), "learning_rate": [3e-5, 3e-3]},
+        {"hidden": _stacks([1, 2], [8, 128]), "learning_rate": [3e-5, 3e-3]},
         {"hidden": _stacks(range(1, 11), [4, 8, 16, 32, 64, 128]), "learning_rate": [3e-5, 1e-4, 3e-4, 1e-3, 3e-3]},
     )
     [model] = lab.train(data, dense(lab), grid=grid, rule="density")
@@ -33,7 +33,7 @@ def _by_lead(lab: Lab) -> Record:
     data, test = (lab.simulate("lorenz96", lab.pick(1500, 10_000, 10_000), DT, seed=seed) for seed in (0, 1))
     grid: Record = lab.pick(
         {"kernel": [3, 5]},
-        {"channels": _stacks([1, 2, 5], [32]), "kernel": [3, 5]},
+        {"channels": _stacks([1, 2, 5], [32])},
         {"channels": _stacks(range(1, 10), [32, 64, 128]), "kernel": [3, 5, 7, 9]}
         | {"learning_rate": [1e-5, 1e-4, 1e-3, 3e-3], "activation": ["relu", "sigmoid"]},
     )
@@ -43,7 +43,7 @@ def _by_lead(lab: Lab) -> Record:
             boards += [row | {"lead": model.dt} for row in _board(model, grid)]
             models.append((f"trained at {model.dt:g}", lead, model))
     rows = []
-    for label, lead, model in [*models, (SEARCH, 10, lab.search(data, lead=10))]:
+    for label, lead, model in models:
         leads = [horizon // lead for horizon in HORIZONS if horizon % lead == 0]
         found = report(model, test, leads=leads, starts=lab.pick(20, 50, 2000))
         rows += [
@@ -75,5 +75,5 @@ def draw(numbers: Record) -> Figure:
         drawing.lines(panel, rows, "time", score)
         panel.set(title="Lorenz 96", xlabel="lead, in time units")
     axes[1].set(ylim=(-0.05, 2), ylabel="RMSE")
-    figure.legend(*axes[1].get_legend_handles_labels(), loc="outside lower right", ncols=4)
+    figure.legend(*axes[1].get_legend_handles_labels(), loc="outside lower right", ncols=3)
     return figure

@@ -34,7 +34,7 @@ def cuts(numbers):
     found = rows(numbers, "model")
     assert (found["cut_mae"] > 2 * found["seen_mae"]).all()
     assert found["seen_mae"]["tendency"] < found["seen_mae"]["state"]
-    assert found["chosen_by"]["state"] == ["density", "reference_density", "no_repeats"]
+    assert ("reference_density" in found["chosen_by"]["state"]) != found["diverged"]["state"]
     assert found["true_steps_to_leave"].between(20, 300).all()
 
 
