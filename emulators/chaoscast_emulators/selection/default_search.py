@@ -36,7 +36,7 @@ def next_round(profile: Profile, cards: Sequence[Scorecard], repeats: int) -> li
 
 def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
     """`seen` grows by each round's scorecards before the next is asked for."""
-    yield proposals.equations(profile)
+    yield proposals.equations()
     if _reached(seen, _TRUE_EQUATIONS):
         return
     yield proposals.probes(profile)

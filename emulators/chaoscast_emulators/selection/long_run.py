@@ -77,7 +77,7 @@ def _where_data_have_been(run: Trajectories, data: Trajectories, plan: Plan) -> 
     if len(data.lengths) <= plan.lead:
         return run.states
     inside = ((data.states.min(axis=0) <= run.states) & (run.states <= data.states.max(axis=0))).all(axis=1)
-    columns = set(data.schema.variables + data.schema.forcings)
+    columns = set(data.schema.columns)
     for region in plan.exclude:
         if (region.box and columns.issuperset(region.box)) or (region.spectrum and data.schema.layout == "ring"):
             inside &= ~region.holds(run, (data.states.mean(), data.states.std()))

@@ -19,7 +19,7 @@ _MAP_TERMS = 130
 _FEWEST_ROWS = 8  # in a window that is to stand for hidden variables
 
 
-def equations(profile: Profile) -> list[Proposal]:
+def equations() -> list[Proposal]:
     """Where one of these is exact, nothing else can be better."""
     return [{"family": "linear"}, _field(2), _field(3)]
 

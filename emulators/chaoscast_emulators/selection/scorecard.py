@@ -7,6 +7,8 @@ from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.selection.plan import Trial
 from chaoscast_emulators.training.closed_loop import Criterion, Skill
 
+OUT_OF_BUDGET = "The budget ran out before its turn."
+
 
 class LongRun(Strict):
     """A long free run, beside the data."""

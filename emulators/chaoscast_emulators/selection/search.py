@@ -21,7 +21,7 @@ from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.long_run import judge
 from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
-from chaoscast_emulators.selection.scorecard import LongRun, Scorecard, Summary
+from chaoscast_emulators.selection.scorecard import OUT_OF_BUDGET, LongRun, Scorecard, Summary
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.training.closed_loop import Errors, criterion
 
@@ -197,7 +197,7 @@ def train(data: Trajectories, reference: Trajectories | None = None, **fields: A
     while not (emulators and time.monotonic() > deadline) and (trials := search.next_round(cards)):
         for trial in trials:
             if emulators and time.monotonic() > deadline:
-                cards.append(Scorecard.failed(trial, "The budget ran out before its turn."))
+                cards.append(Scorecard.failed(trial, OUT_OF_BUDGET))
                 continue
             card, emulator = search.run(trial, deadline)
             cards.append(card)

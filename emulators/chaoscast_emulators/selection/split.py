@@ -11,6 +11,7 @@ import numpy as np
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.scaling import by_column, moments
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.forecasting.assessment import LARGEST
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
 
@@ -33,6 +34,20 @@ def _unthinned(data: Trajectories, plan: Plan) -> Trajectories:
     return picked.keep(~np.any(cuts, axis=0)) if cuts else picked
 
 
+def _check_columns(data: Trajectories) -> None:
+    for names, table in (data.schema.variables, data.states), (data.schema.forcings, data.forcing):
+        columns = by_column(table)
+        for name, low, high in zip(names, columns.min(axis=1).tolist(), columns.max(axis=1).tolist(), strict=True):
+            if max(-low, high) > LARGEST or 0 < high - low < 1 / LARGEST:
+                raise InputError(
+                    f"The column {name!r} runs from {low:g} to {high:g}, too extreme to square. Change its units."
+                )
+            if low == high and table is data.states:
+                raise InputError(
+                    f"The variable {name!r} is constant, so there is nothing to learn. Leave it out with variables."
+                )
+
+
 @dataclass(frozen=True, eq=False)
 class Split:
     data: Trajectories
@@ -49,11 +64,7 @@ class Split:
         if pairs < FEWEST_SAMPLES - 1:
             cause = "exclude: the excluded regions leave" if plan.exclude else "dataset: its fragments have"
             raise InputError(f"{cause} only {pairs} unbroken steps to learn from; training needs {FEWEST_SAMPLES - 1}.")
-        for name, spread in zip(rows.schema.variables, np.ptp(by_column(rows.states), axis=1), strict=True):
-            if spread == 0:
-                raise InputError(
-                    f"The variable {name!r} is constant, so there is nothing to learn. Leave it out with variables."
-                )
+        _check_columns(rows)
         return split
 
     @property

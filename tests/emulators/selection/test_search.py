@@ -133,6 +133,8 @@ def test_the_reference_density_prefers_the_whole_attractor():
     ("rows", "plan", "words"),
     [
         (np.column_stack([np.arange(50), np.ones(50)]), {}, "'x1' is constant"),
+        (np.arange(50) * 1e200, {}, "Change its units"),
+        (np.arange(50) * 1e-200, {}, "Change its units"),
         (np.arange(5), {}, "5 samples are too few"),
         (np.arange(50), {"lead": 10}, "too few at a lead of 10"),
         (np.arange(50), {"candidates": [{"family": "linear", "delays": 60}]}, "window of 60 rows"),

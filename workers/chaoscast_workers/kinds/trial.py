@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from chaoscast_emulators.selection.plan import Trial
+from chaoscast_emulators.selection.scorecard import OUT_OF_BUDGET
 from chaoscast_emulators.selection.search import Search
 from chaoscast_registry.leases import Checkpoint
 from chaoscast_registry.work import TrainingWork
@@ -24,7 +25,7 @@ def run(attempt: Attempt) -> None:
     work = TrainingWork.of_job(registry, training_id)
     deadline = deadline_of(attempt, training_id, work.plan.trials_budget)
     if time.monotonic() > deadline and registry.leases.has_saved_part(training_id):
-        patiently(lambda: registry.leases.give_up_parts(claim, "The budget ran out before its turn."))
+        patiently(lambda: registry.leases.give_up_parts(claim, OUT_OF_BUDGET))
         return
     # A round waits for its slowest trial. Only networks are expected to use all the time that there is.
     patience = math.inf if claim.kind == NETWORK_TRIAL else work.plan.trial_patience
