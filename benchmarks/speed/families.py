@@ -70,7 +70,7 @@ def _field(data: Trajectories, steps: int = 100) -> Iterator[Row]:
         "PySINDy's `simulate`": lambda: model.simulate(start, times)[1:],
         "the same, at a tolerance of 1e-8": lambda: model.simulate(start, times, integrator_kws=loose)[1:],
     }
-    found = race(ours, peers, tolerance=1e-4, rounds=2) | fastest({"ours": ours})
+    found = race(ours, peers, tolerance=1e-4, rounds=1) | fastest({"ours": ours})
     for peer in peers:
         yield Row("`polynomial` field, a step", peer, found["ours"] / steps, found[peer] / steps, 1000)
 

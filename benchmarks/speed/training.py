@@ -23,12 +23,12 @@ _RATES = {"lorenz63": 3e-5, "lorenz96": 3e-3}
 def rows() -> Iterator[Row]:
     torch.manual_seed(0)
     dense = nn.Sequential(nn.Linear(3, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 3))
-    yield _race("lorenz63", 50_000, 0.01, dense, lambda updates: MlpSpec(updates=updates))
+    yield _race("lorenz63", 25_000, 0.01, dense, lambda updates: MlpSpec(updates=updates))
     first, second, last = (
         nn.Conv1d(*channels, 5, padding=2, padding_mode="circular") for channels in ((1, 128), (128, 128), (128, 1))
     )
     ring = nn.Sequential(nn.Unflatten(1, (1, -1)), first, nn.ReLU(), second, nn.ReLU(), last, nn.Flatten())
-    yield _race("lorenz96", 10_000, 0.1, ring, lambda updates: CnnSpec(updates=updates))
+    yield _race("lorenz96", 5000, 0.1, ring, lambda updates: CnnSpec(updates=updates))
 
 
 def _race(system: str, samples: int, dt: float, module: nn.Module, spec_of: Callable[[int], Spec]) -> Row:
