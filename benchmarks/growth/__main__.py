@@ -1,11 +1,11 @@
 """Prints the table of growth: python -m benchmarks.growth [GROUP ...]"""
 
-import argparse
 import importlib
 import os
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks.groups import chosen_groups
 from benchmarks.growth import registry, science
 from benchmarks.growth.cost import Cost
 from chaoscast_workers.preload import preload
@@ -19,11 +19,7 @@ GROUPS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")
-    groups = parser.parse_args().groups or list(GROUPS)
-    if unknown := set(groups) - set(GROUPS):
-        parser.error(f"there is no group {unknown.pop()!r}")
+    groups = chosen_groups(__doc__, GROUPS)
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
     preload()
     importlib.import_module("torch")

@@ -1,6 +1,5 @@
 """Prints the tables of speeds: python -m benchmarks.speed [GROUP ...]"""
 
-import argparse
 import os
 from collections.abc import Sequence
 
@@ -8,6 +7,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from benchmarks.groups import chosen_groups
 from benchmarks.speed import families, jobs, networks, rates, serving, training
 from benchmarks.speed.race import Rate, Row, peak_rate
 from chaoscast_emulators.kernels.threads import CORES
@@ -25,11 +25,7 @@ GROUPS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")
-    groups = parser.parse_args().groups or list(GROUPS)
-    if unknown := set(groups) - set(GROUPS):
-        parser.error(f"there is no group {unknown.pop()!r}")
+    groups = chosen_groups(__doc__, GROUPS)
     torch.set_num_threads(1)
     threadpool_limits(1)
     CORES.limit = 1
