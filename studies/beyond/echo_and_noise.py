@@ -12,7 +12,7 @@ def measure(lab: Lab) -> Record:
     # A visit to a wing may be only 70 rows long, and the warm-up must fit into it.
     echo = {"family": "esn", "units": lab.pick(20, 300, 1000), "warmup": 20}
     candidates = {NETWORK: dense(lab), "echo state network": echo}
-    levels = lab.pick([0.01], [0, 0.01], [0, 0.001, 0.01, 0.05, 0.1])
+    levels = lab.pick([0.01], [0, 0.01, 0.05], [0, 0.001, 0.01, 0.05, 0.1])
     return {"rows": [row | {"noise": noise} for noise in levels for row in compare(lab, "lorenz63", candidates, noise)]}
 
 

@@ -61,10 +61,14 @@ def _papers_settings(lab: Lab) -> list[Record]:
 
 
 def _hundred(lab: Lab, shared: Record) -> list[Record]:
-    frequencies = 0.5 + 0.1 * np.sin(2 * np.pi * np.arange(100) / 100)
-    data, trial = _runs(lab, {"K": 0.05, "frequencies": frequencies.tolist()})
-    models = lab.train(data, shared, lab.pick(1, 2, 10), variables=data.variables[::10])
-    return [trial.score("shared, 10", model) for model in models]
+    """Ten evenly spaced oscillators have ten frequencies on the line, and only five on the sine."""
+    curves = {"line": np.linspace(0.4, 0.6, 100), "sine": 0.5 + 0.1 * np.sin(2 * np.pi * np.arange(100) / 100)}
+    rows = []
+    for curve in list(curves)[: lab.pick(1, 2, 2)]:
+        data, trial = _runs(lab, {"K": 0.05, "frequencies": curves[curve].tolist()})
+        models = lab.train(data, shared, lab.pick(1, 2, 10), variables=data.variables[::10])
+        rows += [trial.score("shared, 10", model) | {"frequencies": curve} for model in models]
+    return rows
 
 
 def _spectrum(data: Dataset) -> list[float]:

@@ -40,5 +40,5 @@ def draw(numbers: Record) -> Figure:
     for panel in axes.flat:
         panel.label_outer()
     axes[0, -1].legend(fontsize=8)
-    axes[1, -1].legend(fontsize=8)
+    axes[1, 0].legend(fontsize=8)
     return figure
