@@ -85,7 +85,7 @@ def _choices(scores: pd.DataFrame) -> dict[str, int]:
         "reference_density": lasting["density_rmse"],
         "no_repeats": -lasting["score"][~lasting["repeated_points"]],
     }
-    return {rule: int(fault.index[fault.argmin()]) for rule, fault in faults.items() if len(fault)}
+    return {rule: int(fault.index[int(fault.argmin())]) for rule, fault in faults.items() if len(fault)}
 
 
 def draw(numbers: Record) -> Figure:
