@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -71,7 +71,9 @@ class Files:
                 self.store.delete(self.paths(place))
             else:
                 # Unlike the store's own delete, this also takes empty folders and half-written files.
-                shutil.rmtree(self.folder / place, ignore_errors=not (self.folder / place).exists())
+                while (self.folder / place).exists():
+                    with suppress(FileNotFoundError):  # another replica's sweeper is at it too
+                        shutil.rmtree(self.folder / place)
 
 
 @contextmanager
