@@ -64,4 +64,5 @@ def _reached(cards: list[Scorecard], error: float) -> bool:
 def _needs_memory(ranked: list[Finisher]) -> bool:
     """Whether the past helps far more than the present alone, as it does when variables are hidden."""
     present = [each for each in ranked if each.card.spec.history_needed == 1]
-    return not present or ranked[0].merit > 2 * present[0].merit
+    gain = 2 if criterion([each.skill for each in ranked]) == "score" else 1.2  # errors differ less than scores
+    return not present or ranked[0].merit > gain * present[0].merit

@@ -23,6 +23,8 @@ class Fold:
     context: int
     """The rows of history that each forecast is given."""
     forecasts: int
+    early: int
+    """The steps that count as the early part of a forecast."""
     mean: Floats
     std: Floats
     """Of the held-out variables over all usable rows, so that errors compare between models of any scaling."""
@@ -48,4 +50,4 @@ class Fold:
         return self._validation(replace(self.held, states=(self.held.states - self.mean) / self.std)).errors(stepper)
 
     def _validation(self, standard: Trajectories) -> Validation:
-        return Validation.spread(standard, self.starts, self.context, self.forecasts)
+        return Validation.spread(standard, self.starts, self.context, self.forecasts, self.early)

@@ -106,9 +106,9 @@ def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
     if profile.schema.layout == "ring" and not profile.shared:
         return [{"family": "cnn"}]
     if profile.schema.layout == "sites" or profile.shared:
-        window = {"shared": True} | _window(profile, 40, 200)
+        short, long = ({"shared": True} | _window(profile, time_scales, 200) for time_scales in (5, 40))
         joint = [] if profile.shared else [{"family": "mlp"} | _window(profile, 4, 10)]
-        return [{"family": "mlp"} | window, *joint, {"family": "tdm"} | window]
+        return [{"family": "mlp"} | long, {"family": "mlp"} | short, *joint, {"family": "tdm"} | long]
     window = _window(profile, 3, 16) if leader.history_needed > 1 else {}
     return [{"family": "mlp"} | window, {"family": "tdm"} | window]
 

@@ -14,11 +14,13 @@ from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.assessment import LARGEST
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
+from chaoscast_emulators.training.closed_loop import EARLY
 
 _HELD_SHARE, _MOST_HELD = 0.15, 20_000
 _SHORT_HELD_SHARE = 0.2
 SHORT = 2500  # below this many steps, one held-out block would leave the choice to luck
 _FORECASTS = 32, 160
+_TIME_SCALES, _LONGEST_EARLY = 4, 200
 _SAMPLED_VALUES = 100_000
 
 
@@ -114,9 +116,10 @@ class Split:
         np.add.at(change, starts - np.minimum(data.rows_before(starts), context - 1), 1)
         np.add.at(change, starts + 2, -1)
         shown = np.cumsum(change)[: len(data)] > 0
-        # Forecasts that start within a few time scales of each other tell much the same.
-        count = int(np.clip(len(starts) / (4 * self.time_scale), *_FORECASTS))
-        return Fold(data.keep(~held), data.keep(shown), (np.cumsum(shown) - 1)[starts], history, count, *self._moments)
+        stretch = _TIME_SCALES * self.time_scale  # forecasts that start within one of each other tell much the same
+        count, early = int(np.clip(len(starts) / stretch, *_FORECASTS)), int(np.clip(stretch, EARLY, _LONGEST_EARLY))
+        starts = (np.cumsum(shown) - 1)[starts]
+        return Fold(data.keep(~held), data.keep(shown), starts, history, count, early, *self._moments)
 
     def context(self, wanted: int, needs: Sequence[int]) -> int:
         """The history for every candidate: up to `wanted` rows if most rows have so many, or else one of `needs`."""

@@ -14,9 +14,10 @@ from chaoscast_emulators.kernels.stepper import Stepper
 VALID = 0.4
 """A forecast is valid until its RMS error passes this many standard deviations."""
 _LOST = 3.0  # the error that stands for a forecast that has diverged, or is no longer followed
-_HORIZON, _EARLY = 1000, 12
+_HORIZON = 1000
+EARLY = 12
+"""The fewest steps for which every forecast is followed."""
 _EXACT = 1e-12  # below it, errors are rounding
-_FEWEST_VALID = 5
 
 Criterion: TypeAlias = Literal["score", "early_rmse", "driven_rmse"]
 Choice = TypeVar("Choice")
@@ -31,7 +32,7 @@ class Skill(Strict):
     """The median number of steps before the error passes 0.4."""
     one_step_rmse: float
     early_rmse: float
-    """The error over the first 12 steps."""
+    """The error over the first four of the data's time scales: 12 to 200 steps."""
     driven_rmse: float | None = None
     """The error over all steps, for data with a forcing."""
 
@@ -46,7 +47,7 @@ def criterion(skills: Sequence[Skill]) -> Criterion:
     """The figure that tells these models apart."""
     if any(skill.driven_rmse and skill.driven_rmse < min(VALID, 10 * skill.early_rmse) for skill in skills):
         return "driven_rmse"  # errors stop growing: the forcing steers the system, and chaos does not
-    if all(skill.valid_steps < _FEWEST_VALID for skill in skills):
+    if all(skill.early_rmse > VALID for skill in skills):
         return "early_rmse"  # chance rules: no forecast stays valid for long
     return "score"
 
@@ -56,12 +57,13 @@ class Errors:
     values: Floats
     """RMS error by (start, lead). NaN where the data have ended."""
     driven: bool
+    early: int
 
     @classmethod
     def joined(cls, parts: Sequence["Errors"]) -> Self:
         leads = max(part.values.shape[1] for part in parts)
         padded = [np.pad(p.values, ((0, 0), (0, leads - p.values.shape[1])), constant_values=np.nan) for p in parts]
-        return cls(np.vstack(padded), parts[0].driven)
+        return cls(np.vstack(padded), parts[0].driven, parts[0].early)
 
     def summary(self) -> Skill:
         worst = np.maximum.accumulate(self.values, axis=1)
@@ -69,7 +71,7 @@ class Errors:
             score=float(np.nanmean(np.log(VALID / np.clip(worst, _EXACT, VALID)))),
             valid_steps=float(np.median((worst <= VALID).sum(axis=1))),
             one_step_rmse=self._rmse(1),
-            early_rmse=self._rmse(_EARLY),
+            early_rmse=self._rmse(self.early),
             driven_rmse=self._rmse(_HORIZON) if self.driven else None,
         )
 
@@ -85,14 +87,15 @@ class Validation:
     starts: Integers
     context: int
     horizon: int = _HORIZON
+    early: int = EARLY
 
     @classmethod
-    def spread(cls, data: Trajectories, rows: Integers, context: int, count: int) -> Self:
+    def spread(cls, data: Trajectories, rows: Integers, context: int, count: int, early: int = EARLY) -> Self:
         """From `count` of `rows`, evenly spread over those that have a fair stretch of data ahead."""
         ahead = data.rows_after(rows)
         roomy = rows[ahead >= min(np.quantile(ahead, 0.25), _HORIZON)]
         starts = roomy[np.unique(np.linspace(0, len(roomy) - 1, count).round().astype(int))]
-        return cls(data, starts, context, min(_HORIZON, int(ahead.max())))
+        return cls(data, starts, context, min(_HORIZON, int(ahead.max())), early)
 
     def errors(self, stepper: Stepper, weights: Floats | float = 1.0) -> Errors:
         """Each variable's error is multiplied by its entry in `weights`. A forecast stops soon after it is lost."""
@@ -103,7 +106,7 @@ class Validation:
         values = np.full((len(self.starts), self.horizon), _LOST)
         alive, done = np.arange(len(self.starts)), 0
         while done < self.horizon and len(alive):
-            leads = np.arange(done, min(done + max(_EARLY, done // 3), self.horizon))
+            leads = np.arange(done, min(done + max(self.early, done // 3), self.horizon))
             rows = self.starts[alive, None] + np.minimum(leads, ahead[alive, None] - 1)
             carry, states = stepper.advance(carry, data.forcing[rows])
             with np.errstate(all="ignore"):
@@ -114,7 +117,7 @@ class Validation:
             going = (found.max(axis=1) <= (_LOST / 2 if driven else VALID)) & (ahead[alive] > done)
             alive, carry = alive[going], carry[going]
         values[np.arange(self.horizon) >= ahead[:, None]] = np.nan
-        return Errors(values, driven)
+        return Errors(values, driven, self.early)
 
     def best(self, choices: Sequence[Choice], stepper_of: Callable[[Choice], Stepper]) -> Choice:
         skills = [self.errors(stepper_of(choice)).summary() for choice in choices]

@@ -25,6 +25,7 @@ def winner(*rows, rule="skill"):
         ({"score": 0.1}, {"score": 3, "verdict": "wrong_climate"}),
         ({"score": 3.05, "parameters": 5000}, {"score": 3, "parameters": 30}),
         ({"valid_steps": 0, "early_rmse": 1.2}, {"valid_steps": 0, "early_rmse": 0.8, "verdict": "wrong_climate"}),
+        ({"score": 0.06, "valid_steps": 20, "early_rmse": 1.4}, {"score": 0.03, "valid_steps": 10, "early_rmse": 0.7}),
         ({"score": 2, "early_rmse": 0.1, "driven_rmse": 0.5}, {"early_rmse": 0.1, "driven_rmse": 0.2}),
     ],
 )
