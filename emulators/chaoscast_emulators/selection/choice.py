@@ -9,7 +9,7 @@ from chaoscast_emulators.training.closed_loop import Skill, criterion
 
 _SERIOUS = 0.5  # of the best merit: a sound long run does not make up for forecasts worse than this
 _NEAR_TIE = 0.03
-_LIKE_SIZE = 1.5
+_LIKE_SIZE = 1.1  # a few spurious terms in a small equation already spoil it outside the data
 
 
 @dataclass(frozen=True)

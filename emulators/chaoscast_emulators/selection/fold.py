@@ -29,12 +29,16 @@ class Fold:
     std: Floats
     """Of the held-out variables over all usable rows, so that errors compare between models of any scaling."""
 
-    def without_sites(self, score_all: bool) -> "Fold":
-        """For a shared model: some sites are held out too. Beside joint models it is scored, as they are, on all."""
+    def without_sites(self, turn: int, score_all: bool) -> "Fold":
+        """For a shared model: some sites are held out too, and others at each `turn`, as any may be an odd one.
+
+        Beside joint models it is scored, as they are, on all sites.
+        """
         names = self.train.schema.variables
         if len(names) == 1:
             return self
-        unseen = np.s_[1 :: max(_HELD_SITE_EVERY, len(names) // _ENOUGH_SITES)]
+        every = min(len(names), max(_HELD_SITE_EVERY, len(names) // _ENOUGH_SITES))
+        unseen = np.s_[(1 + turn) % every :: every]
         train = self.train.pick(np.delete(np.array(names, dtype=object), unseen).tolist())
         if score_all:
             return replace(self, train=train)

@@ -110,7 +110,7 @@ class Search:
         all_shared = (
             all(trial.spec.shared for trial in self.plan.trials()) if self.plan.candidates else self.plan.shared
         )
-        return [fold.without_sites(score_all=not all_shared) for fold in folds]
+        return [fold.without_sites(turn, score_all=not all_shared) for turn, fold in enumerate(folds)]
 
     def _judge(self, emulator: Emulator) -> LongRun:
         return judge(emulator, self.data, self._context, self.plan, self.reference)

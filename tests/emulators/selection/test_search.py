@@ -33,7 +33,11 @@ def test_no_fold_is_scored_on_a_row_that_it_fitted(length, lead, history, gap, r
 def test_a_shared_model_is_scored_on_sites_that_it_never_saw_and_then_learns_them():
     waves = np.sin(np.arange(600)[:, None] * 0.3 + np.arange(8))
     data = Trajectories.of(waves[:, :6], layout="sites")
-    fold = Split.of(data, Plan()).folds(2, 2, rotate=False)[0].without_sites(score_all=False)
+    folds = [
+        Split.of(data, Plan()).folds(2, 2, rotate=False)[0].without_sites(turn, score_all=False) for turn in range(4)
+    ]
+    assert sorted(name for fold in folds for name in fold.held.schema.variables) == list(data.schema.variables)
+    fold = folds[0]
     assert sorted(fold.train.schema.variables + fold.held.schema.variables) == list(data.schema.variables)
     outcome = train(data, candidates=[{"family": "linear", "delays": 2, "shared": True}])
     assert outcome.summary.refitted
