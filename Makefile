@@ -8,13 +8,14 @@ INSTALLED := $(VENV)/.installed
 demo: $(INSTALLED)
 	$(BIN)/chaoscast demo
 
+# Four test processes keep two cores busy, as the fault tests mostly wait.
 test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/lint-imports
 	$(BIN)/python -c "from chaoscast_emulators import kernels; kernels.warm()" & warming=$$!; \
 		$(BIN)/mypy; typed=$$?; wait $$warming && exit $$typed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile
 
 studies: $(INSTALLED)
 	$(BIN)/python -m studies
