@@ -11,6 +11,7 @@ from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.training.closed_loop import Errors, Validation
 
 _HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64
+_EARLY_AT_NEW_SITES = 50  # there every model errs at once; only those with long windows then stop erring more
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +43,8 @@ class Fold:
         train = self.train.pick(np.delete(np.array(names, dtype=object), unseen).tolist())
         if score_all:
             return replace(self, train=train)
-        return replace(
-            self, train=train, held=self.held.pick(names[unseen]), mean=self.mean[unseen], std=self.std[unseen]
-        )
+        held, early = self.held.pick(names[unseen]), max(self.early, _EARLY_AT_NEW_SITES)
+        return replace(self, train=train, held=held, early=early, mean=self.mean[unseen], std=self.std[unseen])
 
     def errors(self, emulator: Emulator) -> Errors:
         validation = self._validation(emulator.standardise(self.held))
