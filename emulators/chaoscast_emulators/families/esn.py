@@ -55,8 +55,8 @@ class EsnSpec(Spec):
         inputs = 1 + sum(self.shape(schema))
         return self.units * (2 * _LINKS + inputs) + self.shape(schema)[0] * (inputs + self.units)
 
-    def step_cost(self, schema: Schema) -> int:
-        return super().step_cost(schema) + _ACTIVATION_COST * self.units * (len(schema.variables) if self.shared else 1)
+    def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
+        return super().step_cost(weights, schema) + _ACTIVATION_COST * self.units * self.copies(schema)
 
     def fit(self, task: Task) -> NamedArrays:
         rng = np.random.default_rng(task.seed)

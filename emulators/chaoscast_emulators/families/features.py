@@ -60,8 +60,8 @@ class FeaturesSpec(WindowedSpec):
         size = self.window_size(schema)
         return (size + 1) * (size + self.units) + self.shape(schema)[0] * (1 + size + self.units)
 
-    def step_cost(self, schema: Schema) -> int:
-        return super().step_cost(schema) + _ACTIVATION_COST * self.units * (len(schema.variables) if self.shared else 1)
+    def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
+        return super().step_cost(weights, schema) + _ACTIVATION_COST * self.units * self.copies(schema)
 
     def fit(self, task: Task) -> NamedArrays:
         from chaoscast_emulators.kernels.features import design_matrix

@@ -47,9 +47,8 @@ class LocalSpec(WindowedSpec):
         size = self.window_size(schema)
         return min(self.axes, size) * (size + self.samples) + self.samples * self.shape(schema)[0]
 
-    def step_cost(self, schema: Schema) -> int:
-        per_site = 2 * self.samples + self.neighbours**2 * (self.neighbours + 4 * self.axes)
-        return per_site * (len(schema.variables) if self.shared else 1)
+    def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
+        return (2 * self.samples + self.neighbours**2 * (self.neighbours + 4 * self.axes)) * self.copies(schema)
 
     def fit(self, task: Task) -> NamedArrays:
         from scipy.spatial import KDTree

@@ -96,8 +96,8 @@ class NetworkSpec(WindowedSpec):
     def parameter_count(self, schema: Schema) -> int:
         return sum((self.architecture.taps * inputs + 1) * units for inputs, units in pairwise(self._widths(schema)))
 
-    def step_cost(self, schema: Schema) -> int:
-        return super().step_cost(schema) * self._sites(schema)
+    def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
+        return super().step_cost(weights, schema) * self._sites(schema)
 
     def network(self, weights: NamedArrays) -> Network:
         return Network.from_arrays(weights, self.architecture.activation, self.ring)

@@ -24,7 +24,6 @@ MOST_COUPLED = 2000
 """The most coefficients that are fitted together, as those of a field or of a noisy map are."""
 _MOST_WITH_HIDDEN = 600  # such a model is fitted from many starts
 _MOST_SUBSTEPS = 64
-_USUAL_SUBSTEPS = 8
 _DRAWS = 6
 
 
@@ -83,9 +82,9 @@ class PolynomialSpec(WindowedSpec):
     def parameter_count(self, schema: Schema) -> int:
         return self._draws * self._outputs(schema) * self._term_count(schema)
 
-    def step_cost(self, schema: Schema) -> int:
+    def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
         sites = len(schema.variables) if self.shared or self._on_ring(schema) else 1
-        stages = 4 * (self.substeps or _USUAL_SUBSTEPS) if self.form == "field" else 1
+        stages = 4 * int(weights["substeps"][0]) if self.form == "field" else 1
         return sites * stages * (self.parameter_count(schema) + self._term_count(schema))
 
     def fit(self, task: Task) -> NamedArrays:

@@ -44,13 +44,17 @@ class Spec(Strict):
         """How many variables and forcings `fit` sees, for data of this schema."""
         return 1 if self.shared else len(schema.variables), len(schema.forcings) + 2 * self.season
 
+    def copies(self, schema: Schema) -> int:
+        """How many times the fitted model runs in one step."""
+        return len(schema.variables) if self.shared else 1
+
     @abstractmethod
     def parameter_count(self, schema: Schema) -> int:
         """How many numbers the fitted model holds, worked out without allocating them."""
 
-    def step_cost(self, schema: Schema) -> int:
+    def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
         """About how many multiplications one step of one member takes."""
-        return self.parameter_count(schema) * (len(schema.variables) if self.shared else 1)
+        return self.parameter_count(schema) * self.copies(schema)
 
     @abstractmethod
     def fit(self, task: Task) -> NamedArrays:

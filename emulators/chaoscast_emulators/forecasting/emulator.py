@@ -55,7 +55,7 @@ class Emulator:
 
     def step_cost(self, width: int) -> int:
         """About how many multiplications one step of `width` columns takes."""
-        return max(1, self.spec.step_cost(self.schema) * width // len(self.schema.variables))
+        return max(1, self.spec.step_cost(self.weights, self.schema) * width // len(self.schema.variables))
 
     def standardise(self, data: Trajectories) -> Trajectories:
         """The data as the stepper takes them: in standard units, and with the season if the model uses it."""
@@ -68,14 +68,17 @@ class Emulator:
     @cached_property
     def _own_stepper(self) -> Stepper:
         spec = self.spec
-        cost = self.step_cost(1) if spec.shared else spec.step_cost(self.schema)
+        cost = self.step_cost(1 if spec.shared else len(self.schema.variables))
         return ThreadedStepper(spec.stepper(self.weights), cost, spec.history_used - spec.history_needed)
+
+    def history_rows(self, data: Trajectories, starts: Integers, context: int) -> Integers:
+        """How many rows of its fragment a forecast from each of `starts` is given."""
+        return np.minimum(data.rows_before(starts) + 1, max(context, self.spec.history_needed))
 
     def start(self, standard: Trajectories, starts: Integers, context: int) -> Floats:
         """The carry at each of the rows `starts`, from up to `context` rows of its fragment."""
         stepper = self.stepper(standard.width)
-        opens = standard.bounds[np.searchsorted(standard.bounds, starts, side="right") - 1]
-        lengths = np.minimum(starts - opens + 1, max(context, self.spec.history_needed))
+        lengths = self.history_rows(standard, starts, context)
         carries = []
         for length in np.unique(lengths):
             rows = starts[lengths == length, None] + np.arange(1 - length, 1)
@@ -89,7 +92,7 @@ class Emulator:
 
         Both are (start, step, variable), in standard units. The second is NaN past the end of a start's fragment.
         """
-        last = standard.bounds[np.searchsorted(standard.bounds, starts, side="right"), None] - 1
+        last = (starts + standard.rows_after(starts))[:, None]
         ahead = starts[:, None] + np.arange(steps + 1)
         rows = np.minimum(ahead, last)
         carry = self.start(standard, starts, context)

@@ -22,7 +22,7 @@ def banded(
     outside = np.asarray(trust.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2))
     forced_out = np.where(outside.any(axis=1), np.maximum(outside.argmax(axis=1) + 1 - needed, 0), steps)
     recent = standard.states[starts[:, None] + np.arange(1 - trust.support.span, 1)]
-    rows = _history_rows(standard, starts, max(context, needed))
+    rows = emulator.history_rows(standard, starts, context)
     surprises = _surprises(emulator, standard, starts, rows)
     found = assess(trust, recent, states, trust.bands.tier(rows), surprises, forced_out)
     return states, truth, found.lower, found.upper
@@ -33,7 +33,7 @@ def ensemble(
 ) -> Floats:
     """(start, member, step, variable), NaN where a member has diverged."""
     trust, width, rng = _trust(emulator), standard.width, np.random.default_rng(seed)
-    lengths = _history_rows(standard, starts, max(context, emulator.spec.history_needed))
+    lengths = emulator.history_rows(standard, starts, context)
     tiers, surprises = trust.bands.tier(lengths), _surprises(emulator, standard, starts, lengths)
     runs = np.empty((len(starts), members, steps, width))
     for tier in np.unique(tiers):
@@ -70,11 +70,6 @@ def _trust(emulator: Emulator) -> Trust:
     return emulator.trust
 
 
-def _history_rows(data: Trajectories, starts: Integers, context: int) -> Integers:
-    opens = data.bounds[np.searchsorted(data.bounds, starts, side="right") - 1]
-    return np.asarray(np.minimum(starts - opens + 1, context))
-
-
 def _surprises(emulator: Emulator, data: Trajectories, starts: Integers, lengths: Integers) -> Floats:
     bands = _trust(emulator).bands
     return excess(recent_miss_at(emulator, data, starts, lengths), bands.rare_miss[bands.tier(lengths), None])
@@ -82,5 +77,5 @@ def _surprises(emulator: Emulator, data: Trajectories, starts: Integers, lengths
 
 def _rows(data: Trajectories, starts: Integers, first: int, stop: int) -> Integers:
     """(start, step): the rows of those steps. Past the end of a fragment its last row repeats."""
-    last = data.bounds[np.searchsorted(data.bounds, starts, side="right"), None] - 1
+    last = (starts + data.rows_after(starts))[:, None]
     return np.asarray(np.minimum(starts[:, None] + np.arange(first, stop), last))

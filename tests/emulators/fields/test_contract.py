@@ -71,6 +71,12 @@ def test_a_stored_model_is_the_same_and_damage_is_refused(name):
                 replace(emulator, weights=emulator.weights | {key: damaged}).check()
 
 
+def test_a_fields_cost_counts_the_substeps_that_its_fit_chose():
+    data = Trajectories.of(run(lorenz63, 3, 250, 0.05))
+    chosen, single = fit(data, degree=2), fit(data, degree=2, substeps=1)
+    assert chosen.step_cost(3) / single.step_cost(3) == chosen.weights["substeps"][0] > 8
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("awkward", AWKWARD)
 @pytest.mark.parametrize("name", ["field", "map", "delays", "units", "hidden", "horizon"])
