@@ -80,8 +80,10 @@ class Trajectories:
             return np.repeat(self.bounds[1:] - 1, self.lengths) - np.arange(len(self))
         return self.bounds[self.fragment_of(rows) + 1] - 1 - rows
 
-    def times(self) -> Floats:
-        return np.repeat(self.start_times, self.lengths) + self.rows_before() * self.schema.dt
+    def times(self, rows: Integers | None = None) -> Floats:
+        """Of each row, or each of `rows`."""
+        firsts = np.repeat(self.start_times, self.lengths) if rows is None else self.start_times[self.fragment_of(rows)]
+        return firsts + self.rows_before(rows) * self.schema.dt
 
     def starts(self, history: int, steps: int = 1) -> Integers:
         """The rows that end `history` rows of one fragment, and have `steps` more of it ahead."""
@@ -147,12 +149,11 @@ class Trajectories:
         )
 
     def _regrouped(self, rows: Integers, opens: Integers, schema: Schema) -> Self:
-        firsts = rows[opens]
         return replace(
             self,
             schema=schema,
             states=self.states.take(rows, axis=0),
             forcing=self.forcing.take(rows, axis=0),
             bounds=np.append(opens, len(rows)),
-            start_times=self.start_times[self.fragment_of(firsts)] + self.rows_before(firsts) * self.schema.dt,
+            start_times=self.times(rows[opens]),
         )

@@ -14,27 +14,30 @@ from chaoscast_emulators.training.windows import batches
 def with_bands(bench: Bench, rows: list[Row], progress: Progress) -> list[Row]:
     """Bands cost more than forecasts, so each region gets a random sample of its own."""
     leads = np.unique([row.lead for row in rows])
-    drawn = [[_draw(bench, part.rows, int(lead)) for lead in leads] for part in bench.parts]
-    reach = np.zeros(len(bench.data), dtype=np.int64)
-    for samples in drawn:
-        for lead, starts in zip(leads, samples, strict=True):
+    reach, ranks = np.zeros((2, len(bench.data)), dtype=np.int64)
+    ranks[bench.starts] = np.arange(len(bench.starts))
+    # A sample is the first starts of its kind, so the rank of its last one tells which belong to it.
+    counts, last_ranks = np.zeros((2, len(bench.parts), len(leads)), dtype=np.int64)
+    for place, part in enumerate(bench.parts):
+        for at, lead in enumerate(leads.tolist()):
+            starts = _draw(bench, part.rows, lead)
             reach[starts] = np.maximum(reach[starts], lead)
-    sums, done = np.zeros((len(bench.parts), len(leads), 3)), 0
+            counts[place, at], last_ranks[place, at] = len(starts), ranks[starts].max(initial=-1)
+    sums, done, total = np.zeros((*counts.shape, 3)), 0, int(reach.sum())
     for starts, steps in _groups(bench, reach):
         scores = _scores(bench, starts, leads[leads <= steps])
         for place, part in enumerate(bench.parts):
             for at in range(scores.shape[1]):
-                counted = scores[np.isin(starts, drawn[place][at], assume_unique=True), at]
+                counted = scores[part.rows[starts] & (ranks[starts] <= last_ranks[place, at]), at]
                 sums[place, at] += counted[:, part.columns].mean(axis=1).sum(axis=0)
         done += len(starts) * steps
-        progress(done / reach.sum())
-    counts = [len(starts) for samples in drawn for starts in samples]
+        progress(done / total)
     return [
         row.model_copy(
             update={"band_count": count}
-            | dict(zip(("coverage", "band_width", "crps"), map(number, total / (count or np.nan)), strict=True))
+            | dict(zip(("coverage", "band_width", "crps"), map(number, summed / (count or np.nan)), strict=True))
         )
-        for row, count, total in zip(rows, counts, sums.reshape(-1, 3), strict=True)
+        for row, count, summed in zip(rows, counts.ravel().tolist(), sums.reshape(-1, 3), strict=True)
     ]
 
 

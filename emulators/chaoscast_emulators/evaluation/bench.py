@@ -1,7 +1,7 @@
 """A model and a dataset, made ready to be compared."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -44,7 +44,7 @@ class Bench:
         if np.abs(self.data.states).max() > LARGEST:
             raise InputError(f"dataset: it holds values beyond {LARGEST:g}, too large to score. Change its units.")
         self.standard = emulator.standardise(self.data)
-        self.dataset_rows = _source_rows(dataset, lead)
+        self.dataset_rows = dataset.thinning_order(lead)
         self.rows_after = self.data.rows_after()
         self.context = context_rows(emulator, request.history)
         self.effort = Effort.of(emulator, self.data.width, request.history)
@@ -134,9 +134,3 @@ class Bench:
                 carry, states = stepper.advance(carry, forcing)
                 done += steps
             yield running, self.restore(states[:, -1])
-
-
-def _source_rows(dataset: Trajectories, lead: int) -> Integers:
-    """The row of `dataset` that each row of its thinned form comes from."""
-    numbered = np.arange(len(dataset), dtype=np.float64)[:, None]
-    return replace(dataset, states=numbered, forcing=numbered[:, :0]).thinned(lead).states[:, 0].astype(np.int64)

@@ -59,7 +59,7 @@ class Leg:
         drive = emulator.scaling.forcing(self.forcing[:-1])
         if not emulator.spec.season:
             return drive
-        times = data.times()[self.start] + np.arange(len(self)) * data.schema.dt
+        times = data.times(np.array([self.start])) + np.arange(len(self)) * data.schema.dt
         return np.hstack([drive, season(data.schema, times)])
 
 
