@@ -6,7 +6,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.data.calendar import dates_of
+from chaoscast_emulators.data.calendar import dates_of, has_calendar_dates
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.bench import Bench
 from chaoscast_emulators.evaluation.error_map import plane_points
@@ -59,9 +59,10 @@ def _clock(data: Trajectories, by_row: bool) -> tuple[Floats, str]:
     origin = data.schema.origin
     if origin is None:
         return times, timed("time", data.schema)
-    days = dates_of(data.schema, times).astype("datetime64[D]").astype(np.float64)
-    if np.ptp(days) > 5 * _YEAR:
-        return 1970 + days / _YEAR, "year"
+    if has_calendar_dates(data.schema, times):
+        days = dates_of(data.schema, times).astype("datetime64[D]").astype(np.float64)
+        if np.ptp(days) > 5 * _YEAR:
+            return 1970 + days / _YEAR, "year"
     return times, timed(f"time since {origin.isoformat(' ').removesuffix(' 00:00:00')}", data.schema)
 
 

@@ -159,3 +159,8 @@ def test_awkward_data_and_wild_models_give_plain_json_and_tables(**case):
 def test_axes_carry_the_unit_of_times_that_are_not_dates():
     data = Trajectories.of(autoregression(0.9, 50), units={"time": "ms"})
     assert "time (ms)" in words(figures.draw_dataset(data, "svg"))
+
+
+def test_a_rollout_is_drawn_past_the_year_9999():
+    data = Trajectories.of(autoregression(0.9, 50), dt=1000, time_unit="years", origin="1900-01-01")
+    assert "time since 1900-01-01 (years)" in words(figures.draw_dataset(data, "svg"))
