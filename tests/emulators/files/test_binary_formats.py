@@ -245,3 +245,24 @@ def test_a_file_that_was_cut_short_is_refused(load, tmp_path, save):
     save(tmp_path / "whole")
     with pytest.raises(InputError, match="cut short"):
         load((tmp_path / "whole").read_bytes()[:-40])
+
+
+@pytest.mark.parametrize(
+    ("index", "dt", "unit"),
+    [
+        (pd.RangeIndex(0, 96, 4, name="time"), 4, None),
+        (pd.RangeIndex(1900, 1924, name="Year"), 1, "years"),
+        (pd.timedelta_range(0, periods=24, freq="min"), 60, None),
+    ],
+)
+def test_an_index_gives_the_same_times_in_parquet_as_in_csv(load, index, dt, unit):
+    frame = FRAME.set_axis(index)
+    for data in (load(frame.to_parquet), load(frame.to_csv)):
+        assert (data.schema.variables, data.schema.dt, data.schema.time_unit) == (("x", "y", "z"), dt, unit)
+
+
+@pytest.mark.parametrize("mark", [-99.9, 9.96921e36])
+def test_a_missing_mark_is_found_after_rounding_to_single_precision(load, mark):
+    single = pd.DataFrame({"x": [1.5, 2.5, mark, 0.5, 3.5]}, dtype="float32")
+    for save in (single.to_parquet, single.to_csv(float_format="%.6f"), npy(single.to_numpy("float64"))):
+        assert load(save, missing=mark).states.ravel().tolist() == [1.5, 2.5, 0.5, 3.5]

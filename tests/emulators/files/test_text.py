@@ -36,6 +36,10 @@ SAVED = {
     "remarks": "x,y,z,remark\n" + BODY.replace(".125\n", '.125,"two\nlines"\n'),
     "totals": PLAIN + "Total,2.75,8071.875\n",
     "a footer": PLAIN + "Mean,0.6875,2017.97\n\nSource: our own\nAll rights reserved,,\n",
+    "statistics under labels": "tag,x,y,z\n"
+    + "".join(f"r{n},{x},{y},{z}\n" for n, (x, y, z) in enumerate(VALUES))
+    + "Mean,0.1,0.7,2018\nStd dev,2.5,2.1,697\nMax,2.5,3.75,3001.5\n",
+    "a margin": "".join(f",{line}\n" for line in PLAIN.splitlines()),
     "a pandas index": pd.DataFrame(VALUES, columns=list("xyz")).to_csv(),
     "a printed frame": pd.DataFrame(VALUES, columns=list("xyz")).to_string(),
     "an index saved twice": pd.DataFrame(VALUES, columns=list("xyz")).reset_index().to_csv(),
@@ -181,6 +185,7 @@ def test_a_column_with_one_value_does_not_cost_the_other_rows(load):
         (PLAIN.replace("3.75", "3,75"), {}, "line 3 has 4 cells"),
         (PLAIN.replace(",3.75", "").replace(",", " "), {}, "line 3 has 2 cells"),
         ("x,y\n" + BODY, {}, "2 names"),
+        (",,x\n0,0,1.5\n0,1,0.5\n1,0,2.5\n1,1,3.5\n", {}, "line 1 has 1 name,"),
         ("x,y,z,note\n" + BODY.replace("2040.5", '2040.5,"open'), {}, "line 3 is not closed"),
         ("x,x,z\n" + BODY, {}, "more than one column is named 'x'"),
         (PLAIN, {"variables": "w"}, "variables: the file has no column 'w'; it has x, y, z"),
@@ -278,3 +283,14 @@ def test_how_a_file_is_cut_into_chunks_makes_no_difference(load, odd, delimiter,
     whole = outcome()
     with patch.object(lines, "_CHUNK_BYTES", 37), patch.object(cells, "_BLOCK_CELLS", 1):
         assert outcome() == whole
+
+
+@pytest.mark.parametrize("rows", range(62, 66))
+def test_the_end_of_a_block_changes_neither_a_footer_nor_a_label(load, rows):
+    with patch.object(cells, "_BLOCK_CELLS", 1):
+        assert len(load("tag,x\n" + "a,1.5\n" * rows + "Sum,96\nMean,1.5\n")) == rows
+        assert len(load("tag,x\n" + "mean,1.5\n" * rows)) == rows
+
+
+def test_a_table_on_its_side_gets_a_note(load):
+    assert "2 times of 30 variables" in load(("1.5," * 29 + "2.5\n") * 2).notes[0]

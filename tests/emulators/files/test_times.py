@@ -25,7 +25,7 @@ def stamped(times, name="time"):
     ("dates", "spelling", "unit", "dt"),
     [
         *[(DAYS, s, "days", 1) for s in ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y")],
-        *[(DAYS, s, "days", 1) for s in ("%d %b %Y", "%B %d, %Y", "%d-%b-%Y", "%Y-%m-%d 00:00:00")],
+        *[(DAYS, s, "days", 1) for s in ("%d %b %Y", "%B %d, %Y", "%A, %B %d, %Y", "%d-%b-%Y", "%Y-%m-%d 00:00:00")],
         *[(HOURS, s, "seconds", 3600) for s in ("%Y-%m-%dT%H:%MZ", "%m/%d/%Y %I:%M %p", "%Y%m%d%H", "%Y%m%dT%H%M%S")],
         *[(MONTHS, s, "months", 1) for s in ("%Y-%m-%d", "%Y-%m", "%Y%m", "%b %Y", "%m/%Y", "%YM%m")],
         (MONTHS[::3], "%Y-%m-%d", "months", 3),
@@ -103,9 +103,50 @@ def test_a_year_and_a_month_make_the_time(load, header):
     assert np.array_equal(data.states, SIGNAL[:30, None])
 
 
-def test_a_date_and_an_hour_make_the_time(load):
-    data = load(stamped(HOURS.strftime("%d.%m.%Y;%H:%M"), "Date;Time"))
-    assert (data.schema.variables, data.schema.dt, data.schema.origin) == (("x",), 3600, HOURS[0])
+@pytest.mark.parametrize(
+    ("header", "spelling"),
+    [
+        ("Date;Time", "%d.%m.%Y;%H:%M"),
+        ("Datum;Uhrzeit", "%d.%m.%Y;%H:%M"),
+        ("Date;Time", "%m/%d/%Y;%I:%M %p"),
+        ("Date;Time", "%Y%m%d;%H:%M:%S"),
+        ("Date;hour", "%Y%m%d;%H"),
+        ("year;month;day;time", "%Y;%m;%d;%H:%M"),
+    ],
+)
+def test_a_date_and_an_hour_make_the_time_and_show_a_missing_day(load, header, spelling):
+    hours = HOURS[HOURS.day != 28]
+    data = load(stamped(hours.strftime(spelling), header))
+    assert (data.schema.variables, data.schema.dt, data.lengths.tolist()) == (("x",), 3600, [24, 12])
+    assert np.array_equal(dates_of(data.schema, data.times()), hours.to_numpy())
+
+
+def test_a_date_and_a_time_of_day_in_parquet(load):
+    schema = load(pd.DataFrame({"date": HOURS.date, "time": HOURS.time, "x": SIGNAL[:60]}).to_parquet).schema
+    assert (schema.variables, schema.dt, schema.origin) == (("x",), 3600, HOURS[0])
+
+
+def test_a_sunrise_and_a_rainfall_are_no_part_of_the_time(load):
+    daily = load(stamped([f"{day:%Y-%m-%d};{6 + day.day % 3}:15" for day in DAYS], "date;sunrise")).schema
+    assert (daily.time_unit, daily.dt, daily.origin) == ("days", 1, DAYS[0])
+    assert load("year,mm\n1990,612\n1991,540\n1992,701\n").states.ravel().tolist() == [612, 540, 701]
+
+
+def test_a_first_column_that_falls_evenly_may_be_a_clock(load):
+    content = stamped(range(2020, 2000, -1), "Jahr")
+    with pytest.raises(InputError, match="newest row came first"):
+        load(content)
+    assert np.array_equal(load(content, time="Jahr").states.ravel(), SIGNAL[:20][::-1])
+    assert np.array_equal(load(content, dt=1).states[:, 1], SIGNAL[:20])
+
+
+@pytest.mark.parametrize(("first", "runs"), [(1950, "a"), (1950, "ab"), (1880, "a")])
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_digit_years_find_their_century_in_any_order(load, first, runs, order):
+    years = pd.date_range(f"{first}-01-01", "2020-01-01", freq="YS")
+    rows = [f"{run};{year:%d %b %y}" for run in runs for year in years[::order]]
+    data = load(stamped(rows, "run;time"), date_format="%d %b %y")
+    assert np.array_equal(dates_of(data.schema, data.times()), np.tile(years, len(runs)))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +170,8 @@ def test_ambiguous_dates_need_their_format(load, spelling, reason):
         (np.cumsum(np.full(3000, 0.1)), 0.1),
         (np.arange(3000) + 0.002 * SIGNAL, 1),
         (np.arange(50) * 1e-9, 1e-9),
+        ([f"{1000 + i * 0.08:.2f}" for i in range(200)], 0.08),
+        ([f"{1000 + i * 0.085:.3f}" for i in range(200)], 0.085),
     ],
 )
 def test_rounded_stamps_give_the_true_step(load, times, dt):
@@ -286,9 +329,10 @@ def test_a_loggers_milliseconds_are_not_unix_seconds(load):
     assert (schema.dt, schema.time_unit, schema.units) == (10, None, {"time": "ms"})
 
 
+@pytest.mark.parametrize("decimal", ".,")
 @pytest.mark.parametrize("spelling", ["%Y.%m", "%m.%Y"])
-def test_months_with_a_point_are_not_fractions(load, spelling):
-    data = load(stamped(MONTHS.strftime(spelling)))
+def test_months_with_a_point_are_not_fractions(load, spelling, decimal):
+    data = load(pd.DataFrame({"x": SIGNAL[:30]}, MONTHS.strftime(spelling)).to_csv(sep=";", decimal=decimal))
     assert (data.schema.time_unit, data.schema.origin, data.lengths.tolist()) == ("months", MONTHS[0], [30])
     assert np.array_equal(data.states, SIGNAL[:30, None])
 

@@ -1,17 +1,19 @@
 """The one place where a table becomes `Trajectories`."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
-from chaoscast_emulators.data.readers.clock import Clock, counted, counted_clock, stamped_clock
+from chaoscast_emulators.data.readers.clock import Clock, counted_clock, stamped_clock
 from chaoscast_emulators.data.readers.clues import run_numbers
 from chaoscast_emulators.data.readers.month_table import unfolded
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.roles import Roles
 from chaoscast_emulators.data.readers.stamps import stamps_of
-from chaoscast_emulators.data.readers.table import Column, Table
+from chaoscast_emulators.data.readers.table import Column, Table, counted
 from chaoscast_emulators.data.schema import Schema, listing
 from chaoscast_emulators.data.trajectories import Trajectories
 
@@ -49,6 +51,11 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
         )
     if len(opens) == len(kept):
         raise InputError(" ".join(["file: no two complete rows follow one another in time.", *notes]))
+    bounds = np.append(opens, len(kept))
+    if not roles.time and len(roles.variables) > 10 * (longest := np.diff(bounds).max()):
+        notes.append(
+            f"The file was read as {longest} times of {len(roles.variables)} variables; time runs down the rows."
+        )
     schema = Schema(
         variables=tuple(column.name for column in roles.variables),
         forcings=tuple(column.name for column in roles.forcings),
@@ -60,7 +67,7 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
     )
     rows = kept if clock.order is None else clock.order[kept]
     states, forcing = _gathered(roles.variables, rows), _gathered(roles.forcings, rows)
-    return Trajectories(schema, states, forcing, np.append(opens, len(kept)), clock.times[kept[opens]], tuple(notes))
+    return Trajectories(schema, states, forcing, bounds, clock.times[kept[opens]], tuple(notes))
 
 
 def _units(used: list[Column], undated: list[Column]) -> dict[str, str]:
@@ -90,18 +97,24 @@ def _present(column: Column, table: Table, missing: tuple[float, ...] | None) ->
         raise InputError(f"file: the column {column.name!r} is infinite on {place}. Mend or empty the cell.")
     present = ~np.isnan(values)
     if missing is not None:
-        # A float32 column holds the nearest float32 to -99.9.
-        marks = np.array(missing).astype(values.dtype if values.dtype.kind == "f" else np.float64)
-        return np.asarray(present & ~np.isin(values, marks))
+        for mark in missing:
+            present &= ~_is_mark(values, mark)
+        return np.asarray(present)
     known = values[present].astype(np.float64, copy=False)
     for extreme in (known.min(), known.max()) if len(known) else ():
-        if (np.abs(_FILL_VALUES - extreme) <= 1e-7 * abs(extreme)).any() and _stands_apart(extreme, known):
+        if _is_mark(_FILL_VALUES, extreme).any() and _stands_apart(extreme, known):
             raise InputError(
                 f"missing: {extreme:g} on {table.place(int((values == extreme).argmax()))}, in the column "
                 f"{column.name!r}, looks like a mark for a missing value. Set missing to {extreme:g} if it is, "
                 "or to a number that the file does not hold if it is not."
             )
     return np.asarray(present)
+
+
+def _is_mark(values: NDArray[Any], mark: float) -> Flags:
+    """To single precision: -99.9 that was once a float32 stays -99.900002, whatever holds it now."""
+    rounding = max(1e-7, float(np.finfo(values.dtype).eps) / 2 if values.dtype.kind == "f" else 0)
+    return np.isclose(values, np.float64(mark), rtol=rounding, atol=0)
 
 
 def _stands_apart(extreme: float, known: Floats) -> bool:

@@ -19,7 +19,10 @@ from chaoscast_emulators.data.readers.table import Allowance, Column, Table, che
 
 _HEAD_ROWS, _HEAD_CELLS = 400, 20_000
 _BLOCK_CELLS, _BLOCK_ROWS = 100_000, 64
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
+_FOOTER_ROWS = 32
+_SUMMARY = re.compile(
+    r"(?i)((grand )?totals?|sum|count|mean|average|avg|median|min(imum)?|max(imum)?|sd|std|std?\.? ?dev)\.?\s*:?"
+)
 
 
 class Rows(NamedTuple):
@@ -90,10 +93,10 @@ def _empty_columns(header: Header) -> list[Column]:
     ]
 
 
-def _is_footer(row: list[str], above: list[str]) -> bool:
-    """Totals, or words on their own. A word such as "mean" that the row above has too is a label."""
+def _is_footer(row: list[str], above: pa.Array) -> bool:
+    """Totals, or words on their own. A word such as "mean" that a row above has too is a label."""
     is_remark = len(row) > 1 and kind_of(row[0]) == "text" and not any(row[1:])
-    return is_remark or any(_SUMMARY.fullmatch(cell) and cell not in above for cell in row)
+    return is_remark or any(_SUMMARY.fullmatch(cell) and not pc.equal(above, cell).true_count for cell in row)
 
 
 class _Body:
@@ -129,8 +132,10 @@ class _Body:
                     after_gap |= not is_comment or (len(cells) == width and kind_of(cells[-1]) == "value")
                     continue
             if self.rows - self._block_start >= full:
-                yield self._gathered()
-                self._block_start = self.rows
+                # The last rows wait for the next block, so that a footer is never cut in two.
+                block, waiting = self._gathered(), _FOOTER_ROWS * width
+                yield block[:-waiting]
+                self._pieces, self._block_start = [block[-waiting:]], self.rows - _FOOTER_ROWS
             if after_gap and self.rows:
                 self.breaks.append(self.rows)
             after_gap = False
@@ -160,7 +165,7 @@ class _Body:
 
     def _without_footer(self, block: pa.Array) -> pa.Array:
         width, rows = self._header.width, self.rows
-        while len(block) and _is_footer(block[-width:].to_pylist(), block[-2 * width : -width].to_pylist()):
+        while len(block) and _is_footer(block[-width:].to_pylist(), block[:-width]):
             block, self.rows = block[:-width], self.rows - 1
         if self.rows < rows:
             self._header.notes.append(f"The totals or remarks from {self.place(self.rows)} on were left out.")
@@ -171,6 +176,6 @@ class _Body:
         if self._aligned or any(map(str.strip, cells[width:])):
             raise InputError(
                 f"file: {self._word} {line} has {len(cells)} cells, where the table has {width} columns: "
-                f"{' | '.join(cells)[:80]!r}."
+                f"{' | '.join(cells).rstrip()[:80]!r}."
             )
         return cells[:width] + [""] * (width - len(cells))

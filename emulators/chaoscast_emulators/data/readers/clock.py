@@ -8,6 +8,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.readers.stamps import Stamps
+from chaoscast_emulators.data.readers.table import counted
 from chaoscast_emulators.data.schema import TimeUnit
 
 _JITTER = 0.04
@@ -73,10 +74,6 @@ def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks
         note = f"An empty line, or a jump in the index, splits the series in {counted(count, 'place')}."
         return replace(clock, notes=(note,))
     return clock
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _usual_step(times: Floats, among: Flags | bool = True, quantile: float = 0.5) -> float:

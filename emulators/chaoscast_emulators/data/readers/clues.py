@@ -1,7 +1,6 @@
 """What a column's name and values suggest that it is."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ RUN_NAMES = frozenset(["trajectory", "traj", "fragment", "run", "member", "reali
 _TIME_NAME = re.compile(
     r"(?:(?:valid|elapsed|decimal|local|utc|unix) ?)?(?:time|date|date ?time|time ?stamp|epoch)s?(?: (?:utc|m?s|sec))?"
 )
-_DURATION_NAME = re.compile(r"t|t (?:m?s|sec)|(?:decimal )?year|yr|month|week|day|hour|min(?:ute)?|sec(?:ond)?")
+_DURATION_NAME = re.compile(r"t|t (?:m?s|sec)|(?:decimal )?year|yr|month|week|day|hour|min(?:ute)?|sec(?:ond)?|elapsed")
 FEWEST_TO_TELL = 10
 
 
@@ -52,12 +51,29 @@ def is_dated(column: Column) -> bool:
     return looks_dated(column.values) if isinstance(column.values, Text) else column.numbers is None
 
 
-def day_and_hour(dated: Sequence[Column]) -> list[Column]:
-    """A column of dates and one of times of day, which together make the time."""
-    firsts = {column: column.values.at(0) for column in dated if isinstance(column.values, Text)}
-    hours = [column for column, cell in firsts.items() if re.match(r"\d\d?:", cell)]
-    days = [column for column, cell in firsts.items() if ":" not in cell]
-    return [days[0], hours[0]] if days and hours else []
+def is_time_of_day(column: Column) -> bool:
+    return isinstance(text := column.values, Text) and bool(re.match(r"\d\d?:\d\d", text.at(text.first_stray)))
+
+
+def is_packed_day(column: Column) -> bool:
+    """Such as 20040327."""
+    if column.numbers is None or not is_whole(known := column.numbers[~np.isnan(column.numbers)].astype(np.float64)):
+        return False
+    parts = (known // 10_000, range(1500, 2500)), (known // 100 % 100, range(1, 13)), (known % 100, range(1, 32))
+    return len(known) > 0 and all(np.isin(part, allowed).all() for part, allowed in parts)
+
+
+def is_millimetres(column: Column) -> bool:
+    """`mm` also names months and minutes."""
+    numbers = column.numbers
+    return loosely(column.name) == "mm" and numbers is not None and not np.isin(numbers[numbers > 0], range(60)).all()
+
+
+def has_hours(column: Column) -> bool:
+    """Whether its dates bring their own time of day."""
+    if isinstance(values := column.values, Text):
+        return ":" in values.at(values.first_stray)
+    return values.dtype.kind == "M" and bool((values > values.astype("datetime64[D]")).any())
 
 
 def even_step(numbers: NDArray[Any], fewest: int) -> float:

@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.calendar import Dates
+from chaoscast_emulators.data.readers.numbers import DOTTED_MONTH
 from chaoscast_emulators.data.readers.table import Text
 
 Cells: TypeAlias = "pd.Series[Any]"
 Place: TypeAlias = Callable[[int], str]
 
 _ZONE = r"(?i)(:\d\d(?:[.,]\d+)?)\s?(?:Z|(?:UTC|GMT)?([-+])(\d\d):?(\d\d)?|UTC|GMT)$"
+_WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _TIME_OF_DAY = r"\d{1,5}:\d\d(?::\d\d(?:[.,]\d+)?)?"
 _TWO_FIELDS = r"\d+:\d\d"
 _HOURS_MINUTES, _MINUTES_SECONDS = "%H:%M", "%M:%S"
@@ -37,7 +39,7 @@ _HOURS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"
 def looks_dated(text: Text) -> bool:
     """Whether its first cell is a date or a time of day, even an ambiguous one."""
     cells = _cells(text).dropna()[:1]
-    if cells.empty:
+    if cells.empty or cells.index[0] < text.first_stray:
         return False
     if _is_duration(cells.iloc[0]):
         return True
@@ -111,13 +113,17 @@ def _midnights_passed(seconds: Floats) -> Integers:
 
 
 def _standardised(cells: Cells) -> tuple[Cells, Floats | None]:
-    """With quarters and months in ISO form, and time zones taken off as minutes east."""
+    """With quarters and months in a usual form, no weekdays, and time zones taken off as minutes east."""
     first = cells.dropna().iloc[0]
     if re.fullmatch(r"\d{4}[- ]?[Qq]\d", first):
         for quarter in range(4):
             cells = cells.str.replace(rf"[- ]?[Qq]{quarter + 1}$", f"-{3 * quarter + 1:02}", regex=True)
     elif re.fullmatch(r"\d{4}-?[Mm]\d\d?", first):
         cells = cells.str.replace(r"-?[Mm]", "-", regex=True)
+    elif re.fullmatch(DOTTED_MONTH, first):
+        cells = cells.str.replace(".", "/")
+    elif re.match(_WEEKDAY, first):
+        cells = cells.str.replace(_WEEKDAY, "", regex=True)
     local = cells.str.replace(_ZONE, r"\1", regex=True)
     zoned = (local != cells) & cells.notna()
     if not zoned.any():
@@ -201,10 +207,23 @@ def _in_given_format(cells: Cells, spelling: str, text: Text, place: Place) -> D
         raise InputError(f"date_format: {spelling!r} is not a format such as '%d/%m/%Y %H:%M'.") from None
     _check_all_read(cells, np.isnat(dates), text, place, f"a date in the format {spelling!r}")
     if "%y" in spelling:
-        # Two digits put 1968 in 2068, which shows as a leap back at 1969.
-        for row in np.flatnonzero(np.diff(dates) < np.timedelta64(-90 * 365, "D")):
-            dates[: row + 1] = (pd.DatetimeIndex(dates[: row + 1]) - pd.DateOffset(years=100)).to_numpy()
+        known = np.flatnonzero(~np.isnat(dates))
+        back = _centuries_back(dates[known].astype("datetime64[Y]").astype(np.int64))
+        for count in np.unique(back[back > 0]).tolist():
+            rows = known[back == count]
+            dates[rows] = (pd.DatetimeIndex(dates[rows]) - pd.DateOffset(years=100 * count)).to_numpy()
     return dates
+
+
+def _centuries_back(years: Integers) -> Integers:
+    """Two digits put 1968 in 2068, which shows as a leap of nearly a century beside 1969."""
+    steps, distinct = np.diff(years, prepend=years[:1]), np.unique(years)
+    leaps = np.sign(steps) * (np.abs(steps) > 90)
+    if leaps.any() and (holes := np.diff(distinct)).max() > 10:
+        # A record shorter than a century leaves years unused between its end and its start, in any order of rows.
+        return np.asarray(years > distinct[holes.argmax()], dtype=np.int64)
+    turns = np.cumsum(leaps)
+    return np.asarray(turns - turns.min(initial=0))
 
 
 def _check_all_read(cells: Cells, failed: NDArray[np.bool_], text: Text, place: Place, expected: str) -> None:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.readers.numbers import MISSING, NUMBER
-from chaoscast_emulators.data.readers.table import UNIT
+from chaoscast_emulators.data.readers.table import UNIT, counted
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DATE = re.compile(
@@ -161,10 +161,11 @@ def _without_names(head: list[Record], rows: list[Record], first: int, columns: 
     while first and len(rows[first - 1].cells) == width and _is_data(_kinds(rows[first - 1], columns)):
         first -= 1
     header = Header(width, rows[first].line)
-    if first and sum(map(bool, rows[first - 1].cells)) > 1:
-        above = rows[first - 1]
+    above = rows[first - 1]
+    # One name at the far end is no title: pandas writes none above the levels of an index.
+    if first and ((names := sum(map(bool, above.cells))) > 1 or len(above.cells) == width > 1 + columns[0]):
         raise InputError(
-            f"file: {word} {above.line} has {sum(map(bool, above.cells))} names, and the rows below have "
+            f"file: {word} {above.line} has {counted(names, 'name')}, and the rows below have "
             f"{header.width} values. Give each column one name, or put # before a line that is no header."
         )
     if first:

@@ -39,6 +39,4 @@ def _numbered(array: NDArray[Any]) -> Table:
     if array.ndim == 3:
         table.columns.append(Column("trajectory", np.repeat(np.arange(len(array)), length), role="trajectory"))
         table.place = lambda row: f"index {divmod(int(row), length)}"
-    if width > 10 * length:
-        table.notes.append(f"The array was read as {length} times of {width} variables; time runs down the rows.")
     return table

@@ -14,6 +14,7 @@ from chaoscast_emulators.data.readers.table import Allowance, Text
 MISSING = frozenset(["", "na", "n/a", "nan", "-nan", "nat", "<na>", "null", "none", "#n/a", "missing", *"-–—?.", "--"])
 _MISSING = pa.array(sorted(MISSING))
 _SPACES = " \u00a0\u202f\u2009'’"
+DOTTED_MONTH = r"^(?:(?:0[1-9]|1[0-2])\.[12][0-9]{3}|[12][0-9]{3}\.(?:0[1-9]|1[0-2]))$"
 _STARTS_AS_NUMBER = r"^[\[(<>~≈]?\s*[-+−–]?\s*[$€£¥]?\s*[.,]?\p{Nd}"
 
 
@@ -44,6 +45,9 @@ class DecimalMark:
             return
         fits = {mark: pc.and_(marked, pc.match_substring_regex(cells, _NUMBERS[mark])) for mark in ".,"}
         either = pc.and_(fits["."], fits[","])
+        if fits[","].true_count > either.true_count:
+            # Among decimal commas, 03.2004 is a month.
+            fits["."] = pc.and_not(fits["."], pc.match_substring_regex(cells, DOTTED_MONTH))
         if not any(fit.true_count for fit in fits.values()):
             return
         if max(fit.true_count for fit in fits.values()) > either.true_count:

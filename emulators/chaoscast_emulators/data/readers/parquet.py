@@ -36,7 +36,7 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
         # Text stays in its dictionary until its size is known: one long value may fill every row.
         texts = [at for at in range(metadata.num_columns) if _fits_dictionary([g.column(at) for g in groups])]
         file = pq.ParquetFile(source, metadata=metadata, read_dictionary=texts, pre_buffer=False, buffer_size=2**20)
-        table = Table([])
+        table = Table(_range_index(file.schema_arrow, metadata.num_rows, allowance))
         fields = _fields(file.schema_arrow)
         for field, parts in zip(fields, names_and_units([field.name for field in fields]), strict=True):
             column = _described(field, *parts)
@@ -59,8 +59,26 @@ def _fields(schema: pa.Schema) -> list[pa.Field]:
     """With a DataFrame's index first, as in its CSV."""
     if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
         raise InputError(f"file: more than one column is named {repeated[0]!r}; rename them to differ.")
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    index = _index(schema)
     return sorted(schema, key=lambda field: field.name not in index)
+
+
+def _index(schema: pa.Schema) -> list[Any]:
+    """For each level of a DataFrame's index, its column's name or else the description of a range."""
+    return list((schema.pandas_metadata or {}).get("index_columns", []))
+
+
+def _range_index(schema: pa.Schema, rows: int, allowance: Allowance) -> list[Column]:
+    """pandas keeps an index of evenly spaced whole numbers, such as years, in the metadata alone."""
+    for level in _index(schema):
+        if isinstance(level, dict) and isinstance(heading := level["name"], str) and heading not in schema.names:
+            # Arrow keeps the metadata of a table that was cut or joined, where it no longer holds.
+            if len(range(level["start"], level["stop"], level["step"])) != rows:
+                break
+            allowance.spend(8 * rows)
+            ((name, unit),) = names_and_units([heading])
+            return [Column(name, level["start"] + level["step"] * np.arange(float(rows)), unit, aliases=(heading,))]
+    return []
 
 
 def _period(field: pa.Field) -> str | None:
@@ -80,6 +98,8 @@ def _described(field: pa.Field, name: str, unit: str) -> Column:
     if role:
         name, unit = field.name, ""
     name = "" if _PANDAS_INDEX.fullmatch(name) else name
+    if pa.types.is_duration(field.type):
+        name, unit = name or "elapsed time", "s"
     return Column(name, np.empty(0), stated.get("unit", unit), role, (field.name,))
 
 

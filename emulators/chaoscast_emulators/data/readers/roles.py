@@ -12,11 +12,14 @@ from chaoscast_emulators.data.readers.clues import (
     FEWEST_TO_TELL,
     RUN_NAMES,
     as_switch,
-    day_and_hour,
     even_step,
+    has_hours,
     is_blank,
     is_dated,
+    is_millimetres,
+    is_packed_day,
     is_time_name,
+    is_time_of_day,
     is_whole,
     keeps_time,
     rises_evenly,
@@ -35,8 +38,12 @@ class Roles:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.table, self._dt = table, options.dt
         self.notes: list[str] = []
-        self._nameless = _name_the_nameless(table)
-        self._free = dict.fromkeys(table.columns)
+        nameless = _name_the_nameless(table)
+        # The margin of a sheet must not pass for an index, nor hide which column is the first.
+        self._margins = {column for column in nameless if is_blank(column)}
+        self._nameless = nameless - self._margins
+        self._columns = [column for column in table.columns if column not in self._margins]
+        self._free = dict.fromkeys(self._columns)
         self.time = self._take(self._named_times(options.time))
         self.trajectory = self._take([table.find_one(options.trajectory, "trajectory")] if options.trajectory else [])
         self.forcings = self._take(table.find(options.forcings or (), "forcings"))
@@ -58,6 +65,8 @@ class Roles:
 
     def _take(self, columns: list[Column]) -> list[Column]:
         for column in columns:
+            if column in self._margins:
+                raise InputError(f"variables, forcings, time, trajectory: the column {column.name!r} is empty.")
             if column not in self._free:
                 raise InputError(f"variables, forcings, time, trajectory: {column.name!r} is named more than once.")
             del self._free[column]
@@ -66,7 +75,7 @@ class Roles:
     def _named_times(self, names: str | None) -> list[Column]:
         if not names:
             return []
-        is_one = any(loosely(names) in map(loosely, (c.name, *c.aliases)) for c in self.table.columns)
+        is_one = any(loosely(names) in map(loosely, (c.name, *c.aliases)) for c in self._columns)
         return [self.table.find_one(name.strip(), "time") for name in ([names] if is_one else names.split(","))]
 
     def _stated(self, role: str) -> list[Column]:
@@ -91,20 +100,21 @@ class Roles:
         name = "" if column in self._nameless else loosely(column.name)
         if not _INDEX_NAME.fullmatch(name) or column.numbers is None or not is_whole(column.numbers):
             return False
-        if column in self._nameless and len(self._nameless) < len(self.table.columns):
-            return column is self.table.columns[0]
+        if column in self._nameless and len(self._nameless) < len(self._columns):
+            return column is self._columns[0]
         # With no header, a column that counts from anywhere but the start is more likely a time, such as a year.
-        is_first = column is self.table.columns[0]
+        is_first = column is self._columns[0]
         counts = rises_evenly(column.numbers) and (bool(name) or (is_first and column.numbers[0] in (0, 1)))
-        return len(self.table.columns) > 1 and (counts or name.startswith(("index", "unnamed")))
+        return len(self._columns) > 1 and (counts or name.startswith(("index", "unnamed")))
 
     def _found_time(self) -> list[Column]:
         dated = [column for column in self._free if column.role is None and is_dated(column)]
         dated.sort(key=lambda column: not is_time_name(column.name))
+        days = [column for column in dated if not is_time_of_day(column)][:1] or self._date_parts()
         found = (
-            day_and_hour(dated)
-            or self._with_hour(dated[:1])
-            or self._date_parts()
+            self._with_hour(days)
+            or days
+            or dated[:1]
             or self._first(lambda column: is_time_name(column.name) and not is_blank(column))
             or self._first(keeps_time)
             or self._unnamed_year_and_month()
@@ -114,17 +124,22 @@ class Roles:
             self.notes.append(f"The time was taken from {listing([repr(column.name) for column in found])}.")
         return found
 
-    def _with_hour(self, dated: list[Column]) -> list[Column]:
-        """Dates that repeat are told apart by a column of hours, if there is one."""
-        hour = self._first(lambda column: loosely(column.name) == "hour" and column.numbers is not None)
-        if not (dated and hour):
-            return dated
-        days = run_numbers(dated[0])
-        repeats = (np.diff(days) == 0) & (np.diff(np.asarray(hour[0].values)) != 0)
-        return dated + hour if repeats.any() else dated
+    def _with_hour(self, days: list[Column]) -> list[Column]:
+        """The days and a time of day that is named so, or that tells their rows apart. A time of sunrise does not."""
+        hour = (
+            self._first(lambda column: is_time_of_day(column) and is_time_name(column.name))
+            or self._first(is_time_of_day)
+            or self._first(lambda column: loosely(column.name) == "hour" and column.numbers is not None)
+        )
+        if not hour or not (days := days or self._first(is_packed_day)):
+            return []
+        if has_hours(days[0]) or any(loosely(c.name) in DATE_PARTS["hour"] for c in days):
+            return []
+        repeats = (np.diff(run_numbers(days[-1])) == 0) & (np.diff(run_numbers(hour[0])) != 0)
+        return days + hour if is_time_name(hour[0].name) or repeats.any() else []
 
     def _date_parts(self) -> list[Column]:
-        unused = [column for column in self._free if column.role is None]
+        unused = [column for column in self._free if column.role is None and not is_millimetres(column)]
         wanted = list(DATE_PARTS.values())
         names = {loosely(column.name) for column in unused}
         if names.intersection(DAY_OF_YEAR) and not names.intersection(DATE_PARTS["day"]):
@@ -155,11 +170,16 @@ class Roles:
 
     def _is_unnamed_time(self, column: Column) -> bool:
         """Whatever its name, a first column that rises evenly is a clock, unless `dt` says otherwise."""
-        is_first = column is next(c for c in self.table.columns if c not in (*self.trajectory, *self.index))
+        is_first = column is next(c for c in self._columns if c not in (*self.trajectory, *self.index))
         if not is_first or len(self._free) + len(self.variables) < 2 or column.numbers is None:
             return False
-        if column in self._nameless and len(self._nameless) == 1 and column is self.table.columns[0]:
+        if column in self._nameless and len(self._nameless) == 1 and column is self._columns[0]:
             return True  # the index of a DataFrame
+        if self._dt is None and not self.index and even_step(column.numbers[::-1], FEWEST_TO_TELL):
+            raise InputError(
+                f"time: the first column, {column.name!r}, falls evenly, as if the newest row came first. "
+                "Name it as time to sort the rows by it, or give dt to keep their order."
+            )
         step = even_step(column.numbers, FEWEST_TO_TELL)
         return step > 0 and (self._dt is None or math.isclose(step, self._dt, rel_tol=0.01))
 
@@ -169,7 +189,7 @@ class Roles:
         for column in self._free:
             if (reason := self._reason_to_leave_out(column)) is None:
                 variables.append(column)
-            elif not (column in self._nameless and is_blank(column)):
+            else:
                 left_out.setdefault(reason, []).append(repr(column.name))
         self.notes += [f"Left out as {reason}: {listing(names)}." for reason, names in left_out.items()]
         return variables

@@ -8,9 +8,12 @@ from typing import Any
 import cftime
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.calendar import Dates, after
+from chaoscast_emulators.data.readers.clues import is_packed_day, is_time_of_day
 from chaoscast_emulators.data.readers.dates import joined, parse_dates
 from chaoscast_emulators.data.readers.month_table import MONTH_NAMES
 from chaoscast_emulators.data.readers.numbers import NUMBER
@@ -45,34 +48,46 @@ class Stamps:
 
 
 def stamps_of(columns: list[Column], table: Table, date_format: str | None) -> Stamps:
-    if len(columns) > 1 and columns[0].numbers is not None:
-        return _from_dates(_from_parts(columns, table))
-    if len(columns) == 2 and columns[1].numbers is not None:
-        return _from_dates(_at_hours(columns[0], columns[1], table, date_format))
-    values = [column.values for column in columns]
-    if texts := [value for value in values if isinstance(value, Text)]:
-        begins_as_numbers = texts[0].first_stray > 0 and NUMBER.fullmatch(texts[0].at(0))
-        if len(texts) < len(values) or begins_as_numbers:
-            stray = texts[0].first_stray
-            raise InputError(f"time: {texts[0].at(stray)!r} on {table.place(stray)} is not a number.")
-        text = texts[0] if len(texts) == 1 else joined(texts)
-        parsed = parse_dates(text, date_format, table.place, columns[0].unit)
-    elif len(columns) > 1:
-        raise InputError(_SEVERAL)
-    else:
-        parsed = np.asarray(values[0])
+    parsed = _parsed(columns, table, date_format)
     if parsed.dtype.kind == "M":
         return _from_dates(parsed.astype("datetime64[us]"))
     numbers = parsed.astype(np.float64, copy=False)
     if np.isinf(numbers).any():
         raise InputError(f"time: it is infinite on {table.place(int(np.isinf(numbers).argmax()))}.")
-    return Stamps(numbers) if texts or np.isnan(numbers).all() else _from_numbers(numbers, columns[0], table)
+    is_plain = columns[0].numbers is None or np.isnan(numbers).all()
+    return Stamps(numbers) if is_plain else _from_numbers(numbers, columns[0], table)
 
 
-def _at_hours(day: Column, hour: Column, table: Table, date_format: str | None) -> Dates:
-    days = parse_dates(day.values, date_format, table.place) if isinstance(day.values, Text) else day.values
-    if days.dtype.kind != "M":
+def _parsed(columns: list[Column], table: Table, date_format: str | None) -> NDArray[Any]:
+    """Dates or numbers."""
+    first, last = columns[0], columns[-1]
+    texts = [column.values for column in columns if isinstance(column.values, Text)]
+    if len(texts) == len(columns):
+        if (stray := texts[0].first_stray) > 0 and NUMBER.fullmatch(texts[0].at(0)):
+            raise InputError(f"time: {texts[0].at(stray)!r} on {table.place(stray)} is not a number.")
+        return parse_dates(texts[0] if len(texts) == 1 else joined(texts), date_format, table.place, first.unit)
+    if len(columns) == 1:
+        return np.asarray(first.values)
+    if is_time_of_day(last):
+        days = pa.array(_days(columns[:-1], table, None).astype("datetime64[D]"), from_pandas=True).cast(pa.string())
+        return parse_dates(joined([Text(pa.chunked_array([days]), 0, False), texts[-1]]), None, table.place)
+    if first.numbers is not None and not is_packed_day(first):
+        return _from_parts(columns, table)
+    if len(columns) > 2 or last.numbers is None:
         raise InputError(_SEVERAL)
+    return _at_hours(_days([first], table, date_format), last, table)
+
+
+def _days(columns: list[Column], table: Table, date_format: str | None) -> Dates:
+    days = _parsed(columns, table, date_format)
+    if days.dtype.kind == "M":
+        return days
+    if is_packed_day(columns[0]) and (dates := _unpacked(days, np.nanmin(days), np.nanmax(days))) is not None:
+        return dates
+    raise InputError(_SEVERAL)
+
+
+def _at_hours(days: Dates, hour: Column, table: Table) -> Dates:
     hours = _part_numbers(hour, table)
     if (wrong := (hours < 0) | (hours > 24)).any():
         raise InputError(f"time: {hour.name} on {table.place(int(wrong.argmax()))} is not an hour from 0 to 24.")
@@ -157,7 +172,9 @@ def _dotted_months(numbers: Floats, is_named: bool) -> Dates | None:
 
 def _is_monthly(years: Floats) -> bool:
     steps = np.diff(np.unique(years))
-    return len(steps) > 0 and abs(12 * float(np.median(steps)) - 1) < 0.05 and steps.min() > 0.06
+    # Steps that are only near a twelfth, such as 0.08, drift through the month.
+    drift = np.ptp((12 * (years - years[0]) + 0.5) % 1)
+    return len(steps) > 0 and abs(12 * float(np.median(steps)) - 1) < 0.05 and steps.min() > 0.06 and bool(drift < 0.3)
 
 
 def _unpacked(numbers: Floats, low: float, high: float) -> Dates | None:

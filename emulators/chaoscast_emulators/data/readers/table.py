@@ -134,6 +134,10 @@ def check_width(width: int) -> None:
         )
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def loosely(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
 
