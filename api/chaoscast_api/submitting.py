@@ -7,13 +7,15 @@ from typing import Annotated, TypeAlias
 
 import orjson
 import structlog
-from fastapi import Depends, Header, Request, Response
+from fastapi import Depends, Request, Response
 from pydantic import BaseModel
 
 from chaoscast_api.service import Serving
+from chaoscast_api.shapes.common import IdempotencyKey
 from chaoscast_emulators.base import InputError
 from chaoscast_registry import Registry
-from chaoscast_registry.jobs import Idempotency, Job
+from chaoscast_registry.idempotency import Idempotency
+from chaoscast_registry.jobs import Job
 from chaoscast_registry.work import Work
 
 log = structlog.get_logger()
@@ -51,20 +53,7 @@ def _canonical(path: str, body: BaseModel) -> bytes:
         raise InputError("body: it holds an integer of more than 64 bits, or text that is not Unicode.") from None
 
 
-async def _submitter(
-    service: Serving,
-    request: Request,
-    response: Response,
-    key: Annotated[
-        str | None,
-        Header(
-            alias="Idempotency-Key",
-            min_length=1,
-            max_length=255,
-            description="A retry with the same key and body returns the first job, and makes no other.",
-        ),
-    ] = None,
-) -> Submitter:
+async def _submitter(service: Serving, request: Request, response: Response, key: IdempotencyKey = None) -> Submitter:
     return Submitter(service.registry, request, response, key)
 
 

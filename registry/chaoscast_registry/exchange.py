@@ -1,15 +1,21 @@
 """A model version as one file, to carry between registries: its artifact, with its plan and scorecards."""
 
+from pydantic_core import PydanticSerializationError, to_json
+from sqlalchemy import exc
+
 from chaoscast_emulators.artifact import Artifact, digest
 from chaoscast_emulators.base import InputError, Strict
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Summary
+from chaoscast_registry.idempotency import Idempotency
+from chaoscast_registry.limits import Limits
 from chaoscast_registry.models import Resolved
 from chaoscast_registry.registry import Registry
 
 _PROVENANCE = "provenance"
 _MOST_BYTES = 999_000_000  # one value in SQLite holds 10⁹
+_NO_MODEL = "file: this is not a chaoscast model, or it is damaged."
 
 
 class _Provenance(Strict):
@@ -26,24 +32,51 @@ def export_model(registry: Registry, resolved: Resolved) -> bytes:
     return Artifact(artifact.manifest | {_PROVENANCE: provenance}, artifact.arrays).to_bytes()
 
 
-def import_model(registry: Registry, name: str, content: bytes) -> Resolved:
-    """Register an exported file, or an artifact that the library saved, as the next version of `name`."""
+def import_model(registry: Registry, name: str, content: bytes, key: str | None = None) -> Resolved:
+    """Register an exported file, or an artifact that the library saved, as the next version of `name`.
+
+    A retry with the same idempotency `key` gets the version that the first try added.
+    """
+    idempotency = None if key is None else Idempotency(key, f"{name}/{digest(content)}")
+    if earlier := registry.models.replay(idempotency):
+        return earlier
+    artifact, provenance = _checked(content, registry.settings.limits)
+    known = provenance.model_dump(mode="json", exclude_unset=True)
+    try:
+        with registry.db.write() as connection:
+            return registry.models.add(
+                connection,
+                name,
+                artifact,
+                plan=known.get("plan"),
+                summary=known.get("summary"),
+                idempotency=idempotency,
+            )
+    except exc.IntegrityError:
+        if earlier := registry.models.replay(idempotency):
+            return earlier
+        raise
+
+
+def _checked(content: bytes, limits: Limits) -> tuple[Artifact, _Provenance]:
     if len(content) > _MOST_BYTES:
         raise InputError("file: a model of more than 1 GB does not fit in the database.")
-    artifact = Artifact.from_bytes(content)
+    try:
+        artifact = Artifact.from_bytes(content)
+        to_json(artifact.manifest)  # Python's parser lets through text that is not Unicode, which no answer can hold
+    except (RecursionError, PydanticSerializationError) as error:
+        raise InputError(_NO_MODEL) from error
     try:
         provenance = _Provenance.model_validate(artifact.manifest.pop(_PROVENANCE, {}))
         address = digest(artifact.to_bytes())
         emulator = Emulator.from_artifact(artifact)
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError("file: this is not a chaoscast model, or it is damaged.") from error
+        raise InputError(_NO_MODEL) from error
     if provenance.digest not in (None, address):
         raise InputError("file: the model has been damaged or changed since it was exported.")
     if artifact.arrays.keys() != emulator.to_artifact().arrays.keys():
         raise InputError("file: the model is damaged: it holds arrays that are no part of it.")
     size = emulator.spec.parameter_count(emulator.schema)
-    registry.settings.limits.enforce("model_parameters", size, "file", "ask the operator to raise it")
+    limits.enforce("model_parameters", size, "file", "ask the operator to raise it")
     emulator.check()
-    known = provenance.model_dump(mode="json", exclude_unset=True)
-    with registry.db.write() as connection:
-        return registry.models.add(connection, name, artifact, plan=known.get("plan"), summary=known.get("summary"))
+    return artifact, provenance

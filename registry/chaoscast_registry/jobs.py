@@ -7,12 +7,12 @@ from typing import Any, Literal, TypeAlias
 
 from sqlalchemy import Connection, delete, exc, func, select, update
 
-from chaoscast_emulators.base import InputError
 from chaoscast_registry import leftovers
 from chaoscast_registry.database import Database, Now
 from chaoscast_registry.datasets import no_dataset
 from chaoscast_registry.doorbell import Doorbell
 from chaoscast_registry.errors import InUse, NotFound, QueueFull
+from chaoscast_registry.idempotency import Idempotency, earlier_row, key_columns
 from chaoscast_registry.models import Resolved, is_version, no_version
 from chaoscast_registry.records import Page, Record, read_page
 from chaoscast_registry.tables import checkpoints, datasets, holds, jobs, new_id, payloads, versions
@@ -41,13 +41,6 @@ class Job(Record):
     @property
     def has_ended(self) -> bool:
         return self.finished_at is not None
-
-
-@dataclass(frozen=True)
-class Idempotency:
-    key: str
-    fingerprint: str
-    """A hash of the request, which tells a retry from another use of the key."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +82,7 @@ class JobStore:
         """Queue a job, or return the one that this request made before."""
         job_id = new_id()
         row = {"id": job_id, "kind": kind, "subject": subject, "state": "queued", "stage": "ready"}
-        if idempotency is not None:
-            row |= {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
+        row |= key_columns(idempotency)
         try:
             with self._db.write() as connection:
                 connection.execute(
@@ -112,12 +104,7 @@ class JobStore:
 
     def replay(self, idempotency: Idempotency | None) -> Job | None:
         """The job that an earlier request with this key made."""
-        if idempotency is None:
-            return None
-        with self._db.read() as connection:
-            row = connection.execute(select(jobs).where(jobs.c.idempotency_key == idempotency.key)).mappings().first()
-        if row is not None and row["fingerprint"] != idempotency.fingerprint:
-            raise InputError("Idempotency-Key: this key was already used for another request.")
+        row = earlier_row(self._db, jobs, idempotency)
         return None if row is None else Job.model_validate(row)
 
     def get(self, job_id: str) -> Job:

@@ -10,6 +10,7 @@ from chaoscast_emulators.artifact import Artifact, digest
 from chaoscast_emulators.data.schema import listing
 from chaoscast_registry.database import Database, insert_or_lock
 from chaoscast_registry.errors import InUse, NotFound
+from chaoscast_registry.idempotency import Idempotency, earlier_row, key_columns
 from chaoscast_registry.names import DEFAULT_ALIAS, LATEST, check_name, version_number
 from chaoscast_registry.records import Page, Record, read_page
 from chaoscast_registry.tables import aliases, artifacts, holds, models, versions
@@ -120,6 +121,7 @@ class ModelStore:
         summary: dict[str, Any] | None,
         dataset_id: str | None = None,
         job_id: str | None = None,
+        idempotency: Idempotency | None = None,
     ) -> Resolved:
         """Register the next version, in the caller's transaction."""
         check_name(name)
@@ -139,10 +141,16 @@ class ModelStore:
                 job_id=job_id,
                 plan=plan,
                 summary=summary,
+                **key_columns(idempotency),
             )
         )
         _note_newest(connection, name)
         return Resolved(name, number, address)
+
+    def replay(self, idempotency: Idempotency | None) -> Resolved | None:
+        """The version that an earlier request with this key added."""
+        row = earlier_row(self._db, versions, idempotency)
+        return None if row is None else Resolved(row["model"], row["version"], row["digest"])
 
     def delete(self, name: str, version: int | None = None) -> None:
         """One version, or all of them. Their numbers stay spent."""

@@ -174,6 +174,8 @@ versions = Table(
     _created_at(),
     Column("plan", JSON(none_as_null=True)),
     Column("summary", JSON(none_as_null=True)),
+    Column("idempotency_key", Words, index=True, unique=True),  # of an import
+    Column("fingerprint", Words),
     UniqueConstraint("model", "version"),
     sqlite_autoincrement=True,
 )

@@ -9,7 +9,8 @@ from chaoscast_emulators.evaluation.request import ReportRequest
 from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.systems import Simulation
-from chaoscast_registry.jobs import Idempotency, Job, Kind, Needs
+from chaoscast_registry.idempotency import Idempotency
+from chaoscast_registry.jobs import Job, Kind, Needs
 from chaoscast_registry.models import Resolved
 from chaoscast_registry.registry import Registry
 

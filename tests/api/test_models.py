@@ -73,6 +73,18 @@ def test_an_imported_model_forecasts_as_it_did_at_home(service, lorenz, exported
     assert before | {"model": "guest"} == after
 
 
+def test_a_retried_import_finds_its_version_and_another_use_of_the_key_is_refused(api, exported):
+    def send(name="m", content=exported):
+        return api.http.post(f"/v1/models/{name}/versions", files={"file": content}, headers={"Idempotency-Key": "k"})
+
+    first = send()
+    assert api.add_model("m", exported)["version"] == 2
+    retry = send()
+    assert (retry.status_code, retry.headers["location"], retry.json()) == (201, "/v1/models/m@1", first.json())
+    for other in (send(name="n"), send(content=exported + b" ")):
+        assert "Idempotency-Key" in refusal(other, 422)
+
+
 @pytest.mark.parametrize(
     "damage",
     [lambda array: array[..., None], lambda array: array.astype(np.float16), None],

@@ -1,5 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from chaoscast_emulators.artifact import Artifact
 from chaoscast_emulators.base import InputError
@@ -38,14 +42,27 @@ def test_what_the_library_saved_can_be_imported(registry, outcome):
     assert import_model(registry, "again", export_model(registry, imported)).digest == imported.digest
 
 
+def test_imports_that_race_under_one_key_make_one_version(registry, exported, monkeypatch):
+    write, both_have_looked = registry.db.write, Barrier(2, timeout=120)
+    with monkeypatch.context() as patch, ThreadPoolExecutor(2) as pool:
+        patch.setattr(registry.db, "write", lambda: (both_have_looked.wait(), write())[1])
+        made = set(pool.map(lambda _: str(import_model(registry, "m", exported, "once")), range(2)))
+    assert made == {"m@1"}
+    assert import_model(registry, "m", exported).version == 2
+
+
 def test_a_damaged_file_is_refused_and_leaves_no_version(tmp_path, outcome, exported):
     changed, misshapen = Artifact.from_bytes(exported), outcome.emulator.to_artifact()
     changed.arrays["scaling/state_mean"] += 1
     misshapen.arrays.update({name: np.ones((9, 9)) for name in misshapen.arrays if name.startswith("weights/")})
     padded = outcome.emulator.to_artifact()
     padded.arrays["junk"] = np.zeros(10)
+    misnamed, misnoted = outcome.emulator.to_artifact(), Artifact.from_bytes(exported)
+    misnamed.manifest["schema"]["variables"] = misnoted.manifest["provenance"]["summary"]["notes"] = ["\ud800"]
+    artifacts = (changed, misshapen, padded, misnamed, misnoted, Artifact({}, {}))
+    bottomless = safetensors.numpy.save({"manifest.json": np.frombuffer(b"[" * 100_000, np.uint8)})
     with open_registry(home=tmp_path / "target") as registry:
-        for content in (b"", exported[:-8], *map(Artifact.to_bytes, (changed, misshapen, padded, Artifact({}, {})))):
+        for content in (b"", exported[:-8], bottomless, *map(Artifact.to_bytes, artifacts)):
             with pytest.raises(InputError, match="damaged"):
                 import_model(registry, "bad", content)
         assert registry.models.list().items == []

@@ -6,7 +6,8 @@ from sqlalchemy import event, update
 from chaoscast_emulators.base import InputError
 from chaoscast_registry.database import Now
 from chaoscast_registry.errors import InUse, LeaseLost, NotFound, QueueFull
-from chaoscast_registry.jobs import Idempotency, Needs
+from chaoscast_registry.idempotency import Idempotency
+from chaoscast_registry.jobs import Needs
 from chaoscast_registry.leases import Checkpoint, Part
 from chaoscast_registry.tables import jobs
 from tests.support.stores import open_registry, submit, succeed

@@ -4,14 +4,17 @@ from importlib.resources import files
 from multiprocessing import get_context
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 
 from chaoscast_migrations import is_current, migrate
+from chaoscast_migrations.upgrade import alembic_config, locked
 from chaoscast_registry.errors import RegistryError
+from chaoscast_registry.settings import Settings
 from chaoscast_registry.tables import metadata
-from tests.support.stores import submit
+from tests.support.stores import add_version, open_registry, submit
 
 NEXT_REVISION = """
 import sqlalchemy as sa
@@ -43,6 +46,21 @@ def job_columns(registry):
 def test_the_migrations_make_exactly_the_tables(registry):
     with registry.db.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_versions_from_the_first_schema_are_kept(empty):
+    with locked(Settings(**empty)) as connection:
+        command.upgrade(alembic_config(connection), "0001")
+        for statement in (
+            "INSERT INTO models VALUES ('lorenz', 2, 2)",
+            "INSERT INTO artifacts VALUES ('d', '')",
+            "INSERT INTO versions (model, version, digest, family, created_at) "
+            "VALUES ('lorenz', 1, 'd', 'linear', 0), ('lorenz', 2, 'd', 'linear', 0)",
+        ):
+            connection.exec_driver_sql(statement)
+    with open_registry(**empty) as registry:
+        add_version(registry)
+        assert [each.version for each in registry.models.versions("lorenz").items] == [3, 2, 1]
 
 
 def test_replicas_upgrade_an_old_schema_together_and_keep_its_rows(registry, tmp_path):

@@ -8,7 +8,7 @@ from chaoscast_api import encoding, openapi
 from chaoscast_api.decoding import json_body
 from chaoscast_api.previews import beginning
 from chaoscast_api.service import Service, Serving
-from chaoscast_api.shapes.common import Listing, Name, PagingQuery, PictureQuery, Ref
+from chaoscast_api.shapes.common import IdempotencyKey, Listing, Name, PagingQuery, PictureQuery, Ref
 from chaoscast_api.shapes.models import Aliases, AliasTarget, ModelBrief, ModelFile, VersionBrief, VersionView
 from chaoscast_emulators import figures
 from chaoscast_emulators.base import InputError
@@ -67,10 +67,12 @@ def export_model(ref: Ref, service: Serving) -> Response:
 
 
 @router.post("/{name}/versions", status_code=201)
-def import_model(name: Name, form: Annotated[ModelFile, File()], service: Serving, response: Response) -> VersionView:
+def import_model(
+    name: Name, form: Annotated[ModelFile, File()], service: Serving, response: Response, key: IdempotencyKey = None
+) -> VersionView:
     """Register an exported file as the model's next version. Its arrays are checked before any is used."""
     check_name(name)
-    resolved = exchange.import_model(service.registry, name, form.file.file.read())
+    resolved = exchange.import_model(service.registry, name, form.file.file.read(), key)
     response.headers["Location"] = f"/v1/models/{resolved}"
     return _describe(service, str(resolved))
 

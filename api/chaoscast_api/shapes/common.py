@@ -1,8 +1,8 @@
-"""Paging and figures, which several resources share."""
+"""Paging, figures and parameters that several resources share."""
 
 from typing import Annotated, Generic, TypeAlias, TypeVar
 
-from fastapi import Path, Query
+from fastapi import Header, Path, Query
 from pydantic import BaseModel, Field
 
 from chaoscast_emulators.base import Strict
@@ -42,3 +42,12 @@ Ref: TypeAlias = Annotated[
     ),
 ]
 Name: TypeAlias = Annotated[str, Path(description="The model's name.", examples=["lorenz"])]
+IdempotencyKey: TypeAlias = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="A retry with the same key and body returns what the first try made, and makes nothing more.",
+    ),
+]
