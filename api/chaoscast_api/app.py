@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
@@ -26,10 +26,13 @@ from chaoscast_api.routers import (
     trainings,
 )
 from chaoscast_api.service import VERSION, Service
+from chaoscast_api.strays import refuse_strays
 from chaoscast_registry.settings import Settings
 
 # A request tries them in this order, so those that are in a hurry come first.
 _ROUTERS = (forecasts, inference, jobs, rollouts, simulations, datasets, trainings, models, reports, operations)
+# The first two read their queries themselves. The others serve probes and scrapers, which may add one of their own.
+_OWN_QUERIES = (forecasts, rollouts, inference, operations)
 _DESCRIPTION = """Learns emulators of dynamical systems from time series, and says how far each forecast can be trusted.
 
 Upload or simulate a dataset, train on it, and forecast with the model. A request that answers 202 has made a job:
@@ -60,7 +63,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.service = service
     for module in _ROUTERS:
-        app.include_router(module.router)
+        app.include_router(module.router, dependencies=[] if module in _OWN_QUERIES else [Depends(refuse_strays)])
     mount_console(app)
     app.add_middleware(Guard, keys=service.keys, limits=service.limits)
     app.add_middleware(Boundary, metrics=service.metrics)

@@ -1,6 +1,7 @@
 """Every error that a request can end in, and the one place where each becomes an HTTP answer."""
 
 import errno
+import re
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ Model = TypeVar("Model", bound=BaseModel)
 PROBLEM_JSON = "application/problem+json"
 _STATUSES = ((InputError, 422), (NotFound, 404), (InUse, 409), (QueueFull, 429), (StorageFull, 507), (Unavailable, 503))
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
+_TYPE_NAME = re.compile(r"[a-z-]+\[.*\]")
 _MOST_FAULTS = 3
 _LONGEST_DETAIL = 1000
 
@@ -91,7 +93,7 @@ def _describe(faults: Sequence[Mapping[str, Any]]) -> str:
 
 def _sentence(fault: Mapping[str, Any]) -> str:
     # A union adds the name of each type that it tried, such as `list[float]`.
-    path = [part for part in fault["loc"] if fault["type"] == "extra_forbidden" or "[" not in str(part)]
+    path = [part for part in fault["loc"] if fault["type"] == "extra_forbidden" or not _TYPE_NAME.fullmatch(str(part))]
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     match fault["type"]:
         case "extra_forbidden":

@@ -72,6 +72,7 @@ def test_a_bad_upload_is_refused_before_it_is_a_job(api):
     assert upload(b"") == "file: it is empty."
     assert upload(dt="-1").startswith("dt: ")
     assert upload(varaibles="x") == "varaibles: there is no such field."
+    assert upload(time=["year", "month"], variables=["x", "y"]) == "time: give this field only once."
     assert "more than once" in upload(variables="x", time="x")
     assert refusal(api.http.post("/v1/datasets", data={"file": "data.csv"}), 422).startswith("file: ")
     two = [("file", (name, b"x\n1\n2\n")) for name in ("a.csv", "b.csv")]

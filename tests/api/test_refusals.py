@@ -1,4 +1,5 @@
 import json
+from collections import defaultdict
 
 import pytest
 
@@ -30,6 +31,7 @@ def post(service, path, body):
         ({"forcing": {"rain": 0, "snow": 1}}, "snow"),
         ({"forcing": {"rain": [0] * 5}}, "needs 7 values"),
         ({"forcing": {"rain": float("inf")}}, "forcing.rain"),
+        ({"forcing": {"rain [mm]": "wet"}}, "forcing.rain [mm]"),
         ({"time": "last Tuesday"}, "time"),
     ],
 )
@@ -115,3 +117,16 @@ def test_a_misspelt_query_is_refused(service, lorenz, lorenz_data):
     assert "cursor" in refusal(service.http.get("/v1/jobs?cursor=x"), 422)
     body = {"history": PRESENT, "steps": 1}
     assert "members" in refusal(service.http.post(f"/v1/models/{lorenz}/forecast?members=3", json=body), 422)
+
+
+def test_no_route_passes_over_an_unknown_query(api, exported):
+    api.add_model("m", exported)
+    for template, operations in api.http.get("/openapi.json").json()["paths"].items():
+        path = template.format_map(defaultdict(lambda: "m"))
+        for method in operations if path.startswith("/v1/") and path != "/v1/service" else ():
+            answer = api.http.request(method, path, params={"version": 1}, json={} if method == "post" else None)
+            # A route with a query of its own may first find that its job, dataset or report is not there.
+            has_query = any(each["in"] == "query" for each in operations[method].get("parameters", ()))
+            assert (has_query and answer.status_code == 404) or refusal(answer, 422).startswith("version: "), path
+    assert refusal(api.http.request("DELETE", "/v1/models/m", json={"version": 1}), 422).startswith("body: ")
+    assert api.http.get("/v1/models/m").is_success

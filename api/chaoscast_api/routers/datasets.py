@@ -12,6 +12,7 @@ from chaoscast_api.previews import beginning
 from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import Listing, PagingQuery, PictureQuery
 from chaoscast_api.shapes.datasets import DatasetView, Download, Preview, RowRange, Rows, Upload
+from chaoscast_api.strays import repeated_fields
 from chaoscast_api.submitting import Submitting
 from chaoscast_emulators import figures
 from chaoscast_emulators.base import InputError
@@ -35,8 +36,15 @@ Found = Annotated[Dataset, Depends(_dataset)]
 
 
 @router.post("", status_code=202)
-def upload_dataset(upload: Annotated[Upload, File()], service: Serving, submitter: Submitting) -> Job:
+def upload_dataset(
+    upload: Annotated[Upload, File()],
+    repeated: Annotated[list[str], Depends(repeated_fields)],
+    service: Serving,
+    submitter: Submitting,
+) -> Job:
     """The job's result is `{"dataset": id}`. The dataset's `notes` say what the reader found and left out."""
+    if single := [name for name in repeated if not isinstance(getattr(upload, name), tuple)]:
+        raise InputError(f"{single[0]}: give this field only once.")
     # Only a label and a hint of the format: nothing is stored under this name.
     filename = PureWindowsPath(upload.file.filename or "").name[-_LONGEST_FILENAME:] or "upload"
     content: Any = upload.file.file
