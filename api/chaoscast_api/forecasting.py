@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 SUMMARY_HEADER = "Chaoscast-Forecast"
 _ARRAYS = ("states", "lower", "upper", "members", "quantiles")
 _ADVICE = "ask for fewer steps or members, or submit a rollout"
+_QUICK_HISTORIES = 200  # each has a cost of its own, however few its steps
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Forecaster:
             arrays = {name: np.stack([each[name] for each in answers]) for name in _ARRAYS if name in answers[0]}
             return _npz(arrays, self._source() | {"forecasts": [_without(each, *_ARRAYS) for each in answers]})
 
-        return self._limited(request, run)
+        computation = self._limited(request, run)
+        return computation if len(request.histories) <= _QUICK_HISTORIES else replace(computation, work=math.inf)
 
     def _limited(self, request: ForecastRequest | BatchRequest, run: Callable[[], Result]) -> Computation[Result]:
         work, values = request.work(self.emulator), request.values(self.emulator)

@@ -80,6 +80,8 @@ def test_slow_forecasts_hold_up_nothing_and_are_limited_in_number(start_api, exp
             assert begun.wait(120)
             assert ask(1).is_success
             assert "slow_forecasts" in refusal(ask(10**6), 429)
+            crowd = {"histories": [PRESENT] * 1000, "steps": 1}
+            assert "slow_forecasts" in refusal(api.http.post("/v1/models/m/forecasts", json=crowd), 429)
         finally:
             released.set()
         assert slow.result().is_success
