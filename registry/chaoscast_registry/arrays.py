@@ -4,6 +4,7 @@
 do. Laid end to end, the series are cut into fragments by `bounds`, and `start_times` has each fragment's first time.
 """
 
+import asyncio
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -34,7 +35,7 @@ class ArrayWriter:
         self.rows = 0
         self.fragments = 0
         self._files = files
-        self._written = 0
+        self._written = self._durable = 0
         widths = {"states": len(schema.variables), "forcing": len(schema.forcings)}
         width = sum(widths.values())
         self._chunk_rows = max(1, min(capacity, min(_CHUNK_VALUES, _BUFFER_VALUES // series) // width))
@@ -75,7 +76,7 @@ class ArrayWriter:
     def flush(self) -> None:
         """Make every appended row durable and readable."""
         self._write_buffers()
-        self._files.make_durable(self.place)
+        self._make_durable()
 
     def close(self, bounds: Integers, start_times: Floats) -> None:
         self.fragments = len(start_times)
@@ -83,10 +84,20 @@ class ArrayWriter:
         with storage_errors():
             for table in self._tables.values():
                 if table.shape[1] != self.rows:
-                    table.resize((self.series, self.rows, table.shape[2]))
+                    asyncio.run(_shorten(table, self.rows))
             for name, values, dtype in (("bounds", bounds, np.int64), ("start_times", start_times, np.float64)):
                 self._create(name, values.shape, (max(1, min(len(values), _CHUNK_VALUES)),), dtype)[:] = values
-        self._files.make_durable(self.place)
+        self._make_durable("bounds", "start_times")
+
+    def _make_durable(self, *others: str) -> None:
+        """Of the chunks, only the new ones: a long rollout's checkpoints would otherwise grow ever slower."""
+        parts = ["zarr.json", *others]
+        spans = range(self._durable // self._chunk_rows, -(-self.rows // self._chunk_rows))
+        for name, table in self._tables.items():
+            groups = range(table.cdata_shape[0])
+            parts += [f"{name}/zarr.json", *(f"{name}/c/{group}/{span}/0" for group in groups for span in spans)]
+        self._files.make_durable(self.place, parts)
+        self._durable = self.rows
 
     def _write_buffers(self) -> None:
         if self._written == self.rows:
@@ -107,6 +118,12 @@ class ArrayWriter:
             compressors=[Crc32cCodec()],  # chaotic floats hardly compress
             config={"write_empty_chunks": True},
         )
+
+
+async def _shorten(table: _Array, rows: int) -> None:
+    """No chunk lies beyond the rows, but `table.resize` would try to delete each of up to a million."""
+    opened = await zarr.AsyncArray.open(table.store_path)
+    await opened.resize((table.shape[0], rows, table.shape[2]), delete_outside_chunks=False)
 
 
 class _Reader:

@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
@@ -52,13 +52,20 @@ class Files:
             for start in range(0, size, _PIECE_BYTES):
                 yield bytes(self.store.get_range(path, start=start, end=min(start + _PIECE_BYTES, size)))
 
-    def make_durable(self, place: str) -> None:
-        """Put a place on the disk before SQL points to it, so that a power cut cannot leave a row without arrays."""
+    def make_durable(self, place: str, parts: Iterable[str] = ("",)) -> None:
+        """Put a place on the disk before SQL points to it, so that a power cut cannot leave a row without arrays.
+
+        `parts` are the files or folders in it that are new, if not all of it is.
+        """
         if self.folder is None:
             return
-        top = self.folder / place
         with storage_errors():
-            for path in [*top.rglob("*"), top, top.parent, self.folder]:
+            paths: set[Path] = set()
+            for part in parts:
+                inside = Path(place, part)
+                top = self.folder / inside
+                paths.update([top, *top.rglob("*")], (self.folder / above for above in inside.parents))
+            for path in paths:
                 descriptor = os.open(path, os.O_RDONLY)
                 try:
                     os.fsync(descriptor)

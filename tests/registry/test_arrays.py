@@ -1,4 +1,5 @@
 import io
+import os
 import tempfile
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from zarr.storage import ObjectStore
 
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.trajectories import Trajectories
@@ -14,7 +16,7 @@ from chaoscast_registry import arrays, leftovers
 from chaoscast_registry.arrays import ArrayWriter, StoredTrajectories
 from chaoscast_registry.errors import Unavailable
 from chaoscast_registry.files import Files
-from chaoscast_registry.jobs import Idempotency
+from chaoscast_registry.idempotency import Idempotency
 from tests.support.stores import add_dataset, open_registry, submit
 
 SCHEMA = Schema(variables=("x", "y"), forcings=("u",), dt=0.5)
@@ -64,6 +66,35 @@ def test_rows_do_not_depend_on_blocks_chunks_or_a_change_of_writer(series, block
             np.testing.assert_array_equal(np.vstack([table[:0], *read]), table[::step])
         start %= len(table) + 1
         np.testing.assert_array_equal(np.hstack(opened.rows(start, start + 20)), table[start : start + 20])
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="It asks Linux which file was synced.")
+def test_a_flush_syncs_all_that_changed_and_no_chunk_that_did_not(tmp_path, monkeypatch):
+    synced, seen = set(), {}
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(Path(f"/proc/self/fd/{descriptor}").readlink()))
+    monkeypatch.setattr(arrays, "_CHUNK_VALUES", 24)
+    writer = ArrayWriter(Files(tmp_path.as_uri()), "datasets/a", SCHEMA, capacity=40, series=2)
+    for rows, end in ((11, writer.flush), (5, writer.flush), (9, lambda: writer.close(np.arange(3) * 25, np.zeros(2)))):
+        writer.append(np.ones((rows, 2)), np.ones((rows, 1)))
+        synced.clear()
+        end()
+        before, seen = seen, {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+        changed = {path for path in seen if seen[path] != before.get(path)}
+        folders = {above for path in changed for above in path.parents if above.is_relative_to(tmp_path)}
+        assert changed | folders <= synced
+        assert {path.name for path in synced & (seen.keys() - changed)} <= {"zarr.json"}
+
+
+def test_a_run_that_ends_early_does_not_visit_the_chunks_that_it_never_wrote(tmp_path, monkeypatch):
+    monkeypatch.setattr(arrays, "_CHUNK_VALUES", 24)
+    files = Files(tmp_path.as_uri())
+    writer = ArrayWriter(files, "a", SCHEMA, capacity=800)
+    writer.append(np.ones((3, 2)), np.ones((3, 1)))
+    deleted, delete = [], ObjectStore.delete
+    monkeypatch.setattr(ObjectStore, "delete", lambda store, key: deleted.append(key) or delete(store, key))
+    writer.close(np.array([0, 3]), np.zeros(1))
+    assert deleted == []
+    assert zarr.open_group(tmp_path / "a", mode="r")["states"].shape == (1, 3, 2)
 
 
 def test_plain_zarr_opens_a_dataset(tmp_path):
