@@ -14,7 +14,7 @@ x-chaoscast: &chaoscast
     PGPASSWORD: ${POSTGRES_PASSWORD:?put a password in .env}
     CHAOSCAST_BROKER_URL: ${CHAOSCAST_BROKER_URL:-redis://:${REDIS_PASSWORD:?put a password in .env}@redis:6379/0}
     CHAOSCAST_ARRAYS_URL: ${CHAOSCAST_ARRAYS_URL:-file:///var/lib/chaoscast/arrays}
-    CHAOSCAST_LOG_FORMAT: json
+    CHAOSCAST_LOG_FORMAT: ${CHAOSCAST_LOG_FORMAT:-json}
   volumes:
     - arrays:/var/lib/chaoscast/arrays
   depends_on:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from chaoscast_registry.settings import Settings
 from tests.support.servers import program
 from tests.support.service import Command, Service, environment
 from tests.support.stacks import HISTORY
@@ -41,6 +42,12 @@ def test_only_the_api_is_published_and_only_on_loopback(tmp_path):
     published = [(name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", ())]
     assert published == [("api", "127.0.0.1")]
     assert all("healthcheck" in service for service in services.values())
+
+
+def test_the_file_overrides_no_setting_of_the_env_file(tmp_path):
+    given = {f"CHAOSCAST_{name.upper()}": "mine" for name in Settings.model_fields}
+    config = compose_config(tmp_path, given | {"POSTGRES_PASSWORD": "a", "REDIS_PASSWORD": "b"})
+    assert given.items() <= json.loads(config.stdout)["services"]["worker"]["environment"].items()
 
 
 def test_the_image_is_not_root_and_is_built_from_files_that_exist():
