@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Self, Unpack
 
 from chaoscast.datasets import Dataset, Source, deleted_if_refused, start_upload
 from chaoscast.errors import Refused
 from chaoscast.jobs import Job
 from chaoscast.models import Model
-from chaoscast.options import ReadOptions, SimulationOptions, TrainingOptions, given
+from chaoscast.options import ReadOptions, SimulationOptions, TrainingOptions, given, names
 from chaoscast.reports import Report
 from chaoscast.session import Session
 from chaoscast.transport import Record, Transport, route
-from chaoscast.uploads import Data
+from chaoscast.uploads import Data, existing_file
 
 
 class Client:
@@ -94,12 +93,18 @@ class Client:
         self, name: str, data: Source, *, reference: Dataset | None = None, **options: Unpack[TrainingOptions]
     ) -> Job[Model]:
         plan = given(model=name, reference=None if reference is None else reference.id, **options)
-        if isinstance(data, Dataset):
-            return self._start_training(data, plan)
+        if isinstance(candidates := plan.get("candidates"), list | tuple):
+            plan["candidates"] = [{"family": each} if isinstance(each, str) else each for each in candidates]
         read = {field: plan.pop(field) for field in ReadOptions.__annotations__ if field in plan}
-        if "forcings" in read and len(read["forcings"]) == 0:
+        if isinstance(data, Dataset):
+            columns = {role: names(read.pop(role)) for role in ("variables", "forcings") if role in read}
+            if read:
+                raise Refused(f"{', '.join(read)}: a stored dataset has been read already. Give this to its upload.")
+            return self._start_training(data, plan | columns)
+        if names(read.get("forcings")) == []:
             plan["forcings"] = []
-        with deleted_if_refused(start_upload(self._session, data, None, read).see_through()) as dataset:
+        label = None if isinstance(data, str | os.PathLike) else name
+        with deleted_if_refused(start_upload(self._session, data, label, read).see_through()) as dataset:
             return self._start_training(dataset, plan)
 
     def train(
@@ -126,9 +131,7 @@ class Client:
 
     def import_model(self, name: str, path: str | os.PathLike[str]) -> Model:
         """Register an exported model as the next version of `name`."""
-        if not Path(path).is_file():
-            raise Refused(f"There is no file {os.fspath(path)!r}.")
-        with Path(path).open("rb") as file:
+        with existing_file(path).open("rb") as file:
             made = self._http.call("POST", route("models", name, "versions"), files={"file": file}, repeatable=False)
         return self._trained(made)
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from chaoscast.errors import Refused
 from chaoscast.extras import require
-from chaoscast.frames import Floats
+from chaoscast.frames import Floats, first_few
 from chaoscast.jobs import Job
 from chaoscast.options import given
 from chaoscast.plots import Picture, draw_series
@@ -57,7 +57,7 @@ class Dataset:
         return cls(session, session.http.get(route("datasets", id)))
 
     def __repr__(self) -> str:
-        shown = ", ".join(self.variables[:6]) + (", …" if len(self.variables) > 6 else "")
+        shown = first_few(self.variables)
         return f"<{type(self).__name__} {self.id}: {self.samples:,} samples of {shown}, dt {self.dt:g}>"
 
     def to_numpy(self, start: int | None = None, stop: int | None = None) -> Floats:

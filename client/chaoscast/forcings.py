@@ -6,23 +6,47 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from chaoscast.alignment import comparable, timed
 from chaoscast.errors import Refused
-from chaoscast.frames import Floats, column_names, find_column, numbers, split_times, unit_of
+from chaoscast.frames import Floats, column_names, first_few, index_times, numbers, unit_of
 from chaoscast.histories import History, Needs
 from chaoscast.transport import Record
+from chaoscast.uploads import as_frame, is_xarray, stated_units
 
 Forcing: TypeAlias = Mapping[str, Any] | pd.DataFrame
-"""By name, each a number, a `ramp` or a sequence; or a frame with a column for each."""
+"""By name, each a number, a `ramp` or a sequence; or a frame or xarray object with a column for each."""
 
 
 def by_name(forcing: Forcing | None, needs: Needs) -> Record:
-    if not isinstance(forcing, pd.DataFrame):
-        return dict(forcing or {})
-    times, table = split_times(forcing, needs.forcings)
+    """What the user gave, under the model's names."""
+    if forcing is None:
+        return {}
+    if (frame := as_frame(forcing)) is not None:
+        needs.check_units(stated_units(forcing), "forcing")
+        if (found := columns(frame, needs)) or not needs.forcings:
+            return found
+        raise Refused(f"forcing: none of its columns is one of the model's forcings, {first_few(needs.forcings)}.")
+    if not isinstance(forcing, Mapping) or is_xarray(forcing):
+        raise Refused(f"forcing: give a frame, or each value under its name. {_choices(needs)}")
+    labels, values = [str(label) for label in forcing], list(forcing.values())
+    needs.check_units({label: unit_of(label) for label in labels if label not in needs.forcings}, "forcing")
+    places = needs.forcing_columns(labels)
+    if unknown := [label for at, label in enumerate(labels) if at not in places.values()]:
+        raise Refused(f"forcing: there is no {unknown[0]!r}. {_choices(needs)}")
+    return {name: values[at] for name, at in places.items()}
+
+
+def columns(frame: pd.DataFrame, needs: Needs) -> Record:
+    """Those of the model's forcings that a frame holds, each with the frame's times."""
+    times, table = timed(frame, needs.forcings)
     table = table.reset_index(drop=True) if times is None else table.set_axis(times)
-    names = column_names(table)
-    needs.check_units({name: unit_of(name) for name in names}, "forcing")
-    return {name: table.iloc[:, at] for name in needs.forcings if (at := find_column(name, names)) is not None}
+    return {name: table.iloc[:, at] for name, at in needs.forcing_columns(column_names(table)).items()}
+
+
+def _choices(needs: Needs) -> str:
+    if not needs.forcings:
+        return "The model has no forcing."
+    return f"The model takes {{{first_few([f'{name!r}: …' for name in needs.forcings])}}}."
 
 
 def joined(forcing: Mapping[str, Any], history: History, steps: int, needs: Needs) -> Record:
@@ -41,10 +65,10 @@ def joined(forcing: Mapping[str, Any], history: History, steps: int, needs: Need
 def _listed(name: str, value: Any, history: History, steps: int, needs: Needs) -> Floats:
     past, rows = history.forcing.get(name), len(history.states)
     values = numbers(value, f"forcing {name!r}")
-    times = split_times(value.to_frame(), [])[0] if isinstance(value, pd.Series) else None
-    if times is not None and history.times is not None and needs.clock.reads(times):
-        first = 1 - rows if past is None else 1
-        values = _at_steps(name, values, needs.clock.steps(times, history.times), range(first, steps + 1))
+    if values.ndim != 1:
+        raise Refused(f"forcing: {name!r} must be one series, not of the shape {values.shape}.")
+    if (positions := _positions(value, history, needs)) is not None:
+        values = _at_steps(name, values, positions, range(1 - rows if past is None else 1, steps + 1))
         return values if past is None else np.concatenate([past, values])
     if len(values) == history.given_rows + steps:
         return values[-rows - steps :]
@@ -55,6 +79,15 @@ def _listed(name: str, value: Any, history: History, steps: int, needs: Needs) -
         f"forcing: {name!r} needs {either}{history.given_rows + steps} values, one for each row of the history "
         f"and each step, not {len(values)}."
     )
+
+
+def _positions(value: Any, history: History, needs: Needs) -> Floats | None:
+    """How many steps after the present each value lies, if both it and the history have times."""
+    frame = as_frame(value)
+    if frame is None or history.times is None or (times := index_times(frame)) is None:
+        return None
+    times = comparable(times, history.times)
+    return needs.clock.steps(times, history.times) if needs.clock.reads(times) else None
 
 
 def _at_steps(name: str, values: Floats, positions: Floats, wanted: range) -> Floats:

@@ -13,13 +13,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TextIO
 import numpy as np
 import pandas as pd
 
-from chaoscast.datasets import with_units
+from chaoscast.alignment import during, timed
+from chaoscast.datasets import Dataset, Source, with_units
 from chaoscast.errors import Refused, TrustWarning
 from chaoscast.extras import require
-from chaoscast.frames import Floats, Times, split_times, time_index
+from chaoscast.frames import Floats, Times, column_names, needed_column, numbers, time_index
 from chaoscast.histories import History
 from chaoscast.plots import draw_forecast
 from chaoscast.transport import Record
+from chaoscast.uploads import as_frame
 
 if TYPE_CHECKING:
     import xarray
@@ -79,6 +81,8 @@ class Forecast:
 
     def to_pandas(self, part: Literal["states", "lower", "upper", "members", "quantiles"] = "states") -> pd.DataFrame:
         """One of the tables. Members and quantiles get an outer level of the index."""
+        if part not in TABLES:
+            raise Refused(f"part: there is no {part!r}; the choices are {', '.join(TABLES)}.")
         if (values := getattr(self, part)) is None:
             raise Refused(f"The forecast has no {part}; ask for them with members=, and quantiles= if wanted.")
         index = self.index
@@ -124,18 +128,25 @@ class Forecast:
         units = {name + suffix: self.units[name] for name, _, suffix in named if name in self.units}
         return with_units(xarray.Dataset(arrays, coordinates, attributes), units)
 
-    def plot(self, variables: Sequence[str] | None = None, truth: pd.DataFrame | Floats | None = None) -> "Figure":
+    def plot(self, variables: Sequence[str] | None = None, truth: "Source | None" = None) -> "Figure":
         """With the band and the trusted horizon. `truth` is lined up by its times, or else begins at the first step."""
         return draw_forecast(self, variables, None if truth is None else self._lined_up(truth), self.units)
 
-    def _lined_up(self, truth: pd.DataFrame | Floats) -> pd.DataFrame:
-        if isinstance(truth, pd.DataFrame):
-            times, truth = split_times(truth, self.variables)[0], truth[self.variables]
-            if times is not None and self.index.name == "time":
-                start = int(times.get_indexer(self.index[:1], method="nearest")[0])
-                return truth.set_axis(times).iloc[start : start + len(self.index)]
-        rows = np.asarray(truth)[: len(self.index)]
-        return pd.DataFrame(rows, self.index[: len(rows)], self.variables)
+    def _lined_up(self, truth: Source) -> pd.DataFrame:
+        if isinstance(truth, str | os.PathLike):
+            raise Refused("truth: a file is not read here. Upload it, and give the dataset.")
+        frame = truth.to_pandas() if isinstance(truth, Dataset) else as_frame(truth)
+        times, table = (None, None) if frame is None else timed(frame, self.variables)
+        if table is not None and not table.shape[1] == len(self.variables) == 1:
+            names = column_names(table)
+            table = table.iloc[:, [needed_column(name, names, "truth") for name in self.variables]]
+        rows = numbers(truth if table is None else table, "truth")
+        rows = rows[:, None] if rows.ndim == 1 else rows
+        if rows.shape[1:] != (len(self.variables),):
+            raise Refused(f"truth: it must be (time, {len(self.variables)}), not {rows.shape}.")
+        if times is not None and self.index.name == "time":
+            return during(pd.DataFrame(rows, times, self.variables), self.history.index, self.index)
+        return pd.DataFrame(rows[: len(self.index)], self.index[: len(rows)], self.variables)
 
     def _outer_axis(self) -> tuple[str, list[float]]:
         if self.quantiles is not None:

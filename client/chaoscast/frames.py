@@ -34,6 +34,16 @@ def find_column(name: str, names: Sequence[str]) -> int | None:
     return None
 
 
+def first_few(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (", …" if len(names) > most else "")
+
+
+def needed_column(name: str, names: Sequence[str], argument: str) -> int:
+    if (at := find_column(name, names)) is None:
+        raise Refused(f"{argument}: it needs the column {name!r}, and the columns are {first_few(names, 12)}.")
+    return at
+
+
 def numbers(values: Any, field: str) -> Floats:
     """Missing and masked values become NaN."""
     try:

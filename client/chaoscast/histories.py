@@ -15,6 +15,7 @@ from chaoscast.frames import (
     column_names,
     find_column,
     might_be_times,
+    needed_column,
     numbers,
     rows_after_gaps,
     split_times,
@@ -33,6 +34,19 @@ class Needs:
     fewest_rows: int
     useful_rows: int
     units: Mapping[str, str] = field(default_factory=dict)
+    layout: str = "vector"
+
+    def forcing_columns(self, labels: list[str]) -> dict[str, int]:
+        """Where the forcings are. The column of a variable `f` never stands in for a forcing `F`."""
+        own = {*self.variables, *self.forcings}
+        found = {name: at for name in self.forcings if (at := find_column(name, labels)) is not None}
+        return {name: at for name, at in found.items() if labels[at] == name or labels[at] not in own}
+
+    def is_whole_array(self, array: Floats) -> bool:
+        """Whether these are the columns of the array that the model learnt from, its forcings among them."""
+        if self.shared or not self.forcings or array.ndim != 2:
+            return False
+        return {*self.variables, *self.forcings} == {f"x{at}" for at in range(array.shape[1])}
 
     def check_units(self, stated: Mapping[str, str | None], argument: str = "history") -> None:
         """`stated` has every column. A new site must be in the unit that all the model's sites have."""
@@ -98,7 +112,7 @@ def from_frame(frame: pd.DataFrame, needs: Needs) -> History:
     even = len(frame) - (int(rows_after_gaps(frame).max(initial=0)) if times is None else 0)
     names = column_names(table)
     needs.check_units({name: unit_of(name) for name in names})
-    recorded = {name: at for name in needs.forcings if (at := find_column(name, names)) is not None}
+    recorded = needs.forcing_columns(names)
     variables = _variable_columns(table, names, needs, set(recorded.values()))
     if times is not None and not needs.clock.reads(times):
         if isinstance(times, pd.DatetimeIndex):
@@ -128,13 +142,7 @@ def _variable_columns(table: pd.DataFrame, names: list[str], needs: Needs, forci
         return sites
     if table.columns.equals(pd.RangeIndex(1)) and len(needs.variables) == 1:
         return {needs.variables[0]: 0}
-    columns = {}
-    for name in needs.variables:
-        if (at := find_column(name, names)) is None:
-            shown = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
-            raise Refused(f"history: the model needs the column {name!r}, and the columns are {shown}.")
-        columns[name] = at
-    return columns
+    return {name: needed_column(name, names, "history") for name in needs.variables}
 
 
 def _complete_rows(values: Floats, even: int, needs: Needs) -> int:

@@ -3,25 +3,24 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, Unpack, cast
+from typing import Any, Self, Unpack
 
-import numpy as np
 import pandas as pd
 
 from chaoscast.clock import Clock
-from chaoscast.datasets import Dataset, Source, deleted_if_refused, start_upload
-from chaoscast.errors import Refused
+from chaoscast.datasets import Dataset, Source
 from chaoscast.forcings import Forcing
 from chaoscast.forecasts import TABLES, Forecast, announce
+from chaoscast.frames import first_few
 from chaoscast.histories import History, Needs
 from chaoscast.jobs import Job
 from chaoscast.leaderboard import leaderboard
-from chaoscast.options import EnsembleOptions, ReportOptions, given
+from chaoscast.options import EnsembleOptions, ReadOptions, ReportOptions, given
 from chaoscast.plots import Picture
-from chaoscast.reports import Report
+from chaoscast.reports import Report, start_report
 from chaoscast.rollouts import Rollout
 from chaoscast.session import Session
-from chaoscast.starts import Moment, StartOptions, start
+from chaoscast.starts import Moment, StartOptions, start, start_many
 from chaoscast.transport import Record, route
 
 
@@ -52,7 +51,14 @@ class Model:
         units, lead = info["units"], info["plan"]["lead"] if info["plan"] else 1
         clock = Clock(self.dt, info["time_unit"], lead, units.get("time"))
         self._needs = Needs(
-            self.variables, self.forcings, clock, info["shared"], self.history_needed, info["context"], units
+            self.variables,
+            self.forcings,
+            clock,
+            info["shared"],
+            self.history_needed,
+            info["context"],
+            units,
+            info["layout"],
         )
 
     @classmethod
@@ -60,7 +66,7 @@ class Model:
         return cls(session, session.http.get(route("models", ref)))
 
     def __repr__(self) -> str:
-        return f"<Model {self.ref}: {self.family}, {len(self.variables)} variables, dt {self._needs.clock.describe()}>"
+        return f"<Model {self.ref}: {self.family} of {first_few(self.variables)}, dt {self._needs.clock.describe()}>"
 
     def leaderboard(self) -> pd.DataFrame:
         """The scorecard of every candidate of its training, the chosen one first, and the baselines last."""
@@ -89,36 +95,13 @@ class Model:
         **ensemble: Unpack[EnsembleOptions],
     ) -> list[Forecast]:
         """Many forecasts in one request. `forcing` is one for all, or one for each."""
-        sources = list(histories)
-        each_forcing = forcing if isinstance(forcing, Sequence) else [forcing] * len(sources)
-        each_time: list[Any] = [None] * len(sources) if times is None else list(times)
-        if not len(sources) == len(each_forcing) == len(each_time):
-            raise Refused(f"forcing, times: give one for each of the {len(sources)} histories.")
-        each = (
-            given(forcing=drive, time=time, every=every) for drive, time in zip(each_forcing, each_time, strict=True)
-        )
-        starts = [
-            start(self._session, self._needs, source, steps, cast(StartOptions, options))
-            for source, options in zip(sources, each, strict=True)
-        ]
-        sites = {tuple(body.get("variables", ())) for _, body in starts}
-        if len(sites) != 1:
-            raise Refused("histories: give at least one, and the same sites in the same order in each.")
-        moments = [body["time"] for _, body in starts if "time" in body]
-        batch = given(
-            histories=[body["history"] for _, body in starts],
-            forcing=[body["forcing"] for _, body in starts],
-            times=moments or None,
-            variables=sites.pop() or None,
-            steps=steps,
-            **ensemble,
-        )
-        answer = self._http.arrays(self._route("forecasts"), batch)
+        pasts, body = start_many(self._session, self._needs, histories, steps, forcing, times, every)
+        answer = self._http.arrays(self._route("forecasts"), given(steps=steps, **body, **ensemble))
         tables = [name for name in TABLES if name in answer]
         answers = [each | {name: answer[name][at] for name in tables} for at, each in enumerate(answer["forecasts"])]
         forecasts = [
             Forecast.of(answer, past, ensemble.get("quantiles", ()), self.info["units"])
-            for answer, (past, _) in zip(answers, starts, strict=True)
+            for answer, past in zip(answers, pasts, strict=True)
         ]
         # One of each kind: a thousand forecasts must not bury the output. Each keeps its own.
         announce({doubt.code: doubt for each in reversed(forecasts) for doubt in each.warnings}.values())
@@ -153,23 +136,14 @@ class Model:
         """
         return self.start_continuation(rollout, steps, **options).see_through()
 
-    def start_report(self, data: Source, **options: Unpack[ReportOptions]) -> Job[Report]:
-        def submit(dataset: Dataset) -> Job[Report]:
-            body = {"dataset": dataset.id, **options}
-            return session.start(self._route("reports"), body, lambda made: Report.fetch(session, made["report"]))
+    def start_report(
+        self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[ReportOptions]
+    ) -> Job[Report]:
+        return start_report(self._session, self._route("reports"), self._needs, data, read or {}, options)
 
-        session, clock = self._session, self._needs.clock
-        if isinstance(data, Dataset):
-            return submit(data)
-        upload = start_upload(session, data, None, {"default_dt": clock.dt / clock.lead})
-        with deleted_if_refused(upload.see_through()) as dataset:
-            if isinstance(data, np.ndarray) and not self._needs.shared:
-                options.setdefault("variables", dataset.variables)  # an array's columns go by position
-            return submit(dataset)
-
-    def report(self, data: Source, **options: Unpack[ReportOptions]) -> Report:
+    def report(self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[ReportOptions]) -> Report:
         """Errors by region and lead on `data`, and the climate of a long run beside theirs."""
-        return self.start_report(data, **options).see_through()
+        return self.start_report(data, read=read, **options).see_through()
 
     def set_alias(self, alias: str) -> None:
         """Point an alias at this version. The bare name of a model means its `champion`."""

@@ -28,7 +28,8 @@ class SimulationOptions(TypedDict, total=False):
 
 
 class TrainingOptions(ReadOptions, total=False):
-    candidates: Sequence[Mapping[str, Any]]
+    candidates: Sequence[str | Mapping[str, Any]]
+    """Each a family's name, or its fields."""
     grid: Mapping[str, Sequence[Any]]
     repeats: int
     exclude: Sequence[Mapping[str, Any]]
@@ -64,6 +65,13 @@ class ReportOptions(TypedDict, total=False):
 def given(**fields: Any) -> dict[str, Any]:
     """The fields that are not None: the service has the defaults."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def names(listed: str | Sequence[str] | None) -> list[str] | None:
+    """Columns, which one text may list with commas between."""
+    if isinstance(listed, str):
+        return [name.strip() for name in listed.split(",") if name.strip()]
+    return None if listed is None else list(listed)
 
 
 def ramp(start: float, end: float) -> dict[str, Any]:

@@ -2,12 +2,17 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
+import numpy as np
 import pandas as pd
 
+from chaoscast.datasets import Dataset, Source, deleted_if_refused, start_upload
+from chaoscast.histories import Needs
+from chaoscast.jobs import Job
+from chaoscast.options import ReadOptions, ReportOptions, names
 from chaoscast.plots import Picture, draw_errors
 from chaoscast.session import Session
 from chaoscast.transport import Record, route
@@ -55,7 +60,7 @@ class Report:
 
     def save(self, folder: str | os.PathLike[str], figures: Literal["png", "svg"] = "png") -> Path:
         """Every table and figure, as a file in `folder`."""
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         for name in self.tables:
             (folder / Path(f"{name}.csv").name).write_bytes(self.csv(name))
@@ -65,3 +70,35 @@ class Report:
 
     def delete(self) -> None:
         self._http.send("DELETE", route("reports", self.id))
+
+
+def start_report(
+    session: Session, path: str, needs: Needs, data: Source, read: ReadOptions, options: ReportOptions
+) -> Job[Report]:
+    def submit(dataset: Dataset) -> Job[Report]:
+        body = {"dataset": dataset.id, **options}
+        return session.start(path, body, lambda made: Report.fetch(session, made["report"]))
+
+    if isinstance(data, Dataset):
+        return submit(data)
+    by_position = isinstance(data, np.ndarray) and not (needs.forcings or needs.shared)
+    reading: Record = {"default_dt": needs.clock.dt / needs.clock.lead}
+    if not needs.shared:
+        reading["layout"] = needs.layout
+        if not (by_position or read.keys() & {"variables", "forcings"}):
+            reading |= _used(needs, options)
+    with deleted_if_refused(start_upload(session, data, None, {**reading, **read}).see_through()) as dataset:
+        if by_position:
+            options.setdefault("variables", dataset.variables)
+        return submit(dataset)
+
+
+def _used(needs: Needs, options: ReportOptions) -> Record:
+    """The columns to upload. Holes in any other must not cut the record."""
+    variables = names(options.get("variables")) or needs.variables
+    forcings = names(options.get("forcings")) or needs.forcings
+    boxes = [region.get("box") for region in options.get("regions") or () if isinstance(region, Mapping)]
+    bounded = [name for box in boxes if isinstance(box, Mapping) for name in box]
+    axes = [axis for axis in options.get("plane") or () if isinstance(axis, str)]
+    others = [name for name in dict.fromkeys(bounded + axes) if name not in variables + forcings]
+    return {"variables": variables, "forcings": forcings + others}

@@ -2,10 +2,12 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
-from typing import Any, TypeAlias, TypedDict
+from numbers import Real
+from typing import Any, TypeAlias, TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -14,12 +16,12 @@ from chaoscast import forcings, histories
 from chaoscast.clock import ROWS_TO_TELL
 from chaoscast.datasets import Dataset, Source, start_upload
 from chaoscast.errors import JobFailed, Refused
-from chaoscast.frames import column_names, find_column, numbers
+from chaoscast.frames import column_names, numbers
 from chaoscast.histories import History, Needs
 from chaoscast.options import ReadOptions, given
 from chaoscast.session import Session
 from chaoscast.transport import Record
-from chaoscast.uploads import Data, as_frame, is_xarray, xarray_units
+from chaoscast.uploads import Data, as_frame, is_xarray, stated_units
 
 Moment: TypeAlias = str | float | date | np.datetime64 | pd.Period
 
@@ -38,11 +40,11 @@ class StartOptions(TypedDict, total=False):
 
 def start(session: Session, needs: Needs, source: Source, steps: int, options: StartOptions) -> tuple[History, Record]:
     """The history, and the `history`, `forcing` and `time` of a request."""
-    forcing = forcings.by_name(options.get("forcing"), needs)
+    steps, forcing = _whole(steps, "steps"), forcings.by_name(options.get("forcing"), needs)
     ahead = steps if set(needs.forcings) - set(forcing) else 0
     history, future = _read(session, needs, source, options, forcing, ahead)
     if future is not None and not future.empty:
-        forcing = forcings.by_name(future, needs) | forcing
+        forcing = forcings.columns(future, needs) | forcing
     if history.times is None and (lead := needs.clock.lead) > 1 and "every" not in options:
         raise Refused(
             f"history: it has no times, and one step of the model is {lead} rows of its training data. "
@@ -59,37 +61,79 @@ def start(session: Session, needs: Needs, source: Source, steps: int, options: S
     )
 
 
+def start_many(
+    session: Session,
+    needs: Needs,
+    sources: Iterable[Source],
+    steps: int,
+    forcing: forcings.Forcing | Sequence[forcings.Forcing] | None,
+    times: Sequence[Moment] | None,
+    every: int | None,
+) -> tuple[list[History], Record]:
+    """As `start`, for a batch."""
+    if isinstance(sources, str | os.PathLike | Dataset | pd.DataFrame | Mapping):
+        raise Refused("histories: give a list of them. For one, use forecast.")
+    sources = list(sources)
+    drives = forcing if isinstance(forcing, Sequence) else [forcing] * len(sources)
+    moments: list[Any] = [None] * len(sources) if times is None else list(times)
+    if not len(sources) == len(drives) == len(moments):
+        raise Refused(f"forcing, times: give one for each of the {len(sources)} histories.")
+    starts = [
+        start(session, needs, source, steps, cast(StartOptions, given(forcing=drive, time=time, every=every)))
+        for source, drive, time in zip(sources, drives, moments, strict=True)
+    ]
+    sites = {tuple(body.get("variables", ())) for _, body in starts}
+    if len(sites) != 1:
+        raise Refused("histories: give at least one, and the same sites in the same order in each.")
+    return [history for history, _ in starts], given(
+        histories=[body["history"] for _, body in starts],
+        forcing=[body["forcing"] for _, body in starts],
+        times=[body["time"] for _, body in starts if "time" in body] or None,
+        variables=sites.pop() or None,
+    )
+
+
 def _read(
     session: Session, needs: Needs, source: Source, options: StartOptions, supplied: Collection[str], ahead: int
 ) -> tuple[History, pd.DataFrame | None]:
     """The history, and up to `ahead` of the rows that follow it."""
-    row, every, read = options.get("row", -1), options.get("every", 1), options.get("read", {})
+    row, every = _whole(options.get("row", -1), "row"), _whole(options.get("every", 1), "every")
     if every < 1:
         raise Refused("every: it must be at least 1.")
     frame = as_frame(source)
     if frame is None and not (isinstance(source, Dataset | str | os.PathLike) or is_xarray(source)):
         array = np.atleast_1d(numbers(source, "history"))
-        stop = _stop(row, len(array))
-        return histories.from_array(array[(stop - 1) % every : stop : every], needs), None
-    if frame is not None and not read and histories.is_plain(frame, needs):
-        stop = _stop(row, len(frame))
-        needs.check_units(xarray_units(source) if is_xarray(source) else {})
+        if not needs.is_whole_array(array):
+            stop = _stop(row, len(array))
+            return histories.from_array(array[(stop - 1) % every : stop : every], needs), None
+        frame = pd.DataFrame(array)
+    if frame is not None and not options.get("read") and histories.is_plain(frame, needs):
+        stop = rows = _stop(row, len(frame))
+        needs.check_units(stated_units(source if is_xarray(source) else frame))
     else:
         with _stored(session, needs, source, options, supplied) as dataset:
-            frame, stop = _around(dataset, needs, _stop(row, dataset.samples), every, ahead)
+            rows = _stop(row, dataset.samples)
+            frame, stop = _around(dataset, needs, rows, every, ahead)
     if every > 1:
         frame, stop = _thinned(frame, needs, (stop - 1) % every, every), (stop - 1) // every + 1
-    return histories.from_frame(frame.iloc[:stop], needs), frame.iloc[stop : stop + ahead]
+    history = histories.from_frame(frame.iloc[:stop], needs)
+    return replace(history, given_rows=(rows - 1) // every + 1), frame.iloc[stop : stop + ahead]
 
 
 def _thinned(frame: pd.DataFrame, needs: Needs, first: int, every: int) -> pd.DataFrame:
     """As a training with a `lead` sees data: the forcing of a long step is its mean over that step."""
-    thinned, names = frame.iloc[first::every].copy(), column_names(frame)
-    for name in needs.forcings:
-        if (at := find_column(name, names)) is not None:
-            values = pd.Series(numbers(frame.iloc[first:, at], "history"))
-            thinned.isetitem(at, values.groupby(values.index // every).mean(skipna=False).to_numpy())
+    thinned = frame.iloc[first::every].copy()
+    for at in needs.forcing_columns(column_names(frame)).values():
+        values = pd.Series(numbers(frame.iloc[first:, at], "history"))
+        thinned.isetitem(at, values.groupby(values.index // every).mean(skipna=False).to_numpy())
     return thinned
+
+
+def _whole(value: Any, argument: str) -> int:
+    """`1e6` is a whole number too."""
+    if not (isinstance(value, Real) and float(value).is_integer()):
+        raise Refused(f"{argument}: it must be a whole number, not {value!r}.")
+    return int(float(value))
 
 
 def _stop(row: int, rows: int) -> int:

@@ -86,7 +86,8 @@ class Transport:
 
     def save(self, path: str, target: str | os.PathLike[str], **query: Any) -> Path:
         """Stream an answer to a file. A broken download leaves an earlier file as it was."""
-        target = Path(target)
+        if (target := Path(target).expanduser()).is_dir():
+            raise Refused(f"{target} is a folder; name a file to save.")
         partial = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.part")
         if not target.parent.is_dir():
             raise Refused(f"There is no folder {target.parent} to save {target.name} in.")

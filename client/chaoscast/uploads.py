@@ -15,7 +15,7 @@ from pandas.api.types import is_bool_dtype, is_float_dtype
 
 from chaoscast.errors import Refused
 from chaoscast.extras import require
-from chaoscast.frames import column_names, index_times, numbers, rows_after_gaps
+from chaoscast.frames import column_names, index_times, numbers, rows_after_gaps, unit_of
 from chaoscast.transport import Record
 
 if TYPE_CHECKING:
@@ -43,8 +43,10 @@ def as_frame(data: Any) -> pd.DataFrame | None:
     return frame if dataset.indexes else frame.reset_index(drop=True)
 
 
-def xarray_units(data: Any) -> dict[str, str | None]:
+def stated_units(data: Any) -> dict[str, str | None]:
     """Of each column of `as_frame`."""
+    if not is_xarray(data):
+        return {name: unit_of(name) for name in column_names(pd.DataFrame(data))}
     arrays = _xarray_dataset(data).data_vars
     return {str(name): str(array.attrs.get("units", "")) or None for name, array in arrays.items()}
 
@@ -57,13 +59,17 @@ def _xarray_dataset(data: "xarray.Dataset | xarray.DataArray") -> "xarray.Datase
     return data.to_dataset("variable") if "variable" in data.indexes else data.to_dataset(name=data.name or "x0")
 
 
+def existing_file(path: str | os.PathLike[str]) -> Path:
+    if not (found := Path(path).expanduser()).is_file():
+        raise Refused(f"There is no file {str(found)!r}.")
+    return found
+
+
 @contextmanager
 def as_file(data: Data, name: str | None) -> Iterator[tuple[Path, str, Record]]:
     """A path, the name to send it under, and the read options that the data imply."""
     if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        if not path.is_file():
-            raise Refused(f"There is no file {str(path)!r}.")
+        path = existing_file(data)
         yield path, name + path.suffix if name else path.name, {}
         return
     with tempfile.TemporaryDirectory(prefix="chaoscast-") as folder:

@@ -22,6 +22,11 @@ def tank_law(history, rain):
     return levels[2:]
 
 
+def with_text_dates(frame, form):
+    """As `pandas.read_csv` leaves them."""
+    return frame.reset_index(drop=True).assign(day=frame.index.strftime(form))
+
+
 @pytest.mark.parametrize(
     "dressed",
     [
@@ -127,6 +132,10 @@ def test_bad_histories_are_refused_with_the_cause(circle_model, circle, tank_mod
         tank_model.forecast(tank.drop(tank.index[-2]), 5, forcing={"rain": 0.5})
     with pytest.raises(Refused, match="horizon"):
         circle_model.forecast(circle, 5, horizon=3)
+    with pytest.raises(Refused, match="row: it must be a whole number"):
+        tank_model.forecast(tank, 5, row="2000-01-01")
+    with pytest.raises(Refused, match="give a list"):
+        circle_model.forecast_many(circle, 5)
 
 
 def test_the_recorded_forcing_is_joined_to_the_given_one(tank_model, tank):
@@ -138,6 +147,13 @@ def test_the_recorded_forcing_is_joined_to_the_given_one(tank_model, tank):
         future,
         tank,
         {"rain": tank["rain"]},
+        {"Rain (mm)": listed},
+        tank["rain"],
+        tank.to_xarray(),
+        {"rain": tank.to_xarray()["rain"]},
+        with_text_dates(tank, "%Y-%m-%d"),
+        with_text_dates(tank, "%d/%m/%Y"),
+        with_text_dates(tank, "%m/%d/%Y"),
     ):
         forecast = tank_model.forecast(past, 10, forcing=forcing)
         pd.testing.assert_series_equal(
@@ -155,11 +171,29 @@ def test_a_forcing_that_does_not_fit_is_refused(tank_model, tank):
         ({}, "'rain' is missing"),
         ({"rain": [0.5] * 9}, "needs 10 values"),
         ({"rain": tank["rain"].iloc[279:289]}, "no value for step 10"),
+        (with_text_dates(tank.iloc[281:291], "%d.%m.%Y"), "no value for step 1,"),
+        ({"rain": tank.to_xarray()["rain"][281:291]}, "no value for step 1,"),
+        (tank[["level"]], "none of its columns"),
+        (0.5, "under its name"),
+        ({"rian": [0.5] * 10}, "no 'rian'"),
         ({"rain": float("nan")}, "NaN"),
         ({"rain": 0.5, "sun": 1}, "sun"),
     ):
         with pytest.raises(Refused, match=cause):
             tank_model.forecast(past, 10, forcing=forcing)
+
+
+def test_a_forcing_may_cover_all_of_a_stored_history(client, tank_model, tank):
+    stored = client.dataset(tank_model.info["dataset"])
+    forecast = tank_model.forecast(stored, 1e1, forcing={"rain": tank["rain"].iloc[:260].to_numpy()})
+    np.testing.assert_allclose(forecast.states[:, 0], tank["level"].iloc[250:260], atol=1e-6)
+
+
+def test_an_array_with_a_forcing_serves_as_it_did_in_training(client, tank, name):
+    array = tank[["rain", "level"]].to_numpy()
+    model = client.train(name, array, forcings="x0", candidates=[{"family": "linear", "delays": 2, "ridge": 1e-12}])
+    np.testing.assert_allclose(model.forecast(array, 5, row=99).states, array[100:105, 1:], atol=1e-6)
+    assert model.report(array, leads=[1], climate_steps=0).to_pandas()["rmse"].max() < 1e-6
 
 
 def test_a_file_need_not_hold_a_forcing_that_is_given(tank_model, tank, tmp_path):
@@ -233,6 +267,22 @@ def test_the_plot_draws_the_band_the_truth_and_the_horizon(tank_model, tank):
     assert horizon == tank.index[279 + forecast.trusted_steps]
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
     assert set(band) == {tank["level"].iloc[279], *forecast.lower[:, 0], *forecast.upper[:, 0]}
+
+
+def test_the_truth_is_lined_up_by_its_times_in_every_form(client, tank_model, tank):
+    forecast = tank_model.forecast(tank, 10, row=199)
+    for truth in (
+        tank["level"],
+        tank.rename(columns={"level": "Level (m)"}).iloc[::-1],
+        tank.to_xarray(),
+        with_text_dates(tank, "%d/%m/%Y"),
+        client.dataset(tank_model.info["dataset"]),
+        tank["level"].iloc[200:].to_numpy(),
+    ):
+        np.testing.assert_array_equal(forecast._lined_up(truth)["level"], tank["level"].iloc[200:210])
+    for truth, cause in ((tank.iloc[:100], "rows between"), (tank.to_numpy(), r"\(time, 1\)"), ("tank.csv", "Upload")):
+        with pytest.raises(Refused, match=cause):
+            forecast.plot(truth=truth)
 
 
 def test_a_continued_rollout_equals_one_long_run(circle_model, circle):

@@ -37,6 +37,11 @@ def test_any_other_step_is_refused(dt, ratio, finer, rows):
         from_frame(series(np.arange(rows) * dt * (1 / ratio if finer else ratio)), needs(dt))
 
 
+def test_a_variable_is_not_taken_for_a_forcing_in_another_letter_case():
+    driven = Needs(["x"], ["X"], Clock(1, None), False, fewest_rows=1, useful_rows=40)
+    assert from_frame(series(np.arange(9.0)), driven).forcing == {}
+
+
 def test_rounded_stamps_are_the_same_step():
     assert len(from_frame(series(np.round(1990 + np.arange(30) / 12, 2)), needs(1 / 12)).states) == 30
 

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::chaoscast.TrustWarning")
 
 def test_the_leaderboard_has_every_candidate_and_the_baselines(client, tank_model, name):
     data = client.dataset(tank_model.info["dataset"])
-    board = client.train(name, data, candidates=[{"family": "linear"}], grid={"delays": range(1, 3)}).leaderboard()
+    board = client.train(name, data, forcings="rain", candidates=["linear"], grid={"delays": range(1, 3)}).leaderboard()
     assert list(board["chosen"]) == [True, False, False, False]
     assert [spec["delays"] for spec in board["spec"].iloc[:2]] == [2, 1]
     assert set(board["family"].iloc[2:]) == {"persistence", "climatology"}
@@ -25,8 +25,10 @@ def test_a_refused_training_leaves_no_dataset_behind(client, circle, name, tmp_p
     assert f"{name}.csv" not in {dataset.name for dataset in client.datasets()}
 
 
-def test_export_import_aliases_and_deleting(client, circle_model, circle, name, tmp_path):
-    file = circle_model.export(tmp_path / "circle.safetensors")
+def test_export_import_aliases_and_deleting(client, circle_model, circle, name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    file = "~/circle.safetensors"
+    assert circle_model.export(file) == tmp_path / "circle.safetensors"
     first, second = client.import_model(name, file), client.import_model(name, file)
     np.testing.assert_array_equal(first.forecast(circle, 5).upper, circle_model.forecast(circle, 5).upper)
     assert client.model(name).version == second.version == 2
@@ -60,6 +62,25 @@ def test_a_report_with_its_tables_and_figures(client, circle_model, circle, tmp_
 
 def test_a_report_takes_an_array_by_position_and_at_the_models_step(circle_model, circle):
     assert circle_model.report(circle.to_numpy(), leads=[5], climate_steps=0).to_pandas()["rmse"].max() < 1e-6
+
+
+def test_a_report_reads_a_file_as_told_and_only_the_columns_that_it_uses(tank_model, tank, tmp_path):
+    record = tank.assign(depth=np.arange(len(tank)) % 3, patchy=np.where(np.arange(len(tank)) % 2, np.nan, 1.5))
+    record.loc[record.index[-1], "level"] = -999
+    record.to_csv(tmp_path / "record.csv")
+    regions = [{"name": "deep", "box": {"depth": [2, None]}}]
+    report = tank_model.report(
+        tmp_path / "record.csv", read={"missing": -999}, leads=[1], regions=regions, climate_steps=0
+    )
+    # Of the 299 whole rows, the first has no row before it and the last none after.
+    assert report.to_pandas()["count"].xs(1, level="lead").to_dict() == {"all": 297, "deep": 99}
+
+
+def test_a_frame_is_reported_on_in_the_models_layout(client, name):
+    ring = client.simulate("lorenz96", 200, parameters={"size": 6})
+    model = client.train(name, ring, candidates=["linear"])
+    request = {"leads": [1], "climate_steps": 0, "regions": [{"name": "calm", "spectrum": {"1": [0, 2]}}]}
+    assert model.report(ring.to_pandas(), **request).info["rows"] == model.report(ring, **request).info["rows"]
 
 
 def test_giving_up_leaves_a_job_running_until_it_is_cancelled(client, circle_model, circle):

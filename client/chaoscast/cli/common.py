@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 import typer
 
 from chaoscast.errors import NotFound
-from chaoscast.options import ramp
+from chaoscast.options import given, ramp
 
 if TYPE_CHECKING:
     from chaoscast.client import Client
@@ -62,10 +62,6 @@ def source(client: "Client", data: str) -> "Path | Dataset":
         raise NotFound(f"{data!r} is neither a file nor the id of a dataset.") from None
 
 
-def names(text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
-
-
 def numbers(text: str | None, option: str, kind: type[int] | type[float] = float) -> list[float] | None:
     try:
         return None if text is None else [kind(part) for part in text.split(",")]
@@ -81,6 +77,11 @@ def pairs(settings: list[str] | None, option: str) -> dict[str, Any]:
             raise typer.BadParameter(f"{setting!r} must be NAME=VALUE, once for each name.", param_hint=option)
         found[name] = value
     return found
+
+
+def reading(read: list[str] | None, **named: Any) -> dict[str, Any]:
+    """The options of an upload: those with a flag of their own, and the rest."""
+    return given(**named) | pairs(read, "--read")
 
 
 def forcing_values(settings: list[str] | None) -> dict[str, Any]:

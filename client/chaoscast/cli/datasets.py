@@ -65,8 +65,8 @@ def upload(
     as_json: AsJson = False,
 ) -> None:
     """Make a dataset from a file."""
-    options = given(variables=variables, forcings=forcings, time=time, dt=dt, layout=layout)
-    job = connect(context).start_upload(file, **options | common.pairs(read, "--read"))
+    options = common.reading(read, variables=variables, forcings=forcings, time=time, dt=dt, layout=layout)
+    job = connect(context).start_upload(file, **options)
     if no_wait:
         output.print_job(job, as_json)
     else:

@@ -72,7 +72,8 @@ def forecast(
         output.print_json(_document(found))
     if plot:
         found.plot().savefig(plot, dpi=120)
-    trusted = f"From {found.index.name} {found.history.index[-1]}, trust {found.trusted_steps:,} of {steps:,} steps."
+    present = str(found.history.index[-1]).removesuffix(" 00:00:00")
+    trusted = f"From {found.index.name} {present}, trust {found.trusted_steps:,} of {steps:,} steps."
     output.remark(f"{found.model}@{found.version}", [trusted])
     _tell(found.warnings, strict)
 
@@ -130,7 +131,7 @@ def _options(forcing: list[str] | None, quantiles: str | None, **others: Any) ->
 
 
 def _start(row: int, every: int | None, time: str | None, read: list[str] | None) -> dict[str, Any]:
-    return given(row=row, every=every, read=given(time=time) | common.pairs(read, "--read"))
+    return given(row=row, every=every, read=common.reading(read, time=time))
 
 
 @contextmanager

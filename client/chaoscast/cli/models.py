@@ -40,9 +40,11 @@ def _print_leaderboard(model: "Model", most: int | None) -> None:
     output.print_table(shown + baselines, fields)
     more = f" These are the best {len(shown)} of {count} candidates." if len(shown) < count else ""
     output.say(f"* was chosen.{more}")
-    output.remark(
-        "note", (f"candidate {row['candidate']}: {row['failure']}" for row in shown if output.plain(row["failure"]))
-    )
+    failed: dict[str, list[str]] = {}
+    for row in shown:
+        if reason := output.plain(row["failure"]):
+            failed.setdefault(reason, []).append(str(row["candidate"]))
+    output.remark("note", (f"candidate {', '.join(which)}: {reason}" for reason, which in failed.items()))
 
 
 @commands.command("list")

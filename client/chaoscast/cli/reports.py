@@ -29,6 +29,8 @@ def report(
     option: Annotated[
         list[str] | None, typer.Option(metavar="FIELD=JSON", help="Any other field, such as members=20.")
     ] = None,
+    time: common.TimeColumn = None,
+    read: common.Reading = None,
     folder: Folder = None,
     figures: Figures = "png",
     no_wait: NoWait = False,
@@ -39,6 +41,7 @@ def report(
         raise typer.BadParameter("--output needs the result, so it cannot go with --no-wait.")
     regions = [common.parse_json(text, "--region") for text in region or ()]
     options = given(leads=common.numbers(leads, "--leads", int), regions=regions or None)
+    options["read"] = common.reading(read, time=time)
     client = connect(context)
     job = client.model(ref).start_report(
         common.source(client, data), **options | common.json_values(option, "--option")

@@ -46,13 +46,9 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train candidates on a file or a dataset, and register the best."""
-    candidates = [
-        {"family": text} if text.isidentifier() else common.parse_json(text, "--candidate") for text in candidate or ()
-    ]
-    reading = given(time=time, dt=dt, layout=layout) | common.pairs(read, "--read")
+    candidates = [text if text.isidentifier() else common.parse_json(text, "--candidate") for text in candidate or ()]
+    reading = common.reading(read, variables=variables, forcings=forcings, time=time, dt=dt, layout=layout)
     plan = given(
-        variables=common.names(variables),
-        forcings=common.names(forcings),
         budget_seconds=budget,
         candidates=candidates or None,
         grid=common.json_values(grid, "--grid"),
