@@ -113,12 +113,13 @@ def test_a_models_equations_attractor_leaderboard_and_error_map(page, model):
 
 
 @pytest.mark.filterwarnings("ignore::chaoscast.TrustWarning")
-def test_a_forecast_shows_its_band_horizon_and_warnings(page, client, model):
+def test_a_forecast_shows_its_band_horizon_and_warnings(page, client, model, tmp_path):
     page.goto(f"/#/models/{model.ref}/forecast")
     page.get_by_label("Present row").fill("700")
     page.get_by_label("Steps").fill("200")
     press(page, "Forecast")
-    trusted = model.forecast(client.dataset(model.info["dataset"]), 200, row=700).trusted_steps
+    expected = model.forecast(client.dataset(model.info["dataset"]), 200, row=700)
+    trusted = expected.trusted_steps
     expect(page.get_by_role("heading", name=f"Trust {trusted} of 200 steps")).to_be_visible()
     panel = page.get_by_role("img", name="The forecast of z")
     observed, forecast = (
@@ -127,6 +128,10 @@ def test_a_forecast_shows_its_band_horizon_and_warnings(page, client, model):
     )
     np.testing.assert_allclose(forecast, observed[-len(forecast) :], atol=1)  # within a pixel
     expect(panel.locator(".band, .horizon")).to_have_count(2)
+    with page.expect_download() as download:
+        press(page, "Download CSV")
+    expected.to_csv(tmp_path / "expected.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(download.value.path()), pd.read_csv(tmp_path / "expected.csv"))
 
     page.get_by_text("Type a history instead").click()
     page.get_by_label("History").fill("1, 1, 20")

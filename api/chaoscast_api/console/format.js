@@ -15,6 +15,9 @@ export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 
 
 export const moment = (iso) => new Date(iso).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
+/** One of a dataset's or a forecast's times: a date, or a plain number. */
+export const instant = (time) => (typeof time === "string" ? time.replace("T00:00:00", "") : number(time, 9));
+
 export function names(list, most = 6) {
   if (list.length <= most) return list.join(", ") || "none";
   return `${list.slice(0, most).join(", ")} and ${list.length - most} more`;

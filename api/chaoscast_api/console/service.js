@@ -59,8 +59,10 @@ export async function* watch(job, signal) {
 }
 
 /** A plain link cannot carry the key, so files pass through a blob. */
-export async function download(url, query, filename) {
-  const address = URL.createObjectURL(await (await send(url, { query })).blob());
+export const download = async (url, query, filename) => save(await (await send(url, { query })).blob(), filename);
+
+export function save(blob, filename) {
+  const address = URL.createObjectURL(blob);
   html("a", { href: address, download: filename }).click();
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
 }

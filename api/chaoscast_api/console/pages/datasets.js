@@ -1,5 +1,5 @@
 import { path } from "../dom.js";
-import { count, moment, names, number, step } from "../format.js";
+import { count, instant, moment, names, number, step } from "../format.js";
 import { download, get, send } from "../service.js";
 import { action, card, empty, facts, figure, go, heading, link, notes, pagedTable, row, table } from "../widgets.js";
 
@@ -53,8 +53,7 @@ function firstRows(dataset, rows) {
   const columns = [...rows.variables, ...rows.forcings]
     .slice(0, PREVIEW.columns)
     .map((name, at) => ({ title: title(name), cell: (index) => number(values(index)[at], 6), numeric: true }));
-  const time = (index) =>
-    typeof rows.times[index] === "string" ? rows.times[index].replace("T00:00:00", "") : number(rows.times[index], 9);
+  const time = (index) => instant(rows.times[index]);
   return table("First rows", [{ title: "Time", cell: time }, ...columns], [...rows.times.keys()]);
 }
 

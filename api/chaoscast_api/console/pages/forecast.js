@@ -1,9 +1,10 @@
 import { forecastChart } from "../chart.js";
+import { forecastCsv } from "../csv.js";
 import { fill, html, path } from "../dom.js";
-import { count, number, sentenceCase } from "../format.js";
+import { count, instant, number, sentenceCase } from "../format.js";
 import { field, fields, form, more, numberIn, select, textInput, wholeInput } from "../forms.js";
-import { get, post } from "../service.js";
-import { card } from "../widgets.js";
+import { get, post, save } from "../service.js";
+import { action, card, hint, row } from "../widgets.js";
 import { datasetChoices } from "./datasets.js";
 
 const PANELS = 4;
@@ -55,9 +56,11 @@ function result(forecast, observed) {
     fill(chart, forecastChart(forecast, observed, all.slice(+target.value, +target.value + PANELS)));
   return card(
     `Trust ${number(forecast.trusted_steps)} of ${count(steps, "step")}`,
+    forecast.times && hint(`From ${instant(forecast.times[0])} to ${instant(forecast.times.at(-1))}.`),
     warnings,
     groups.length > 1 && fields(field("Variables shown", select(groups, 0, { onchange }))),
     chart,
+    row(action("Download CSV", () => save(forecastCsv(forecast), `${forecast.model}-forecast.csv`))),
   );
 }
 
@@ -79,9 +82,9 @@ export async function forecastTab(signal, model) {
   async function fromDataset(request) {
     const chosen = byId.get(dataset.value);
     if (!chosen) throw new Error("There is no dataset to start from. Type a history, or upload one.");
-    const row = numberIn(start) ?? chosen.samples - 1;
-    const forecast = await post(`${model.url}/forecast`, { ...request, dataset: chosen.id, row });
-    return result(forecast, await observedIn(chosen, row, forecast));
+    const present = numberIn(start) ?? chosen.samples - 1;
+    const forecast = await post(`${model.url}/forecast`, { ...request, dataset: chosen.id, row: present });
+    return result(forecast, await observedIn(chosen, present, forecast));
   }
   async function fromTyped(request) {
     const history = typed.value
@@ -105,7 +108,9 @@ export async function forecastTab(signal, model) {
   const inputs = fields(
     field("Present row", start, "An earlier one shows what followed."),
     field("Steps", steps),
-    forcings.map(([name, input]) => field(`Forcing ${name}`, input, "A number, or a ramp such as 10:12.")),
+    forcings.map(([name, input]) =>
+      field(`Forcing ${name}`, input, "A number, or a ramp such as 10:12. Needed past the end of the record."),
+    ),
   );
   const ownHistory = more(
     "Type a history instead",
