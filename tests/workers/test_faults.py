@@ -8,8 +8,9 @@ from functools import cache
 import numpy as np
 import psutil
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
+from chaoscast_registry.database import Now
 from chaoscast_registry.tables import jobs
 from tests.support.service import Service
 from tests.support.stacks import HISTORY, running, signal_all
@@ -71,6 +72,12 @@ def catch(stack, kind):
     raise AssertionError(f"Each {kind} ended before it could be frozen.")
 
 
+def lapse(stack):
+    """End the caught job's lease now, to save the wait. The tests of a restart let leases run out by themselves."""
+    with stack.registry.db.write() as connection:
+        connection.execute(update(jobs).filter_by(stage="leased").values(lease_until=Now()))
+
+
 def is_gone(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
@@ -88,6 +95,7 @@ def assert_ends_once(stack, job):
 def test_a_killed_worker_takes_its_child_along_and_loses_nothing(stack, kind):
     job, child, worker = catch(stack, kind)
     worker.kill()
+    lapse(stack)
     until(lambda: is_gone(child), "the child to end with its worker")
     assert_ends_once(stack, job)
 
@@ -97,6 +105,7 @@ def test_a_killed_worker_takes_its_child_along_and_loses_nothing(stack, kind):
 def test_a_frozen_worker_that_wakes_cannot_make_a_second_result(stack, kind):
     job, child, worker = catch(stack, kind)
     try:
+        lapse(stack)
         result = assert_ends_once(stack, job)
         child.resume()  # alone, so that it runs to its end and meets the fence
         until(lambda: is_gone(child), "the late child to end")
