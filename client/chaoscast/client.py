@@ -132,7 +132,7 @@ class Client:
     def import_model(self, name: str, path: str | os.PathLike[str]) -> Model:
         """Register an exported model as the next version of `name`."""
         with existing_file(path).open("rb") as file:
-            made = self._http.call("POST", route("models", name, "versions"), files={"file": file}, repeatable=False)
+            made = self._http.call("POST", route("models", name, "versions"), files={"file": file})
         return self._trained(made)
 
     def delete_model(self, ref: str) -> None:

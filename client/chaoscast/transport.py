@@ -36,7 +36,7 @@ def route(*segments: str) -> str:
 
 
 class Transport:
-    """Requests are retried, unless one that is not `repeatable` may have reached the service."""
+    """A request that meets a broken connection or a busy service is retried."""
 
     def __init__(self, url: str | None, key: str | None, timeout: float, retries: int) -> None:
         self.url = (url or os.environ.get("CHAOSCAST_URL") or DEFAULT_URL).rstrip("/")
@@ -97,9 +97,7 @@ class Transport:
         finally:
             partial.unlink(missing_ok=True)
 
-    def send(
-        self, method: str, path: str, *, into: Path | None = None, repeatable: bool = True, **request: Any
-    ) -> httpx.Response:
+    def send(self, method: str, path: str, *, into: Path | None = None, **request: Any) -> httpx.Response:
         may_have_landed = False
         for attempt in range(self._retries + 1):
             pause = _FIRST_PAUSE * 2**attempt
@@ -118,7 +116,7 @@ class Transport:
                 may_have_landed |= response.status_code in (502, 504)
                 asked = response.headers.get("Retry-After", "")
                 pause = max(pause, int(asked)) if asked.isdecimal() else pause
-            if attempt == self._retries or (may_have_landed and not repeatable):
+            if attempt == self._retries:
                 break
             sleep(min(pause, _LONGEST_PAUSE))
         raise failure

@@ -77,10 +77,9 @@ def test_a_deletion_whose_answer_was_lost_has_succeeded(relay, client):
         dataset.delete()
 
 
-def test_an_import_that_may_have_landed_is_not_repeated(relay, client, circle_model, name, tmp_path):
+def test_an_import_whose_answer_was_lost_makes_one_version(relay, client, circle_model, name, tmp_path):
     relay.cues = [LOSE_THE_ANSWER]
-    with pytest.raises(Unavailable, match="broke"):
-        Client(relay.url).import_model(name, circle_model.export(tmp_path / "model"))
+    assert Client(relay.url).import_model(name, circle_model.export(tmp_path / "model")).version == 1
     assert len(list(client.versions(name))) == 1
 
 
