@@ -106,7 +106,9 @@ def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
     if profile.schema.layout == "ring" and not profile.shared:
         return [{"family": "cnn"}]
     if profile.schema.layout == "sites" or profile.shared:
-        short, long = ({"shared": True} | _window(profile, time_scales, 200) for time_scales in (5, 40))
+        # A leader with a longer window has shown that the data remember further than their time scale suggests.
+        spans = 5, max(40, leader.history_needed / profile.time_scale)
+        short, long = ({"shared": True} | _window(profile, span, 200) for span in spans)
         joint = [] if profile.shared else [{"family": "mlp"} | _window(profile, 4, 10)]
         return [{"family": "mlp"} | long, {"family": "mlp"} | short, *joint, {"family": "tdm"} | long]
     window = _window(profile, 3, 16) if leader.history_needed > 1 else {}
