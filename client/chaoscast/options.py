@@ -33,6 +33,7 @@ class TrainingOptions(ReadOptions, total=False):
     grid: Mapping[str, Sequence[Any]]
     repeats: int
     exclude: Sequence[Mapping[str, Any]]
+    standardise: Literal["seen", "all"]
     lead: int
     rule: Literal["skill", "one_step", "density", "reference_density", "no_repeats"]
     shared: bool

@@ -33,6 +33,9 @@ def train(
     grid: Annotated[list[str] | None, _search("Values to try for a field.", metavar="FIELD=JSON")] = None,
     repeats: Annotated[int | None, _search("From how many seeds to train each candidate.")] = None,
     exclude: Annotated[list[str] | None, _search("A region to leave out.", metavar="JSON")] = None,
+    standardise: Annotated[
+        Literal["seen", "all"] | None, _search("With all, excluded rows count in the means and scales.")
+    ] = None,
     lead: Annotated[int | None, _search("How many samples one step of the model covers.")] = None,
     shared: Annotated[bool, _search("Only models that forecast any number of sites.", "--shared")] = False,
     max_history: Annotated[int | None, _search("The most rows that the model may need.")] = None,
@@ -54,6 +57,7 @@ def train(
         grid=common.json_values(grid, "--grid"),
         repeats=repeats,
         exclude=[common.parse_json(text, "--exclude") for text in exclude or ()],
+        standardise=standardise,
         lead=lead,
         shared=shared,
         max_history=max_history,

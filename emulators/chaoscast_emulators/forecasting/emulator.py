@@ -41,9 +41,10 @@ class Emulator:
         seed: int = 0,
         deadline: float = math.inf,
         progress: Progress = ignore_progress,
+        scaled_like: Trajectories | None = None,
     ) -> Self:
         spec.check(data.schema)
-        scaling = Scaling.of(data, pooled=spec.shared or data.schema.layout == "ring")
+        scaling = Scaling.of(scaled_like or data, pooled=spec.shared or data.schema.layout == "ring")
         standard = _standardise(data, spec, scaling)
         weights = spec.fit(Task(standard.per_site() if spec.shared else standard, scaling, seed, deadline, progress))
         return cls(spec, data.schema, scaling, weights)

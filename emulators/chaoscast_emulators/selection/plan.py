@@ -35,6 +35,8 @@ class Plan(Strict):
     """The columns that drive them. By default, the dataset's forcings; `[]` ignores those."""
     exclude: tuple[Region, ...] = Field((), max_length=100)
     """Regions that nothing in the training may see."""
+    standardise: Literal["seen", "all"] = "seen"
+    """Which rows give the means and scales. `all` lets in the excluded and held-out ones, as Scher & Messori did."""
     lead: int = Field(1, ge=1, le=10_000)
     """How many samples one step of the model covers."""
     candidates: tuple[FamilySpec, ...] | None = Field(None, min_length=1)

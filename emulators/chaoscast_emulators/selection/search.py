@@ -97,9 +97,16 @@ class Search:
         emulators = []
         for number, fold in enumerate(folds):
             own_deadline = time.monotonic() + (deadline - time.monotonic()) / (len(folds) - number)
-            emulators.append(_fit(spec, fold.train, trial.seed, own_deadline, _part(progress, number, len(folds))))
+            part = _part(progress, number, len(folds))
+            emulators.append(self._fit(spec, fold.train, trial.seed, own_deadline, part))
         errors = [fold.errors(emulator) for fold, emulator in zip(folds, emulators, strict=True)]
         return replace(emulators[0], schema=schema), Errors.joined(errors)
+
+    def _fit(self, spec: Spec, data: Trajectories, seed: int, deadline: float, progress: Progress) -> Emulator:
+        emulator = Emulator.fit(spec, data, seed, deadline, progress, self.split.scaled_like)
+        if not all(np.isfinite(array).all() for array in emulator.weights.values()):
+            raise FloatingPointError
+        return emulator
 
     def _folds(self, spec: Spec) -> list[Fold]:
         history = max(spec.history_needed, self._context)
@@ -156,7 +163,7 @@ class Search:
         if (self.plan.candidates and not card.spec.shared) or self.plan.rule != "skill":
             return checked
         try:
-            refit = _fit(card.spec, self.data, card.seed, deadline, progress)
+            refit = self._fit(card.spec, self.data, card.seed, deadline, progress)
         except _BREAKDOWNS:
             return checked
         before, after = (fold.errors(emulator).summary() for emulator in (checked, refit))
@@ -164,13 +171,6 @@ class Search:
         verdict = self._judge(refit).verdict
         as_stable = _VERDICTS.index(verdict) <= _VERDICTS.index(winner.long_run.verdict)
         return refit if as_stable and after.merit(by) >= _REFIT_SLACK * before.merit(by) else checked
-
-
-def _fit(spec: Spec, data: Trajectories, seed: int, deadline: float, progress: Progress) -> Emulator:
-    emulator = Emulator.fit(spec, data, seed, deadline, progress)
-    if not all(np.isfinite(array).all() for array in emulator.weights.values()):
-        raise FloatingPointError
-    return emulator
 
 
 def _part(progress: Progress, number: int, count: int) -> Progress:
@@ -188,6 +188,8 @@ def _notes(winner: Finisher, unbeaten: list[str]) -> list[str]:
 
 def train(data: Trajectories, reference: Trajectories | None = None, **fields: Any) -> Outcome:
     """A whole training in this process. The keywords are the fields of `Plan`, but for `reference`, which is data."""
+    if not isinstance(data, Trajectories):
+        raise InputError(f"data: a {type(data).__name__} must first become Trajectories, as by Trajectories.of.")
     plan = Plan.model_validate(fields | {"reference": None if reference is None else "given"})
     search = Search(data, plan, reference)
     began = time.monotonic()

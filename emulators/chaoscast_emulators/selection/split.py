@@ -57,16 +57,20 @@ class Split:
     ranks: Integers
     """Each row's place in time. Thinning deals rows out to fragments, and held-out blocks must not follow that."""
     lead: int
+    scaled_like: Trajectories | None
+    """The rows that set the standard units, unless each fit's own do."""
 
     @classmethod
     def of(cls, data: Trajectories, plan: Plan) -> Self:
         rows = _unthinned(data, plan)
-        split = cls(rows.thinned(plan.lead), rows.thinning_order(plan.lead), plan.lead)
+        whole = data.pick(rows.schema.variables, rows.schema.forcings) if plan.standardise == "all" else None
+        split = cls(rows.thinned(plan.lead), rows.thinning_order(plan.lead), plan.lead, whole)
         pairs = len(split.data.starts(1))
         if pairs < FEWEST_SAMPLES - 1:
             cause = "exclude: the excluded regions leave" if plan.exclude else "dataset: its fragments have"
             raise InputError(f"{cause} only {pairs} unbroken steps to learn from; training needs {FEWEST_SAMPLES - 1}.")
-        _check_columns(rows)
+        for checked in filter(None, (rows, whole)):
+            _check_columns(checked)
         return split
 
     @property

@@ -4,7 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chaoscast_emulators import ForecastRequest, InputError, Trajectories, forecast, train
+from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.profile import Profile
+from chaoscast_emulators.selection.proposals import networks
 from chaoscast_emulators.selection.split import Split
 from tests.emulators.truth import driven, lorenz
 
@@ -49,6 +52,29 @@ def test_excluded_rows_reach_nothing():
     spoilt = np.where(run[:, :1] >= 0, 1000 + run**2, run)
     models = [train(Trajectories.of(rows), exclude=[RIGHT_WING], candidates=[SMALL]).emulator for rows in (run, spoilt)]
     assert models[0].digest == models[1].digest
+
+
+def test_the_whole_dataset_sets_the_units_only_when_asked():
+    run = lorenz(4000)
+    plan = {"exclude": [RIGHT_WING], "candidates": [SMALL], "standardise": "all"}
+    emulator = train(Trajectories.of(run), **plan).emulator
+    np.testing.assert_allclose([emulator.scaling.state_mean, emulator.scaling.state_std], [run.mean(0), run.std(0)])
+    left, right = (
+        forecast(emulator, ForecastRequest(history=run[[row]], steps=1)) for row in run[:, 0].argsort()[[1000, -100]]
+    )
+    assert (len(left.warnings), right.warnings[0].code) == (0, "unfamiliar_state")
+
+
+def test_networks_for_sites_are_given_the_leaders_window():
+    data = Trajectories.of(np.random.default_rng(0).standard_normal((3000, 4)), layout="sites")
+    plan = Plan(shared=True)
+    proposed = networks(Profile.of(Split.of(data, plan), plan, 200), LinearSpec(delays=150))
+    assert {each["family"] for each in proposed if each["delays"] == 150} == {"mlp", "tdm"}
+
+
+def test_an_array_is_not_taken_for_trajectories():
+    with pytest.raises(InputError, match=r"Trajectories\.of"):
+        train(lorenz(100))
 
 
 def test_the_default_search_finds_the_equations_in_one_wing_and_stops():
@@ -139,6 +165,11 @@ def test_the_reference_density_prefers_the_whole_attractor():
         (np.column_stack([np.arange(50), np.ones(50)]), {}, "'x1' is constant"),
         (np.arange(50) * 1e200, {}, "Change its units"),
         (np.arange(50) * 1e-200, {}, "Change its units"),
+        (
+            np.append(np.arange(50), 1e200),
+            {"exclude": [{"name": "spike", "box": {"x0": [99, None]}}], "standardise": "all"},
+            "Change its units",
+        ),
         (np.arange(5), {}, "5 samples are too few"),
         (np.arange(50), {"lead": 10}, "too few at a lead of 10"),
         (np.arange(50), {"candidates": [{"family": "linear", "delays": 60}]}, "window of 60 rows"),
