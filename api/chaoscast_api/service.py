@@ -9,6 +9,7 @@ from chaoscast_api.guard import KeyWatch
 from chaoscast_api.lanes import Lanes
 from chaoscast_api.loaded_models import LoadedModels
 from chaoscast_api.metrics import Metrics
+from chaoscast_emulators.base import InputError
 from chaoscast_registry import Registry
 from chaoscast_registry.datasets import Dataset
 from chaoscast_registry.settings import Settings
@@ -28,8 +29,10 @@ class Service:
         """Set when the process has been told to stop, so that waits and event streams end."""
 
     def usable_dataset(self, dataset_id: str, field: str) -> Dataset:
-        """One that a job can hold in memory. A rollout may store more than that."""
+        """One that has rows, and that a job can hold in memory. A rollout may store none, or more than that."""
         dataset = self.registry.datasets.get(dataset_id)
+        if not dataset.samples:
+            raise InputError(f"{field}: it has no rows, because its rollout diverged at once.")
         self.limits.enforce("dataset_bytes", dataset.bytes, field, "use a smaller dataset")
         return dataset
 

@@ -54,6 +54,8 @@ def test_a_rollout_that_diverges_at_once_makes_an_empty_dataset(service, model):
     assert "diverged" in [warning["code"] for warning in result["warnings"]]
     assert service.get(f"/v1/datasets/{result['dataset']}")["samples"] == 0
     assert service.download(result["dataset"]).shape == (0, 3)
+    refused = service.http.post(f"/v1/models/{model}/reports", json={"dataset": result["dataset"]})
+    assert (refused.status_code, "dataset: it has no rows" in refused.text) == (422, True)
 
 
 def test_the_default_search_runs_in_rounds_and_its_progress_only_grows(service):
