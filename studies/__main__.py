@@ -17,6 +17,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m studies", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(STUDIES)}")
     parser.add_argument("--size", choices=get_args(Size), default="quick", help="by default quick")
+    parser.add_argument("--seeds", type=int, choices=range(1, 11), default=10, metavar="N", help="use at most so many")
     parser.add_argument("--output", type=Path, default=Path("study-results"), help="gets a folder for each size")
     parser.add_argument("--redraw", action="store_true", help="only draw the figures, from the saved numbers")
     options = parser.parse_args()
@@ -31,7 +32,7 @@ def main() -> int:
         return 0
     warnings.simplefilter("ignore", chaoscast.TrustWarning)  # leaving the training data is the point
     with chaoscast.Client() if os.environ.get("CHAOSCAST_URL") else chaoscast.embedded() as service:
-        lab = Lab(service, options.size)
+        lab = Lab(service, options.size, options.seeds)
         succeeded = [_run(name, lab, folder) for name in names]
     return 0 if all(succeeded) else 1
 

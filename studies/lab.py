@@ -12,16 +12,20 @@ T = TypeVar("T")
 
 SEARCH = "default search"
 _MODEL = "studies"
+_PAPERS_SEEDS = 10
 _AMPLE_SECONDS = 3600  # a search then ends by itself, with the same result however busy the machine is
 
 
 class Lab:
-    def __init__(self, service: Client, size: Size) -> None:
-        self.service, self.size = service, size
+    def __init__(self, service: Client, size: Size, most_seeds: int = _PAPERS_SEEDS) -> None:
+        self.service, self.size, self._most_seeds = service, size, most_seeds
         self._made: dict[str, Any] = {}
 
     def pick(self, smoke: T, quick: T, paper: T) -> T:
         return {"smoke": smoke, "quick": quick, "paper": paper}[self.size]
+
+    def seeds(self, quick: int = 2, *, smoke: int = 1, paper: int = _PAPERS_SEEDS) -> int:
+        return min(self.pick(smoke, quick, paper), self._most_seeds)
 
     def simulate(self, system: str, samples: int, dt: float, **options: Any) -> Dataset:
         return self._once([system, samples, dt, options], lambda: self.service.simulate(system, samples, dt, **options))

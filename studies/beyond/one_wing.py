@@ -5,14 +5,15 @@ from matplotlib.axes import Axes
 
 from studies import drawing
 from studies.lab import SEARCH, Lab, Record, described, mae, report
-from studies.scher_messori.setting import LEFT, RIGHT, run_steps
+from studies.scher_messori.setting import LEFT, RIGHT, run_steps, without
 
 
 def compare(lab: Lab, system: str, candidates: dict[str, Record], noise: float = 0) -> list[Record]:
     samples = lab.pick(4000, 20_000, 1_000_000)
     data, test = lab.simulate(system, samples, 0.01, noise=noise), lab.simulate(system, samples, 0.01, seed=1)
-    seeds = lab.pick(1, 2, 10)
-    models = {label: lab.train(data, candidate, seeds, exclude=[RIGHT]) for label, candidate in candidates.items()}
+    models = {
+        label: lab.train(data, candidate, lab.seeds(), **without(RIGHT)) for label, candidate in candidates.items()
+    }
     rows = []
     for label, group in (models | {SEARCH: [lab.search(data, exclude=[RIGHT])]}).items():
         for model in group:

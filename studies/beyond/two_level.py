@@ -12,7 +12,7 @@ DT = 0.05
 
 
 def measure(lab: Lab) -> Record:
-    samples, seeds = lab.pick(400, 3000, 100_000), lab.pick(1, 2, 10)
+    samples, seeds = lab.pick(400, 3000, 100_000), lab.seeds()
     data, test = (lab.simulate("lorenz96_two_level", samples, DT, seed=seed) for seed in (0, 1))
     # The truncated equations are one-level Lorenz 96. A quadratic field learns them exactly, and stands for them.
     one_level = lab.simulate("lorenz96", 400, DT, parameters={"F": 10, "size": len(data.variables)})

@@ -19,7 +19,7 @@ def measure(lab: Lab) -> Record:
         ramps=lab.pick([(0, 1)], [(0, 1), (0, 3)], [(0, 1), (2, 3), (5, 6), (0, 3), (1.5, 4.5), (3, 6)]),
         values=lab.pick([6], [0, 2, 4, 6], [0, 1, 2, 3, 4, 5, 6]),
         network=dense(lab, forced=True),
-        seeds=lab.pick(1, 2, 10),
+        seeds=lab.seeds(),
         starts=lab.pick(100, 1000, None),
     )
     return ramps.measure(lab) | {"wing": compare(lab, "yu_wang", {NETWORK: dense(lab)})}

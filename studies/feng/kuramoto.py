@@ -19,14 +19,13 @@ def measure(lab: Lab) -> Record:
     joint, shared = machine(lab, 200, 200, BOUNDS), machine(lab, 200, 200, SHARED_BOUNDS) | {"shared": True}
     rows = []
     spectra: Record = {}
-    for draw in range(lab.pick(1, 2, 10)):
+    for draw in range(lab.seeds(4)):
         data, trial = _runs(lab, {"K": 0.3, "frequency_seed": draw})
         found = _compare(lab, data, trial, joint, shared)
         if lab.size != "smoke":
             linear = {"family": "linear", "shared": True, "delays": 200, "ridge": 0.01}
             found += [trial.score("linear, 10", *lab.train(data, linear, variables=data.variables[:10]))]
-        if draw == 0:
-            found += [trial.score(SEARCH, lab.search(data, shared=True, variables=data.variables[:10]))]
+        found += [trial.score(SEARCH, lab.search(data, shared=True, variables=data.variables[:10]))]
         for coupling in (0, 0.1)[: lab.pick(1, 2, 2)]:
             data, trial = _runs(lab, {"K": coupling, "frequency_seed": draw})
             found += [trial.score(f"shared, 1, K = {coupling}", *lab.train(data, shared, variables=named(data, [1])))]
@@ -66,7 +65,7 @@ def _hundred(lab: Lab, shared: Record) -> list[Record]:
     rows = []
     for curve in list(curves)[: lab.pick(1, 2, 2)]:
         data, trial = _runs(lab, {"K": 0.05, "frequencies": curves[curve].tolist()})
-        models = lab.train(data, shared, lab.pick(1, 2, 10), variables=data.variables[::10])
+        models = lab.train(data, shared, lab.seeds(), variables=data.variables[::10])
         rows += [trial.score("shared, 10", model) | {"frequencies": curve} for model in models]
     return rows
 

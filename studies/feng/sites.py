@@ -28,16 +28,17 @@ def named(data: Dataset, sites: Sequence[int]) -> list[str]:
 
 @dataclass(frozen=True)
 class Trial:
-    """Forecasts of `steps` from `starts` rows, spread over a run that no model saw."""
+    """Forecasts of `steps` from `starts` rows, spread over the part of a run from `first`, which no model saw."""
 
     test: Dataset
     history: int
     steps: int
     starts: int
+    first: int = 0
 
     def score(self, label: str, model: Model) -> Record:
         """The RMS error over all steps, in each site's standard deviations, and the first forecast."""
-        states = self.test.to_numpy()
+        states = self.test.to_numpy(start=self.first)
         rows = np.linspace(self.history, len(states) - self.steps, self.starts).astype(int)
         forecasts = np.array([self._forecast(model, states[row - self.history : row]) for row in rows])
         truth = states[rows[:, None] + np.arange(self.steps)]

@@ -9,7 +9,7 @@ from studies.scher_messori.setting import NETWORK, dense, long_run, lorenz63, ru
 
 
 def chosen_network(lab: Lab) -> Model:
-    return lab.train(lorenz63(lab)[0], dense(lab), repeats=lab.pick(2, 10, 10), rule="density")[0]
+    return lab.train(lorenz63(lab)[0], dense(lab), repeats=lab.seeds(10, smoke=2), rule="density")[0]
 
 
 def measure(lab: Lab) -> Record:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from chaoscast import Dataset, Model
 from studies import drawing
 from studies.lab import SEARCH, Lab, Record, described, mae, report
-from studies.scher_messori.setting import HISTORY, dense, long_run, lorenz63, run_steps
+from studies.scher_messori.setting import HISTORY, dense, long_run, lorenz63, run_steps, without
 
 TARGETS = {"state": "state", "tendency": "increment"}
 STARTS, STEPS = 50, 300
@@ -22,12 +22,12 @@ def measure(lab: Lab) -> Record:
     edges = {"right wing": [0, None], "left wing": [None, 0], "tip": [x.mean() + 1.5 * x.std(), None]}
     rows, pictures = [], {}
     for cut in list(edges)[: lab.pick(1, 3, 3)]:
-        exclude = [{"name": "cut", "box": {"x": edges[cut]}}]
+        region = {"name": "cut", "box": {"x": edges[cut]}}
         trained = {
-            label: lab.train(data, dense(lab) | {"target": target}, lab.pick(1, 3, 10), exclude=exclude, rule="density")
+            label: lab.train(data, dense(lab) | {"target": target}, lab.seeds(3), rule="density", **without(region))
             for label, target in TARGETS.items()
         }
-        for label, models in (trained | {SEARCH: [lab.search(data, exclude=exclude)]}).items():
+        for label, models in (trained | {SEARCH: [lab.search(data, exclude=[region])]}).items():
             scores, shown = zip(*(_examine(lab, model, test, edges[cut]) for model in models), strict=True)
             chosen = _choices(pd.DataFrame(scores)) if label in TARGETS else {"skill": 0}
             for index, (model, found) in enumerate(zip(models, scores, strict=True)):

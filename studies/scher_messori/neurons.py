@@ -19,7 +19,7 @@ def measure(lab: Lab) -> Record:
         [(layers, width) for layers in (1, 2, 4, 8) for width in (8, 16, 32, 64, 128)],
     )
     networks = {"chosen network": [chosen_network(lab)]} | {
-        f"{layers} × {width}": lab.train(data, dense(lab) | {"hidden": [width] * layers}, lab.pick(1, 2, 3))
+        f"{layers} × {width}": lab.train(data, dense(lab) | {"hidden": [width] * layers}, lab.seeds(paper=3))
         for layers, width in shapes
     }
     rows = []

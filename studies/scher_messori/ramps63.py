@@ -20,7 +20,7 @@ def measure(lab: Lab) -> Record:
         ramps=lab.pick(RAMPS[:1], RAMPS, RAMPS),
         values=lab.pick([14], [4, 7, 10, 12, 14], VALUES),
         network=dense(lab, forced=True),
-        seeds=lab.pick(1, 2, 10),
+        seeds=lab.seeds(),
         starts=lab.pick(100, 1000, None),
     ).measure(lab)
 

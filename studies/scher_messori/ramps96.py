@@ -21,7 +21,7 @@ def measure(lab: Lab) -> Record:
         ramps=lab.pick(RAMPS[1:2], RAMPS, RAMPS),
         values=lab.pick([14], [4, 6, 8, 11, 14], VALUES),
         network=convolutional(lab, forced=True),
-        seeds=lab.pick(1, 2, 10),
+        seeds=lab.seeds(),
         starts=lab.pick(50, 100, None),
         climate_steps=lab.pick(100, 400, 100_000),
     ).measure(lab)

@@ -39,6 +39,11 @@ def convolutional(lab: Lab, *, forced: bool = False) -> Record:
     return {"family": "cnn", "channels": [128, 128], "kernel": 5} | _RULES | training
 
 
+def without(*regions: Record) -> Record:
+    """The paper standardises a whole run, and only then cuts regions out."""
+    return {"exclude": regions, "standardise": "all"}
+
+
 def lorenz63(lab: Lab) -> tuple[Dataset, Dataset]:
     """A run to train on, and another to test on."""
     samples = lab.pick(4000, 100_000, 1_000_000)

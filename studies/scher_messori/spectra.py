@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 from chaoscast import Dataset
 from studies import drawing
 from studies.lab import SEARCH, Lab, Record, described, mae, report
-from studies.scher_messori.setting import NETWORK, convolutional
+from studies.scher_messori.setting import NETWORK, convolutional, without
 
 BOX: Record = {"name": "box", "spectrum": {wavenumber: [0, 10] for wavenumber in range(21)}}
 
@@ -22,7 +22,7 @@ def measure(lab: Lab) -> Record:
     rows = []
     maps: Record = {}
     for cut, exclude in {"nothing": [], "square": [square], "box": [BOX]}.items():
-        networks = lab.train(data, convolutional(lab), lab.pick(1, 2, 10), exclude=exclude)
+        networks = lab.train(data, convolutional(lab), lab.seeds(), **without(*exclude))
         searched = [(SEARCH, lab.search(data, exclude=exclude))] if cut == "square" else []
         for label, model in [*((NETWORK, network) for network in networks), *searched]:
             found = report(model, test, climate_steps=lab.pick(200, 2000, 10_000), **options)

@@ -39,7 +39,7 @@ def _by_lead(lab: Lab) -> Record:
     )
     boards, models = [], []
     for lead in lab.pick([10], [1, 10, 100], [1, 10, 100]):
-        for model in lab.train(data, convolutional(lab), lab.pick(1, 2, 2), lead=lead, grid=grid, rule="one_step"):
+        for model in lab.train(data, convolutional(lab), lab.seeds(paper=2), lead=lead, grid=grid, rule="one_step"):
             boards += [row | {"lead": model.dt} for row in _board(model, grid)]
             models.append((f"trained at {model.dt:g}", lead, model))
     rows = []
