@@ -85,6 +85,9 @@ def _classify(error: BaseException, scope: Scope) -> tuple[int, str]:
 
 def _describe(faults: Sequence[Mapping[str, Any]]) -> str:
     """Pydantic's findings as sentences. They never quote the input, which may be huge or hold NaN."""
+    # A list whose items are all wrong is also reported as too short, which it is not.
+    within = {fault["loc"][:-cut] for fault in faults[:_MOST_FAULTS] for cut in range(1, len(fault["loc"]))}
+    faults = [fault for fault in faults if not (fault["type"] == "too_short" and fault["loc"] in within)]
     sentences = [*dict.fromkeys(map(_sentence, faults[:_MOST_FAULTS]))]
     if len(faults) > _MOST_FAULTS:
         sentences.append(f"And {len(faults) - _MOST_FAULTS} more.")
@@ -100,6 +103,8 @@ def _sentence(fault: Mapping[str, Any]) -> str:
             cause = "there is no such field"
         case "missing":
             cause = "this is required"
+        case "tuple_type":
+            cause = "this must be a list"
         case "union_tag_invalid":
             context = fault["ctx"]
             kind = context["discriminator"].strip("'")
@@ -111,5 +116,5 @@ def _sentence(fault: Mapping[str, Any]) -> str:
             if not field or cause.startswith(f"{field}:"):
                 return cause
         case _:
-            cause = fault["msg"]
+            cause = fault["msg"].replace("Tuple", "List").replace(" after validation", "")
     return f"{field or 'body'}: {cause.removesuffix('.')}."

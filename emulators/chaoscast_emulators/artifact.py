@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
+from pydantic_core import from_json
 
 from chaoscast_emulators.base import InputError, NamedArrays
 
@@ -30,7 +31,7 @@ class Artifact:
         try:
             # Copies are aligned and writable, as the kernels' signatures require.
             arrays = {name: array.copy() for name, array in safetensors.numpy.load(content).items()}
-            manifest = json.loads(arrays.pop(_MANIFEST).tobytes())
+            manifest = from_json(arrays.pop(_MANIFEST).tobytes(), allow_inf_nan=False)
             stored_format = manifest.pop("format")
         except (safetensors.SafetensorError, KeyError, ValueError, TypeError, AttributeError) as error:
             raise InputError("The file is not a chaoscast model, or it is damaged.") from error

@@ -1,6 +1,5 @@
 """A model version as one file, to carry between registries: its artifact, with its plan and scorecards."""
 
-from pydantic_core import PydanticSerializationError, to_json
 from sqlalchemy import exc
 
 from chaoscast_emulators.artifact import Artifact, digest
@@ -15,7 +14,6 @@ from chaoscast_registry.registry import Registry
 
 _PROVENANCE = "provenance"
 _MOST_BYTES = 999_000_000  # one value in SQLite holds 10⁹
-_NO_MODEL = "file: this is not a chaoscast model, or it is damaged."
 
 
 class _Provenance(Strict):
@@ -63,15 +61,11 @@ def _checked(content: bytes, limits: Limits) -> tuple[Artifact, _Provenance]:
         raise InputError("file: a model of more than 1 GB does not fit in the database.")
     try:
         artifact = Artifact.from_bytes(content)
-        to_json(artifact.manifest)  # Python's parser lets through text that is not Unicode, which no answer can hold
-    except (RecursionError, PydanticSerializationError) as error:
-        raise InputError(_NO_MODEL) from error
-    try:
         provenance = _Provenance.model_validate(artifact.manifest.pop(_PROVENANCE, {}))
         address = digest(artifact.to_bytes())
         emulator = Emulator.from_artifact(artifact)
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(_NO_MODEL) from error
+        raise InputError("file: this is not a chaoscast model, or it is damaged.") from error
     if provenance.digest not in (None, address):
         raise InputError("file: the model has been damaged or changed since it was exported.")
     if artifact.arrays.keys() != emulator.to_artifact().arrays.keys():

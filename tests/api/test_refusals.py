@@ -46,6 +46,9 @@ def test_a_bad_run_is_refused_with_its_cause(service, tank_model, route, change,
         ({"model": "../m"}, 422, "model: a name"),
         ({"variables": ["vorticity"]}, 422, "vorticity"),
         ({"candidates": [{"family": "oracle"}]}, 422, "there is no family 'oracle'"),
+        ({"candidates": {"family": "linear"}}, 422, "candidates: this must be a list."),
+        ({"candidates": []}, 422, "candidates: List should have at least 1 item, not 0."),
+        ({"candidates": [{"family": "linear"}], "grid": {f"a{i}": [1, 2] for i in range(20_000)}}, 422, "at most 50"),
         ({"candidates": [{"delays": 3}]}, 422, "candidates[0]: it needs a 'family'."),
         ({"candidates": [{"family": "linear", "delay": 3}]}, 422, "delay: there is no such field"),
         ({"candidates": [{"family": "linear", "delays": 1500}]}, 422, "too few"),
@@ -57,6 +60,11 @@ def test_a_bad_run_is_refused_with_its_cause(service, tank_model, route, change,
 )
 def test_a_bad_training_is_refused_at_submission(service, lorenz_data, change, status, words):
     assert words in refusal(post(service, "/v1/trainings", {"model": "m", "dataset": lorenz_data} | change), status)
+
+
+def test_a_list_of_wrong_items_is_not_called_empty(service, lorenz_data):
+    detail = refusal(post(service, "/v1/trainings", {"model": "m", "dataset": lorenz_data, "candidates": [{}]}), 422)
+    assert detail == "candidates[0]: it needs a 'family'."
 
 
 @pytest.mark.parametrize(

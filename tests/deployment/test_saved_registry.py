@@ -50,6 +50,12 @@ def test_each_model_forecasts_as_it_did(saved):
         assert Plan.model_validate(record.plan).candidates[0].family == name
 
 
+def test_each_model_keeps_the_digest_by_which_its_rollouts_know_it(saved):
+    registry, expected = saved
+    for name in expected["forecasts"]:
+        assert load(registry, name).digest == registry.models.resolve(name).digest
+
+
 def test_a_rollout_opens_and_can_be_continued(saved):
     registry, expected = saved
     then = expected["forecasts"]["polynomial"]

@@ -41,7 +41,7 @@ class Plan(Strict):
     """How many samples one step of the model covers."""
     candidates: tuple[FamilySpec, ...] | None = Field(None, min_length=1)
     """What to try. By default the service searches by itself."""
-    grid: dict[str, list[JsonValue]] = Field(default_factory=dict)
+    grid: dict[str, list[JsonValue]] = Field(default_factory=dict, max_length=50)
     """Values for fields of the candidates. Each candidate is tried with every combination."""
     repeats: int = Field(1, ge=1, le=1000)
     """From how many seeds each candidate is trained."""
