@@ -14,6 +14,7 @@ from studies.scher_messori.setting import HISTORY, dense, long_run, lorenz63, ru
 
 TARGETS = {"state": "state", "tendency": "increment"}
 STARTS, STEPS = 50, 300
+MARGIN = 0.4  # standard deviations of x: a run this near the seen part has returned to it
 
 
 def measure(lab: Lab) -> Record:
@@ -46,7 +47,8 @@ def _examine(lab: Lab, model: Model, test: Dataset, edges: list[Any]) -> tuple[R
     card, climate = model.leaderboard().iloc[0], found.info["climate"]
 
     truth = test.to_numpy(stop=20_000)
-    inside = np.flatnonzero(_within(truth[HISTORY:-STEPS], edges)) + HISTORY
+    margin = MARGIN * truth[:, 0].std()
+    inside = np.flatnonzero(_depth(truth[HISTORY:-STEPS], edges) > margin) + HISTORY
     rows = np.random.default_rng(0).choice(inside, STARTS)
     forecasts = model.forecast_many([truth[row + 1 - HISTORY : row + 1] for row in rows], STEPS)
     runs = np.array([forecast.states for forecast in forecasts])
@@ -60,21 +62,22 @@ def _examine(lab: Lab, model: Model, test: Dataset, edges: list[Any]) -> tuple[R
         "repeated_points": climate["repeated_points"],
         "time_in_cut": climate["model"]["time_in_region"]["cut"] if climate["diverged_at"] is None else None,
         "true_time_in_cut": climate["data"]["time_in_region"]["cut"],
-        "steps_to_leave": _steps_to_leave(runs, edges),
-        "true_steps_to_leave": _steps_to_leave(truth[rows[:, None] + 1 + np.arange(STEPS)], edges),
+        "steps_to_return": _steps_while(_depth(runs, edges) > margin),
+        "true_steps_to_return": _steps_while(_depth(truth[rows[:, None] + 1 + np.arange(STEPS)], edges) > margin),
         "ran_away": np.mean(~(np.abs(runs) < 2 * np.abs(truth).max()).all(axis=(1, 2))),
     }
     return scores, {"map": found.info["error_map"], "inside": np.hstack([truth[rows, None], runs])[:8, :40].round(2)}
 
 
-def _within(states: NDArray[Any], edges: list[Any]) -> NDArray[np.bool_]:
+def _depth(states: NDArray[Any], edges: list[Any]) -> NDArray[Any]:
+    """How far inside the cut each state is."""
     low, high = edges
-    return np.asarray(states[..., 0] < high if low is None else states[..., 0] >= low)
+    return np.asarray(high - states[..., 0] if low is None else states[..., 0] - low)
 
 
-def _steps_to_leave(runs: NDArray[Any], edges: list[Any]) -> float:
-    """The median; `STEPS` for runs that stay."""
-    return float(np.median(_within(runs, edges).cumprod(axis=1).sum(axis=1)))
+def _steps_while(holds: NDArray[np.bool_]) -> float:
+    """The median over the runs."""
+    return float(np.median(holds.cumprod(axis=1).sum(axis=1)))
 
 
 def _choices(scores: pd.DataFrame) -> dict[str, int]:

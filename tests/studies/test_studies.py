@@ -35,7 +35,7 @@ def cuts(numbers):
     assert (found["cut_mae"] > 2 * found["seen_mae"]).all()
     assert found["seen_mae"]["tendency"] < found["seen_mae"]["state"]
     assert ("reference_density" in found["chosen_by"]["state"]) != found["diverged"]["state"]
-    assert found["true_steps_to_leave"].between(20, 300).all()
+    assert found["true_steps_to_return"].between(10, 300).all()
 
 
 def neurons(numbers):
