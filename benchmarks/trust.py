@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from chaoscast_emulators import Emulator, Trajectories
+from chaoscast_emulators import Emulator, Trajectories, train
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.forecasting.forecast import forecast, forecast_batch
 from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest, RolloutRequest
 from chaoscast_emulators.forecasting.rollout import Rollout
-from chaoscast_emulators.selection.search import train
 from chaoscast_emulators.systems import Simulation, simulate
 
 STARTS, ENSEMBLES, MEMBERS = 200, 50, 19  # the range of 19 members should hold 90 %

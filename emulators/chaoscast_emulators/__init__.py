@@ -10,6 +10,6 @@ from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest
-from chaoscast_emulators.selection.search import train
+from chaoscast_emulators.selection.in_process import train
 
 __all__ = ["Artifact", "Emulator", "ForecastRequest", "InputError", "Trajectories", "forecast", "train"]

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from chaoscast_emulators import train
 from chaoscast_emulators.artifact import Artifact
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.selection.search import train
 from chaoscast_registry.exchange import export_model, import_model
 from tests.support.stores import open_registry
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from chaoscast_emulators import train
 from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.forecasting.rollout import Rollout
-from chaoscast_emulators.selection.search import train
 from chaoscast_emulators.systems import Simulation, simulate
 from tests.support.stacks import CHEAP_MODEL, HISTORY
 

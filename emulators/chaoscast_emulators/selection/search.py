@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.long_run import judge
 from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
-from chaoscast_emulators.selection.scorecard import OUT_OF_BUDGET, LongRun, Scorecard, Summary
+from chaoscast_emulators.selection.scorecard import LongRun, Scorecard, Summary
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.training.closed_loop import Errors, criterion
 
@@ -184,25 +183,3 @@ def _notes(winner: Finisher, unbeaten: list[str]) -> list[str]:
     if winner.long_run.verdict == "wrong_climate":
         notes.append("The model's long run does not keep the data's climate: use it for forecasts, not for statistics.")
     return notes
-
-
-def train(data: Trajectories, reference: Trajectories | None = None, **fields: Any) -> Outcome:
-    """A whole training in this process. The keywords are the fields of `Plan`, but for `reference`, which is data."""
-    if not isinstance(data, Trajectories):
-        raise InputError(f"data: a {type(data).__name__} must first become Trajectories, as by Trajectories.of.")
-    plan = Plan.model_validate(fields | {"reference": None if reference is None else "given"})
-    search = Search(data, plan, reference)
-    began = time.monotonic()
-    deadline = began + (plan.trials_budget or math.inf)
-    cards: list[Scorecard] = []
-    emulators: dict[int, Emulator] = {}
-    while not (emulators and time.monotonic() > deadline) and (trials := search.next_round(cards)):
-        for trial in trials:
-            if emulators and time.monotonic() > deadline:
-                cards.append(Scorecard.failed(trial, OUT_OF_BUDGET))
-                continue
-            card, emulator = search.run(trial, deadline)
-            cards.append(card)
-            if emulator:
-                emulators[trial.index] = emulator
-    return search.conclude(cards, emulators.__getitem__, began + (plan.budget or math.inf))

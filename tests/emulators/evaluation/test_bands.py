@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from chaoscast_emulators import train
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest
-from chaoscast_emulators.selection.search import train
 from tests.emulators.evaluation.cases import autoregression, report_on, rows_of
 
 

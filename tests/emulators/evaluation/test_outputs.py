@@ -10,14 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.image import imread
 
-from chaoscast_emulators import figures
+from chaoscast_emulators import figures, train
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.report import Report
 from chaoscast_emulators.families.mlp import MlpSpec
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest
-from chaoscast_emulators.selection.search import train
 from tests.emulators.evaluation.cases import autoregression, exact_linear, relu_network, report_on
 from tests.emulators.evaluation.test_neurons import LAYERS
 
