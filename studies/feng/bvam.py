@@ -14,9 +14,9 @@ BOUNDS = {"mu": 0.02, "nu": 1, "beta": 0.5, "b": 30}
 
 
 def measure(lab: Lab) -> Record:
-    samples = lab.pick(800, 20_000, 50_000)
-    # The test continues the same run: in another, the pattern may lie differently, and no node would count as seen.
-    data, longer = lab.simulate("bvam", samples, 0.1), lab.simulate("bvam", 2 * samples, 0.1)
+    samples, more = lab.pick((800, 500), (20_000, 4000), (20_000, 4000))
+    # The test follows on directly. Now and then the stripes shift, and after that no node would count as seen.
+    data, longer = lab.simulate("bvam", samples, 0.1), lab.simulate("bvam", samples + more, 0.1)
     trial = Trial(longer, history=300, steps=30, starts=lab.pick(2, 30, 200), first=samples)
     papers = machine(lab, 300, 1000, BOUNDS)
     adam = {"family": "tdm", "trainer": "adam", "units": 128, "delays": 40, "target": "increment", "input_noise": 0.01}
@@ -47,7 +47,7 @@ def draw(numbers: Record) -> Figure:
         drawing.dots(panel, group["model"], group[["seen", "unseen"]])
         panel.set(xlabel="RMS error over 30 steps", xlim=(0, 1.1 * rows[["seen", "unseen"]].to_numpy().max()))
         panel.set_title(trainer, fontsize=10)
-    axes[0, -1].legend(*axes[0, 0].get_legend_handles_labels())
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     latest = rows.drop_duplicates("model", keep="last").set_index("model")
     truth = np.array(rows["truth"].iloc[0])
     drawing.space_time(axes[1, 0], truth, "BVAM", (truth.min(), truth.max()))
