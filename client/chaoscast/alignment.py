@@ -21,26 +21,27 @@ def timed(frame: pd.DataFrame, wanted: Sequence[str]) -> "tuple[Times | None, pd
     return times, table
 
 
-def comparable(times: Times, present: Times) -> Times:
+def comparable(times: Times, present: Times, step_seconds: float) -> Times:
     """`times` as dates in the zone of `present`, if both are dates."""
     if not isinstance(present, pd.DatetimeIndex) or is_numeric_dtype(times) or times.empty:
         return times
     readings = [times] if isinstance(times, pd.DatetimeIndex) else _readings(times)
-    # Text such as 01/02/2024 has two readings, and the right one lies by the present.
-    return min(
-        (_in_zone_of(dates, present) for dates in readings),
-        key=lambda dates: pd.Series(dates - present[-1]).abs().min(),
-        default=times,
-    )
+
+    def misfit(dates: pd.DatetimeIndex) -> float:
+        """Text such as 01/02/2024 has two readings, and the right one has the next steps. Both may have the first."""
+        seconds = pd.Series((dates - present[-1]).total_seconds())
+        return sum(float((seconds - steps * step_seconds).abs().min()) for steps in (1, 2))
+
+    return min((_in_zone_of(dates, present) for dates in readings), key=misfit, default=times)
 
 
 def during(table: pd.DataFrame, present: Times, ahead: Times) -> pd.DataFrame:
     """The rows of the truth that fall within the times `ahead`."""
-    times = comparable(table.index, present)
+    step = ahead[0] - present[-1]
+    times = comparable(table.index, present, step.total_seconds()) if isinstance(step, pd.Timedelta) else table.index
     if times.dtype.kind == "O" or isinstance(times, pd.DatetimeIndex) != isinstance(ahead, pd.DatetimeIndex):
         raise Refused(f"truth: its times, such as {times[0]}, are of another kind than the forecast's, {ahead[0]}.")
-    margin = (ahead[0] - present[-1]) / 2
-    within = (times >= ahead[0] - margin) & (times <= ahead[-1] + margin)
+    within = (times >= ahead[0] - step / 2) & (times <= ahead[-1] + step / 2)
     rows: pd.DataFrame = table.set_axis(times)[within].sort_index()
     if rows.empty or not rows.index.is_unique:
         raise Refused(f"truth: it must be one series with rows between {ahead[0]} and {ahead[-1]}.")

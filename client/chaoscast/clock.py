@@ -15,6 +15,7 @@ ROWS_TO_TELL = 50
 _JITTER = 0.25  # of a step: time stamps are often rounded
 _DRIFT = 1e-3
 _SECONDS = {"seconds": 1, "days": 86_400}
+_MEAN_SECONDS = _SECONDS | {"months": 2_629_746, "years": 31_556_952}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Clock:
     """How many samples of its training data one step covers."""
     plain_unit: str | None = None
     """What `dt` counts, if the model's times were plain numbers with a unit."""
+
+    @property
+    def step_seconds(self) -> float:
+        """On average, if the model has dates."""
+        return self.dt * _MEAN_SECONDS[self.unit or "seconds"]
 
     def check_unit(self, unit: str | None) -> None:
         """Of a history's plain times. `s` and `seconds` are taken for the same."""

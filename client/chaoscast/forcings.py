@@ -86,7 +86,7 @@ def _positions(value: Any, history: History, needs: Needs) -> Floats | None:
     frame = as_frame(value)
     if frame is None or history.times is None or (times := index_times(frame)) is None:
         return None
-    times = comparable(times, history.times)
+    times = comparable(times, history.times, needs.clock.step_seconds)
     return needs.clock.steps(times, history.times) if needs.clock.reads(times) else None
 
 

@@ -26,7 +26,7 @@ DAYS = pd.date_range("2021-03-01", periods=10, tz="Asia/Tokyo")
 )
 def test_dates_are_read_as_the_historys(written, meant):
     times, _ = timed(pd.DataFrame({"station": "A", "when": written[1:], "rain": 1.0}), ["rain"])
-    assert list(comparable(times, meant[:1])) == list(meant[1:])
+    assert list(comparable(times, meant[:1], (meant[1] - meant[0]).total_seconds())) == list(meant[1:])
 
 
 def test_other_text_is_no_time():

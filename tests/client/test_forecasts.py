@@ -165,6 +165,16 @@ def test_the_recorded_forcing_is_joined_to_the_given_one(tank_model, tank):
         np.testing.assert_allclose(forecast.states[:, 0], tank_law(past, rain), atol=1e-6)
 
 
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
+@pytest.mark.parametrize("present", ["2010-12-01", "2011-01-01"])
+def test_months_as_text_are_not_taken_for_days_in_january(tank_model, tank, present, form):
+    past = tank.loc[:present]
+    future = tank.iloc[len(past) :].iloc[:14]
+    forecast = tank_model.forecast(past, 14, forcing=with_text_dates(future, form))
+    np.testing.assert_allclose(forecast.states[:, 0], future["level"], atol=1e-6)
+    np.testing.assert_array_equal(forecast._lined_up(with_text_dates(tank, form))["level"], future["level"])
+
+
 def test_a_forcing_that_does_not_fit_is_refused(tank_model, tank):
     past = tank.iloc[:280]
     for forcing, cause in (
