@@ -111,6 +111,7 @@ def test_a_year_and_a_month_make_the_time(load, header):
         ("Date;Time", "%m/%d/%Y;%I:%M %p"),
         ("Date;Time", "%Y%m%d;%H:%M:%S"),
         ("Date;hour", "%Y%m%d;%H"),
+        ("Date;hour", "%Y-%m-%d 00:00:00;%H"),
         ("year;month;day;time", "%Y;%m;%d;%H:%M"),
     ],
 )

@@ -133,7 +133,9 @@ class Roles:
         )
         if not hour or not (days := days or self._first(is_packed_day)):
             return []
-        if has_hours(days[0]) or any(loosely(c.name) in DATE_PARTS["hour"] for c in days):
+        # Databases write a plain day as its midnight, so a number of hours is judged by the repeats alone.
+        is_second_clock = is_time_of_day(hour[0]) and has_hours(days[0])
+        if is_second_clock or any(loosely(c.name) in DATE_PARTS["hour"] for c in days):
             return []
         repeats = (np.diff(run_numbers(days[-1])) == 0) & (np.diff(run_numbers(hour[0])) != 0)
         return days + hour if is_time_name(hour[0].name) or repeats.any() else []
