@@ -10,13 +10,13 @@ from studies.feng.sites import Trial, machine, named
 from studies.lab import SEARCH, Lab, Record
 
 PAPERS_BOUNDS = {"mu": 0.03, "nu": 0.45, "beta": 0.05, "b": 40}
-BOUNDS = PAPERS_BOUNDS | {"mu": 0.1}  # for a fifth of the units
-SHARED_BOUNDS = BOUNDS | {"nu": 1.4}  # and a tenth of the inputs
 SEGMENT = 500
 
 
 def measure(lab: Lab) -> Record:
-    joint, shared = machine(lab, 200, 200, BOUNDS), machine(lab, 200, 200, SHARED_BOUNDS) | {"shared": True}
+    bounds = PAPERS_BOUNDS if lab.size == "paper" else PAPERS_BOUNDS | {"mu": 0.1}  # for a fifth of the units
+    joint = machine(lab, 200, 200, bounds)
+    shared = machine(lab, 200, 200, bounds | {"nu": 1.4}) | {"shared": True}  # for a tenth of the inputs
     rows = []
     spectra: Record = {}
     for draw in range(lab.seeds(4)):

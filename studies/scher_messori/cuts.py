@@ -52,6 +52,7 @@ def _examine(lab: Lab, model: Model, test: Dataset, edges: list[Any]) -> tuple[R
     rows = np.random.default_rng(0).choice(inside, STARTS)
     forecasts = model.forecast_many([truth[row + 1 - HISTORY : row + 1] for row in rows], STEPS)
     runs = np.array([forecast.states for forecast in forecasts])
+    bounded = (np.abs(runs) < 2 * np.abs(truth).max()).all(axis=2)
     scores = {
         "seen_mae": mae(found, "seen"),
         "cut_mae": mae(found, "cut"),
@@ -62,9 +63,9 @@ def _examine(lab: Lab, model: Model, test: Dataset, edges: list[Any]) -> tuple[R
         "repeated_points": climate["repeated_points"],
         "time_in_cut": climate["model"]["time_in_region"]["cut"] if climate["diverged_at"] is None else None,
         "true_time_in_cut": climate["data"]["time_in_region"]["cut"],
-        "steps_to_return": _steps_while(_depth(runs, edges) > margin),
+        "steps_to_return": _steps_while((_depth(runs, edges) > margin) | ~bounded),
         "true_steps_to_return": _steps_while(_depth(truth[rows[:, None] + 1 + np.arange(STEPS)], edges) > margin),
-        "ran_away": np.mean(~(np.abs(runs) < 2 * np.abs(truth).max()).all(axis=(1, 2))),
+        "ran_away": np.mean(~bounded.all(axis=1)),
     }
     return scores, {"map": found.info["error_map"], "inside": np.hstack([truth[rows, None], runs])[:8, :40].round(2)}
 
@@ -76,7 +77,7 @@ def _depth(states: NDArray[Any], edges: list[Any]) -> NDArray[Any]:
 
 
 def _steps_while(holds: NDArray[np.bool_]) -> float:
-    """The median over the runs."""
+    """The median over the runs; `STEPS` for those in which it holds throughout."""
     return float(np.median(holds.cumprod(axis=1).sum(axis=1)))
 
 
