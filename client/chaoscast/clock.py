@@ -33,11 +33,13 @@ class Clock:
         """On average, if the model has dates."""
         return self.dt * _MEAN_SECONDS[self.unit or "seconds"]
 
-    def check_unit(self, unit: str | None) -> None:
-        """Of a history's plain times. `s` and `seconds` are taken for the same."""
+    def check_unit(self, unit: str | None, argument: str = "history") -> None:
+        """Of plain times. `s` and `seconds` are taken for the same."""
         shorter, longer = sorted(((unit or "").casefold(), (self.plain_unit or "").casefold()), key=len)
         if not longer.startswith(shorter):
-            raise Refused(f"history: its times are in {unit}, but the model's are in {self.plain_unit}. Convert them.")
+            raise Refused(
+                f"{argument}: its times are in {unit}, but the model's are in {self.plain_unit}. Convert them."
+            )
 
     def reads(self, times: Times) -> bool:
         """Whether these times can be compared with `dt` as they stand."""

@@ -1,5 +1,6 @@
 """Joining the forcing that a history recorded to the forcing that a user gives for the future."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -7,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from chaoscast.alignment import comparable, timed
+from chaoscast.datasets import Dataset
 from chaoscast.errors import Refused
 from chaoscast.frames import Floats, column_names, first_few, index_times, numbers, unit_of
 from chaoscast.histories import History, Needs
 from chaoscast.transport import Record
 from chaoscast.uploads import as_frame, is_xarray, stated_units
 
-Forcing: TypeAlias = Mapping[str, Any] | pd.DataFrame
-"""By name, each a number, a `ramp` or a sequence; or a frame or xarray object with a column for each."""
+Forcing: TypeAlias = Mapping[str, Any] | pd.DataFrame | Dataset | str | os.PathLike[str]
+"""By name, each a number, a `ramp` or a sequence; or a frame, xarray object, dataset or file with a column for each."""
 
 
 def by_name(forcing: Forcing | None, needs: Needs) -> Record:

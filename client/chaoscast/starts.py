@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypedDict, cast
 import numpy as np
 import pandas as pd
 
-from chaoscast import forcings, histories
+from chaoscast import forcings, histories, scenarios
 from chaoscast.clock import ROWS_TO_TELL
 from chaoscast.datasets import Dataset, Source, start_upload
 from chaoscast.errors import JobFailed, Refused
@@ -35,12 +35,13 @@ class StartOptions(TypedDict, total=False):
     every: int
     """Take one row in this many, for a model that was trained with such a `lead`."""
     read: ReadOptions
-    """How to read a file."""
+    """How to read a file. How it spells numbers and times holds for a file of forcings too."""
 
 
 def start(session: Session, needs: Needs, source: Source, steps: int, options: StartOptions) -> tuple[History, Record]:
     """The history, and the `history`, `forcing` and `time` of a request."""
-    steps, forcing = _whole(steps, "steps"), forcings.by_name(options.get("forcing"), needs)
+    steps = _whole(steps, "steps")
+    forcing = forcings.by_name(scenarios.loaded(session, needs, options.get("forcing"), options.get("read", {})), needs)
     ahead = steps if set(needs.forcings) - set(forcing) else 0
     history, future = _read(session, needs, source, options, forcing, ahead)
     if future is not None and not future.empty:
@@ -73,8 +74,9 @@ def start_many(
     """As `start`, for a batch."""
     if isinstance(sources, str | os.PathLike | Dataset | pd.DataFrame | Mapping):
         raise Refused("histories: give a list of them. For one, use forecast.")
-    sources = list(sources)
-    drives = forcing if isinstance(forcing, Sequence) else [forcing] * len(sources)
+    sources, drives = list(sources), scenarios.loaded(session, needs, forcing, {})
+    if not isinstance(drives, Sequence):
+        drives = [drives] * len(sources)
     moments: list[Any] = [None] * len(sources) if times is None else list(times)
     if not len(sources) == len(drives) == len(moments):
         raise Refused(f"forcing, times: give one for each of the {len(sources)} histories.")

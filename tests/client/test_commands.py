@@ -27,6 +27,16 @@ def test_from_a_file_to_a_model_to_a_forecast_csv(run, tank, name):
     assert Path("forecast.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_forcing_may_come_from_a_file_of_its_own(run, tank_model, tank):
+    tank.iloc[:280].to_csv("past.csv")
+    tank[["rain"]].iloc[270:].to_csv("scenario.csv")
+    arguments = tank_model.ref, "past.csv", "--steps", 10, "--forcing-from", "scenario.csv"
+    for command in "forecast", "rollout":
+        assert run(command, *arguments, "-o", "out.csv").status == 0
+        np.testing.assert_allclose(pd.read_csv("out.csv")["level"], tank["level"].iloc[280:290], atol=1e-6)
+    assert run("forecast", *arguments, "--forcing", "rain=1").status == 2
+
+
 def test_warnings_are_printed_and_strict_makes_them_count(run, tank_model):
     arguments = "forecast", tank_model.ref, tank_model.info["dataset"], "--steps", 3, "--forcing", "rain=40:50"
     doubted = run(*arguments, "--json")

@@ -3,6 +3,7 @@
 import io
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -191,6 +192,44 @@ def test_a_forcing_that_does_not_fit_is_refused(tank_model, tank):
     ):
         with pytest.raises(Refused, match=cause):
             tank_model.forecast(past, 10, forcing=forcing)
+
+
+def test_a_forcing_may_be_a_file_or_a_dataset(client, tank_model, tank, tmp_path):
+    past, future = tank.iloc[:280], tank.iloc[280:290]
+    tank.drop(tank.index[20]).assign(level=np.nan).to_csv(tmp_path / "dated.csv", sep=";", decimal=",")
+    future[["rain"]].rename(columns=str.upper).to_csv(tmp_path / "timeless.csv", index=False)
+    for forcing in (tmp_path / "dated.csv", str(tmp_path / "timeless.csv"), client.upload(tank)):
+        for forecast in (
+            tank_model.forecast(past, 10, forcing=forcing),
+            *tank_model.forecast_many([past, past], 10, forcing=forcing),
+        ):
+            np.testing.assert_allclose(forecast.states[:, 0], future["level"], atol=1e-6)
+    assert not {"dated", "timeless"} & {Path(dataset.name).stem for dataset in client.datasets()}
+
+
+def test_a_file_of_forcings_without_times_is_not_lined_up_from_zero(client, tank, name, tmp_path):
+    record = tank.set_axis(pd.Index(np.arange(len(tank)) + 5.0, name="time"))
+    model = client.train(name, record, forcings="rain", candidates=[{"family": "linear", "delays": 2, "ridge": 1e-12}])
+    record[["rain"]].to_csv(tmp_path / "timed.csv")
+    forecast = model.forecast(record.iloc[:50], 10, forcing=tmp_path / "timed.csv")
+    np.testing.assert_allclose(forecast.states[:, 0], record["level"].iloc[50:60], atol=1e-6)
+    record[["rain"]].to_csv(tmp_path / "timeless.csv", index=False)
+    with pytest.raises(Refused, match="needs 10 values"):
+        model.forecast(record.iloc[:50], 10, forcing=tmp_path / "timeless.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "cause"),
+    [
+        ("rain\n1\n2\nNaN\n3\n", Refused, "has a gap"),
+        ("month,rain\n2013-06,1\n2013-07,2\n2013-08,3\n", Refused, "no value for step 1,"),
+        ("sun\n1\n2\n3\n", JobFailed, "forcing: .* no column 'rain'"),
+    ],
+)
+def test_a_file_of_forcings_that_does_not_fit_is_refused(tank_model, tank, tmp_path, text, error, cause):
+    (tmp_path / "scenario.csv").write_text(text)
+    with pytest.raises(error, match=cause):
+        tank_model.forecast(tank.loc[:"2013-04"], 3, forcing=tmp_path / "scenario.csv")
 
 
 def test_a_forcing_may_cover_all_of_a_stored_history(client, tank_model, tank):

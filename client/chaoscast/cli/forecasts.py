@@ -17,6 +17,7 @@ from chaoscast.extras import require
 from chaoscast.options import given
 
 if TYPE_CHECKING:
+    from chaoscast.client import Client
     from chaoscast.forecasts import Forecast
 
 DOUBTED = 3
@@ -29,6 +30,9 @@ Row: TypeAlias = Annotated[
 ]
 Every: TypeAlias = Annotated[
     int | None, typer.Option(min=1, help="Take one row in this many, for a model with a lead.")
+]
+Scenario: TypeAlias = Annotated[
+    str | None, typer.Option("--forcing-from", metavar="DATA", help="A file or dataset with a column for each forcing.")
 ]
 Members: TypeAlias = Annotated[int | None, typer.Option(help="Its size.", rich_help_panel=_ENSEMBLE)]
 Quantiles: TypeAlias = Annotated[
@@ -43,6 +47,7 @@ def forecast(
     data: common.DataArgument,
     steps: Steps = 100,
     forcing: common.Forcings = None,
+    scenario: Scenario = None,
     row: Row = -1,
     every: Every = None,
     time: common.TimeColumn = None,
@@ -62,8 +67,9 @@ def forecast(
     common.check_target(plot, ".png", ".svg", ".pdf")
     if plot:
         require("plot", "--plot")
-    options = _options(forcing, quantiles, members=members, seed=seed) | _start(row, every, time, read)
     client = connect(context)
+    options = _options(client, forcing, scenario, quantiles, members=members, seed=seed)
+    options |= _start(row, every, time, read)
     with _quietly():
         found = client.model(ref).forecast(common.source(client, data), steps, **options)
     if target or not as_json:
@@ -86,6 +92,7 @@ def rollout(
     stride: Annotated[int | None, typer.Option(help="Store one step in this many.")] = None,
     go_on: Annotated[bool, typer.Option("--continue", help="DATA is a rollout: go on exactly where it ended.")] = False,
     forcing: common.Forcings = None,
+    scenario: Scenario = None,
     row: Row = -1,
     every: Every = None,
     time: common.TimeColumn = None,
@@ -104,8 +111,10 @@ def rollout(
         raise typer.BadParameter("--output and --strict need the result, so they cannot go with --no-wait.")
     if go_on and (row != -1 or given(every=every, time=time, read=read, members=members, seed=seed)):
         raise typer.BadParameter("With --continue, the start, the members and the seed are the earlier rollout's.")
-    options = _options(forcing, quantiles, members=members, seed=seed, stride=stride)
+    if go_on and scenario:
+        raise typer.BadParameter("With --continue, give each forcing with --forcing.")
     client = connect(context)
+    options = _options(client, forcing, scenario, quantiles, members=members, seed=seed, stride=stride)
     model = client.model(ref)
     if go_on:
         job = model.start_continuation(client.dataset(data), steps, **options)
@@ -126,8 +135,13 @@ def rollout(
     _tell(run.warnings, strict)
 
 
-def _options(forcing: list[str] | None, quantiles: str | None, **others: Any) -> dict[str, Any]:
-    return given(forcing=common.forcing_values(forcing), quantiles=common.numbers(quantiles, "--quantiles"), **others)
+def _options(
+    client: "Client", forcing: list[str] | None, scenario: str | None, quantiles: str | None, **others: Any
+) -> dict[str, Any]:
+    if forcing and scenario:
+        raise typer.BadParameter("Give --forcing or --forcing-from, not both.")
+    drive = common.source(client, scenario) if scenario else common.forcing_values(forcing)
+    return given(forcing=drive, quantiles=common.numbers(quantiles, "--quantiles"), **others)
 
 
 def _start(row: int, every: int | None, time: str | None, read: list[str] | None) -> dict[str, Any]:
