@@ -1,13 +1,15 @@
 """Standard units, in which every family works, so that no result depends on the user's units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats
+from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.trajectories import Trajectories
 
+LARGEST = 1e100  # squares and sums of states must stay finite
 _NARROW = 8
 
 
@@ -43,6 +45,16 @@ def moments(table: Floats) -> tuple[Floats, Floats]:
     constant = np.ptp(columns, axis=1) == 0
     mean = np.where(constant, table[0], columns.mean(axis=1))
     return mean, np.where(constant, np.where(mean == 0, 1.0, np.abs(mean)), columns.std(axis=1))
+
+
+def check_squarable(names: Sequence[str], table: Floats) -> None:
+    """Refuses a column whose variance would overflow, or vanish though the column is not constant."""
+    columns = by_column(table)
+    for name, low, high in zip(names, columns.min(axis=1).tolist(), columns.max(axis=1).tolist(), strict=True):
+        if max(-low, high) > LARGEST or 0 < high - low < 1 / LARGEST:
+            raise InputError(
+                f"The column {name!r} runs from {low:g} to {high:g}, too extreme to square. Change its units."
+            )
 
 
 def by_column(table: Floats) -> Floats:

@@ -8,14 +8,13 @@ import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.regions import Region
-from chaoscast_emulators.data.scaling import Scaling
+from chaoscast_emulators.data.scaling import Scaling, check_squarable
 from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.evaluation.effort import Effort, context_rows
 from chaoscast_emulators.evaluation.matching import samples_per_step
 from chaoscast_emulators.evaluation.partition import partition, plane
 from chaoscast_emulators.evaluation.request import EVERYWHERE, ReportRequest
-from chaoscast_emulators.forecasting.assessment import LARGEST
 from chaoscast_emulators.forecasting.emulator import Emulator
 
 VALUES_AT_ONCE = 500_000
@@ -41,8 +40,7 @@ class Bench:
         self.emulator, self.dataset, self.request, self.training = emulator, dataset, request, training
         fed, lead = request.fed(emulator, dataset.schema), samples_per_step(emulator.schema, dataset.schema)
         self.data = dataset.pick(fed.variables, fed.forcings).thinned(lead)
-        if np.abs(self.data.states).max() > LARGEST:
-            raise InputError(f"dataset: it holds values beyond {LARGEST:g}, too large to score. Change its units.")
+        check_squarable(self.data.schema.variables, self.data.states)
         self.standard = emulator.standardise(self.data)
         self.dataset_rows = dataset.thinning_order(lead)
         self.rows_after = self.data.rows_after()

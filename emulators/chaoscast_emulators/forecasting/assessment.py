@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.scaling import LARGEST
 from chaoscast_emulators.forecasting import alerts
 from chaoscast_emulators.forecasting.alerts import Alert
 from chaoscast_emulators.forecasting.emulator import Emulator
@@ -14,7 +15,6 @@ from chaoscast_emulators.forecasting.trust import Trust
 
 _BLOWN_UP = 1e3  # times the data's spread, or the history's own distance from the data if that is more
 _BLOWN_UP_TREND = 1e9  # the steepest trend stays within this through the longest rollout
-LARGEST = 1e100  # squares and sums of states must stay finite
 
 
 def divergence_bounds(emulator: Emulator, present: Floats) -> Floats:

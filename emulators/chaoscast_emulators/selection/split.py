@@ -9,9 +9,8 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
-from chaoscast_emulators.data.scaling import by_column, moments
+from chaoscast_emulators.data.scaling import by_column, check_squarable, moments
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.assessment import LARGEST
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
 from chaoscast_emulators.training.closed_loop import EARLY
@@ -37,17 +36,13 @@ def _unthinned(data: Trajectories, plan: Plan) -> Trajectories:
 
 
 def _check_columns(data: Trajectories) -> None:
-    for names, table in (data.schema.variables, data.states), (data.schema.forcings, data.forcing):
-        columns = by_column(table)
-        for name, low, high in zip(names, columns.min(axis=1).tolist(), columns.max(axis=1).tolist(), strict=True):
-            if max(-low, high) > LARGEST or 0 < high - low < 1 / LARGEST:
-                raise InputError(
-                    f"The column {name!r} runs from {low:g} to {high:g}, too extreme to square. Change its units."
-                )
-            if low == high and table is data.states:
-                raise InputError(
-                    f"The variable {name!r} is constant, so there is nothing to learn. Leave it out with variables."
-                )
+    check_squarable(data.schema.variables, data.states)
+    check_squarable(data.schema.forcings, data.forcing)
+    for name, extent in zip(data.schema.variables, np.ptp(by_column(data.states), axis=1), strict=True):
+        if extent == 0:
+            raise InputError(
+                f"The variable {name!r} is constant, so there is nothing to learn. Leave it out with variables."
+            )
 
 
 @dataclass(frozen=True, eq=False)

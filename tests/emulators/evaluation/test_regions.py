@@ -87,6 +87,13 @@ def test_bad_requests_are_refused_with_the_reason(request_, reason):
         report_on(exact_linear(data.schema.picked(["x", "y"]), np.eye(2)), data, **request_)
 
 
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_data_whose_squares_cannot_be_held_are_refused(size):
+    data = Trajectories.of(size * autoregression(0.5, 100))
+    with pytest.raises(ValueError, match=r"'x0' runs from .* Change its units"):
+        report_on(exact_linear(data.schema, np.eye(1)), data)
+
+
 @pytest.mark.parametrize(
     ("schema", "samples", "reason"),
     [
