@@ -47,8 +47,9 @@ def criterion(skills: Sequence[Skill]) -> Criterion:
     """The figure that tells these models apart."""
     if any(skill.driven_rmse and skill.driven_rmse < min(VALID, 10 * skill.early_rmse) for skill in skills):
         return "driven_rmse"  # errors stop growing: the forcing steers the system, and chaos does not
-    if all(skill.early_rmse > VALID for skill in skills):
-        return "early_rmse"  # chance rules: no forecast stays valid for long
+    leader = max(skills, key=lambda skill: (skill.score, -skill.early_rmse), default=None)
+    if leader and leader.early_rmse > VALID:
+        return "early_rmse"  # chance rules: even the best score was earned in the first few steps, and then lost
     return "score"
 
 

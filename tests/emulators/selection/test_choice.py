@@ -27,6 +27,8 @@ def winner(*rows, rule="skill"):
         ({"score": 0.954, "parameters": 38}, {"score": 0.952, "parameters": 28}),
         ({"valid_steps": 0, "early_rmse": 1.2}, {"valid_steps": 0, "early_rmse": 0.8, "verdict": "wrong_climate"}),
         ({"score": 0.06, "valid_steps": 20, "early_rmse": 1.4}, {"score": 0.03, "valid_steps": 10, "early_rmse": 0.7}),
+        ({"score": 0.026, "early_rmse": 1.12}, {"score": 0.019, "early_rmse": 0.398}),
+        ({"score": 0, "early_rmse": 0.3}, {"score": 2, "early_rmse": 0.35}),
         ({"score": 2, "early_rmse": 0.1, "driven_rmse": 0.5}, {"early_rmse": 0.1, "driven_rmse": 0.2}),
     ],
 )
