@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from chaoscast_emulators.selection.plan import Rule
 from chaoscast_emulators.selection.scorecard import LongRun, Scorecard
-from chaoscast_emulators.training.closed_loop import Skill, criterion
+from chaoscast_emulators.training.closed_loop import VALID, Skill, criterion
 
 _SERIOUS = 0.5  # of the best merit: a sound long run does not make up for forecasts worse than this
 _NEAR_TIE = 0.03
@@ -29,6 +29,11 @@ def ranking(cards: Sequence[Scorecard]) -> list[Finisher]:
     return sorted(field, key=lambda each: (-each.merit, each.card.index))
 
 
+def chance_rules(ranked: Sequence[Finisher]) -> bool:
+    """Whether no candidate stays valid for long."""
+    return criterion([each.skill for each in ranked]) == "early_rmse" and ranked[0].skill.early_rmse > VALID
+
+
 def choose(ranked: Sequence[Finisher], rule: Rule = "skill") -> Finisher:
     finite = [each for each in ranked if each.long_run.verdict != "diverged"] or ranked
     match rule:
@@ -38,8 +43,8 @@ def choose(ranked: Sequence[Finisher], rule: Rule = "skill") -> Finisher:
             return min(finite, key=lambda each: each.long_run.density_rmse or 0)
         case "no_repeats":
             return next((each for each in finite if not each.long_run.repeats_points), finite[0])
-    if criterion([each.skill for each in ranked]) == "early_rmse":
-        return finite[0]  # where chance rules, the best forecast decays to the mean, and so keeps no climate
+    if chance_rules(ranked):
+        return finite[0]  # the best forecast decays to the mean, and so keeps no climate
     serious = [each for each in ranked if each.merit >= _SERIOUS * ranked[0].merit]
     sound = [each for each in serious if each.long_run.verdict == "sound"]
     contenders = sound or [each for each in serious if each.long_run.verdict != "diverged"] or serious

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from chaoscast_emulators.families import SPECS, FamilySpec
 from chaoscast_emulators.selection import proposals
-from chaoscast_emulators.selection.choice import Finisher, beats, choose, ranking
+from chaoscast_emulators.selection.choice import Finisher, beats, chance_rules, choose, ranking
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.proposals import Proposal
 from chaoscast_emulators.selection.scorecard import Scorecard
@@ -45,7 +45,7 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
     yield proposals.with_memory(profile) if _needs_memory(ranking(seen)) else proposals.from_the_present(profile)
     leader = None
     # Where chance rules a short record, small gains are luck, and refining would only chase them.
-    lucky = profile.short and criterion([each.skill for each in ranking(seen)]) == "early_rmse"
+    lucky = profile.short and chance_rules(ranking(seen))
     for _ in range(0 if lucky else _REFINEMENTS):
         best = choose(ranking(seen))
         if _reached(seen, _EXACT) or (leader and not beats(best.skill, leader.skill)):

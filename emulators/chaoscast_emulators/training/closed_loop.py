@@ -49,7 +49,7 @@ def criterion(skills: Sequence[Skill]) -> Criterion:
         return "driven_rmse"  # errors stop growing: the forcing steers the system, and chaos does not
     leader = max(skills, key=lambda skill: (skill.score, -skill.early_rmse), default=None)
     if leader and leader.early_rmse > VALID:
-        return "early_rmse"  # chance rules: even the best score was earned in the first few steps, and then lost
+        return "early_rmse"  # even the best score was earned in the first few steps, and then lost
     return "score"
 
 

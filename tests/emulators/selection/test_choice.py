@@ -36,6 +36,15 @@ def test_the_default_rule(loser, better):
     assert (winner(loser, better), winner(better, loser)) == (1, 0)
 
 
+def test_climate_counts_while_some_candidate_stays_valid():
+    rows = [
+        {"score": 1, "early_rmse": 0.41, "verdict": "diverged"},
+        {"score": 0.98, "early_rmse": 0.2},
+        {"score": 0.1, "early_rmse": 0.19, "verdict": "wrong_climate"},
+    ]
+    assert winner(*rows) == 1
+
+
 @pytest.mark.parametrize(("rule", "expected"), [("one_step", 1), ("density", 2), ("no_repeats", 3), ("skill", 0)])
 def test_the_papers_rules(rule, expected):
     rows = [
