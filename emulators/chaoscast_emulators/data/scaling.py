@@ -1,6 +1,5 @@
 """Standard units, in which every family works, so that no result depends on the user's units."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -47,14 +46,15 @@ def moments(table: Floats) -> tuple[Floats, Floats]:
     return mean, np.where(constant, np.where(mean == 0, 1.0, np.abs(mean)), columns.std(axis=1))
 
 
-def check_squarable(names: Sequence[str], table: Floats) -> None:
+def check_squarable(data: Trajectories) -> None:
     """Refuses a column whose variance would overflow, or vanish though the column is not constant."""
-    columns = by_column(table)
-    for name, low, high in zip(names, columns.min(axis=1).tolist(), columns.max(axis=1).tolist(), strict=True):
-        if max(-low, high) > LARGEST or 0 < high - low < 1 / LARGEST:
-            raise InputError(
-                f"The column {name!r} runs from {low:g} to {high:g}, too extreme to square. Change its units."
-            )
+    for names, table in (data.schema.variables, data.states), (data.schema.forcings, data.forcing):
+        columns = by_column(table)
+        for name, low, high in zip(names, columns.min(axis=1).tolist(), columns.max(axis=1).tolist(), strict=True):
+            if max(-low, high) > LARGEST or 0 < high - low < 1 / LARGEST:
+                raise InputError(
+                    f"The column {name!r} runs from {low:g} to {high:g}, too extreme to square. Change its units."
+                )
 
 
 def by_column(table: Floats) -> Floats:

@@ -40,7 +40,7 @@ class Bench:
         self.emulator, self.dataset, self.request, self.training = emulator, dataset, request, training
         fed, lead = request.fed(emulator, dataset.schema), samples_per_step(emulator.schema, dataset.schema)
         self.data = dataset.pick(fed.variables, fed.forcings).thinned(lead)
-        check_squarable(self.data.schema.variables, self.data.states)
+        check_squarable(self.data)
         self.standard = emulator.standardise(self.data)
         self.dataset_rows = dataset.thinning_order(lead)
         self.rows_after = self.data.rows_after()

@@ -36,8 +36,7 @@ def _unthinned(data: Trajectories, plan: Plan) -> Trajectories:
 
 
 def _check_columns(data: Trajectories) -> None:
-    check_squarable(data.schema.variables, data.states)
-    check_squarable(data.schema.forcings, data.forcing)
+    check_squarable(data)
     for name, extent in zip(data.schema.variables, np.ptp(by_column(data.states), axis=1), strict=True):
         if extent == 0:
             raise InputError(
