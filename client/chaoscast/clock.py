@@ -1,6 +1,8 @@
 """A model's time step, and whether a history keeps to it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from chaoscast.frames import Floats, Times, numbers
 ROWS_TO_TELL = 50
 """How many rows show a history's step. Even a model that reads one must not be fed a series at another step."""
 
-_JITTER = 0.25  # of a step: time stamps are often rounded
+JITTER = 0.25  # of a step: time stamps are often rounded
 _DRIFT = 1e-3
 _SECONDS = {"seconds": 1, "days": 86_400}
 _MEAN_SECONDS = _SECONDS | {"months": 2_629_746, "years": 31_556_952}
@@ -49,6 +51,12 @@ class Clock:
         """As the service reads them: daily and slower records go by the local clock, through summer time."""
         return times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) and self.unit != "seconds" else times
 
+    def at(self, moment: Any) -> "Times | None":
+        """One time as an index, if it is of the model's kind."""
+        with suppress(TypeError, ValueError):
+            return self.as_read(pd.DatetimeIndex([moment])) if self.unit else pd.Index([float(moment)])
+        return None
+
     def steps(self, times: Times, present: Times) -> Floats:
         """How many steps each of `times` lies after the last of `present`."""
         return (self._count(self.as_read(times), present) - self._count(present[-1:], present)) / self.dt
@@ -60,7 +68,7 @@ class Clock:
             return 1
         if not np.isfinite(gaps[-1]):
             raise Refused("history: one of the last two rows has no time.")
-        even = np.abs(gaps - 1) < _JITTER
+        even = np.abs(gaps - 1) < JITTER
         usual = np.nanmedian(gaps)
         if usual <= 0 and len(np.unique(times)) == len(times) and not times.is_monotonic_increasing:
             raise Refused("history: the rows must be in the order of time, ending at the present.")
@@ -68,9 +76,9 @@ class Clock:
         if self.unit and len(finer := np.flatnonzero((gaps == 0) & (times[1:] != times[:-1]))):
             days = (times[finer[-1] + 1] - times[finer[-1]]) / pd.Timedelta(days=1)
             raise self.refusal(0, f"{days:.6g} days")
-        if not even[-1] and abs(usual - 1) >= _JITTER:
+        if not even[-1] and abs(usual - 1) >= JITTER:
             raise self.refusal(usual)
-        if gaps[-1] < 1 - _JITTER:
+        if gaps[-1] < 1 - JITTER:
             raise Refused(f"history: the last row, at {times[-1]}, is not a step after the one before it.")
         last = gaps[np.flatnonzero(~even).max(initial=-1) + 1 :]
         if len(last) and abs(last.mean() - 1) > _DRIFT + 2 * np.ptp(last) / len(last):

@@ -51,6 +51,7 @@ class Dataset:
         self.samples: int = info["samples"]
         self.fragments: int = info["fragments"]
         self.notes: list[str] = info["notes"]
+        self.has_counted_times: bool = info["source"].get("counted_times", False)
 
     @classmethod
     def fetch(cls, session: Session, id: str) -> Self:

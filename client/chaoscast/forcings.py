@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from chaoscast.alignment import comparable, timed
+from chaoscast.clock import JITTER, Clock
 from chaoscast.datasets import Dataset
 from chaoscast.errors import Refused
-from chaoscast.frames import Floats, column_names, first_few, index_times, numbers, unit_of
+from chaoscast.frames import Floats, Times, column_names, first_few, index_times, numbers, unit_of
 from chaoscast.histories import History, Needs
 from chaoscast.transport import Record
 from chaoscast.uploads import as_frame, is_xarray, stated_units
@@ -51,8 +52,11 @@ def _choices(needs: Needs) -> str:
     return f"The model takes {{{first_few([f'{name!r}: …' for name in needs.forcings])}}}."
 
 
-def joined(forcing: Mapping[str, Any], history: History, steps: int, needs: Needs) -> Record:
-    """The `forcing` of a request, whose lists cover the rows that are sent and then the steps."""
+def joined(forcing: Mapping[str, Any], history: History, present: "Times | None", steps: int, needs: Needs) -> Record:
+    """The `forcing` of a request, whose lists cover the rows that are sent and then the steps.
+
+    `present` ends with the time of the history's last row, if that is known.
+    """
     body = {}
     for name, value in forcing.items():
         past = history.forcing.get(name)
@@ -60,16 +64,16 @@ def joined(forcing: Mapping[str, Any], history: History, steps: int, needs: Need
             ramp = value if isinstance(value, Mapping) else {"ramp": [value, value]}
             body[name] = value if past is None else {"past": past[:-1], **ramp}
         else:
-            body[name] = _listed(name, value, history, steps, needs)
+            body[name] = _listed(name, value, history, present, steps, needs)
     return body
 
 
-def _listed(name: str, value: Any, history: History, steps: int, needs: Needs) -> Floats:
+def _listed(name: str, value: Any, history: History, present: "Times | None", steps: int, needs: Needs) -> Floats:
     past, rows = history.forcing.get(name), len(history.states)
     values = numbers(value, f"forcing {name!r}")
     if values.ndim != 1:
         raise Refused(f"forcing: {name!r} must be one series, not of the shape {values.shape}.")
-    if (positions := _positions(value, history, needs)) is not None:
+    if (positions := _positions(name, value, present, needs.clock)) is not None:
         values = _at_steps(name, values, positions, range(1 - rows if past is None else 1, steps + 1))
         return values if past is None else np.concatenate([past, values])
     if len(values) == history.given_rows + steps:
@@ -83,20 +87,24 @@ def _listed(name: str, value: Any, history: History, steps: int, needs: Needs) -
     )
 
 
-def _positions(value: Any, history: History, needs: Needs) -> Floats | None:
-    """How many steps after the present each value lies, if both it and the history have times."""
+def _positions(name: str, value: Any, present: "Times | None", clock: Clock) -> Floats | None:
+    """How many steps after the present each value lies, if both have times. Values to be counted must be even."""
     frame = as_frame(value)
-    if frame is None or history.times is None or (times := index_times(frame)) is None:
+    if frame is None or frame.empty or (times := index_times(frame)) is None:
         return None
-    times = comparable(times, history.times, needs.clock.step_seconds)
-    return needs.clock.steps(times, history.times) if needs.clock.reads(times) else None
+    if present is not None:
+        times = comparable(times, present, clock.step_seconds)
+        return clock.steps(times, present) if clock.reads(times) else None
+    if clock.reads(times) and not (np.abs(np.diff(clock.steps(times, clock.as_read(times))) - 1) <= JITTER).all():
+        raise Refused(f"forcing: the times of {name!r} are not all one step apart, which is {clock.describe()}.")
+    return None
 
 
 def _at_steps(name: str, values: Floats, positions: Floats, wanted: range) -> Floats:
     """A forcing that has times is lined up with the history by them."""
     nearest = np.rint(positions)
     series = pd.Series(values, nearest)[(nearest >= wanted.start) & (nearest < wanted.stop)].dropna()
-    if not series.index.is_unique or (np.abs(positions - nearest) > 0.25).any():
+    if not series.index.is_unique or (np.abs(positions - nearest) > JITTER).any():
         raise Refused(f"forcing: the times of {name!r} are not one step of the model apart, in line with the history.")
     if len(series) < len(wanted):
         missing = next(step for step in wanted if step not in series.index)

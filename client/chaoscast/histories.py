@@ -77,6 +77,8 @@ class History:
     times: "Times | None" = None
     forcing: Mapping[str, Floats] = field(default_factory=dict)
     """The forcings that were recorded with it."""
+    counted_times: bool = False
+    """Whether its times only count the rows of a file, so that nothing can be lined up by them."""
 
     @property
     def present(self) -> Any:

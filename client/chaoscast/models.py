@@ -9,6 +9,7 @@ import pandas as pd
 
 from chaoscast.clock import Clock
 from chaoscast.datasets import Dataset, Source
+from chaoscast.errors import Refused
 from chaoscast.forcings import Forcing
 from chaoscast.forecasts import TABLES, Forecast, announce
 from chaoscast.frames import first_few
@@ -123,6 +124,8 @@ class Model:
         stride: int | None = None,
         quantiles: Sequence[float] | None = None,
     ) -> Job[Rollout]:
+        if not isinstance(forcing, Mapping | None):
+            raise Refused("forcing: a continued rollout takes each under its name, as a number, a ramp or a list.")
         before = rollout.info["source"]
         stride = before.get("stride") if stride is None else stride
         quantiles = before.get("quantiles") if quantiles is None else list(quantiles) or None

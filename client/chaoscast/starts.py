@@ -35,13 +35,13 @@ class StartOptions(TypedDict, total=False):
     every: int
     """Take one row in this many, for a model that was trained with such a `lead`."""
     read: ReadOptions
-    """How to read a file. How it spells numbers and times holds for a file of forcings too."""
+    """How to read the history's file."""
 
 
 def start(session: Session, needs: Needs, source: Source, steps: int, options: StartOptions) -> tuple[History, Record]:
     """The history, and the `history`, `forcing` and `time` of a request."""
     steps = _whole(steps, "steps")
-    forcing = forcings.by_name(scenarios.loaded(session, needs, options.get("forcing"), options.get("read", {})), needs)
+    forcing = forcings.by_name(scenarios.loaded(session, needs, options.get("forcing")), needs)
     ahead = steps if set(needs.forcings) - set(forcing) else 0
     history, future = _read(session, needs, source, options, forcing, ahead)
     if future is not None and not future.empty:
@@ -54,10 +54,14 @@ def start(session: Session, needs: Needs, source: Source, steps: int, options: S
     time = options.get("time")
     if time is not None and history.present is not None:
         raise Refused(f"time: the history has its own times, and ends at {history.present}.")
+    scenarios.check_zone(options.get("forcing"), history)
+    present = None if history.counted_times else history.times
+    if time is not None:
+        present = needs.clock.at(_moment(time))
     return history, given(
         history=history.states,
         variables=history.sites,
-        forcing=forcings.joined(forcing, history, steps, needs),
+        forcing=forcings.joined(forcing, history, present, steps, needs),
         time=_moment(history.present if time is None else time),
     )
 
@@ -74,9 +78,8 @@ def start_many(
     """As `start`, for a batch."""
     if isinstance(sources, str | os.PathLike | Dataset | pd.DataFrame | Mapping):
         raise Refused("histories: give a list of them. For one, use forecast.")
-    sources, drives = list(sources), scenarios.loaded(session, needs, forcing, {})
-    if not isinstance(drives, Sequence):
-        drives = [drives] * len(sources)
+    sources, common = list(sources), scenarios.loaded(session, needs, forcing)
+    drives = common if isinstance(common, Sequence) and not isinstance(common, str) else [common] * len(sources)
     moments: list[Any] = [None] * len(sources) if times is None else list(times)
     if not len(sources) == len(drives) == len(moments):
         raise Refused(f"forcing, times: give one for each of the {len(sources)} histories.")
@@ -84,6 +87,8 @@ def start_many(
         start(session, needs, source, steps, cast(StartOptions, given(forcing=drive, time=time, every=every)))
         for source, drive, time in zip(sources, drives, moments, strict=True)
     ]
+    for history, _ in starts:
+        scenarios.check_zone(forcing, history)
     sites = {tuple(body.get("variables", ())) for _, body in starts}
     if len(sites) != 1:
         raise Refused("histories: give at least one, and the same sites in the same order in each.")
@@ -102,7 +107,7 @@ def _read(
     row, every = _whole(options.get("row", -1), "row"), _whole(options.get("every", 1), "every")
     if every < 1:
         raise Refused("every: it must be at least 1.")
-    frame = as_frame(source)
+    frame, counted = as_frame(source), False
     if frame is None and not (isinstance(source, Dataset | str | os.PathLike) or is_xarray(source)):
         array = np.atleast_1d(numbers(source, "history"))
         if not needs.is_whole_array(array):
@@ -115,11 +120,12 @@ def _read(
     else:
         with _stored(session, needs, source, options, supplied) as dataset:
             rows = _stop(row, dataset.samples)
+            counted = dataset.has_counted_times and dataset is not source  # a stored one's times can be downloaded
             frame, stop = _around(dataset, needs, rows, every, ahead)
     if every > 1:
         frame, stop = _thinned(frame, needs, (stop - 1) % every, every), (stop - 1) // every + 1
     history = histories.from_frame(frame.iloc[:stop], needs)
-    return replace(history, given_rows=(rows - 1) // every + 1), frame.iloc[stop : stop + ahead]
+    return replace(history, given_rows=(rows - 1) // every + 1, counted_times=counted), frame.iloc[stop : stop + ahead]
 
 
 def _thinned(frame: pd.DataFrame, needs: Needs, first: int, every: int) -> pd.DataFrame:

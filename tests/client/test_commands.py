@@ -35,6 +35,8 @@ def test_the_forcing_may_come_from_a_file_of_its_own(run, tank_model, tank):
         assert run(command, *arguments, "-o", "out.csv").status == 0
         np.testing.assert_allclose(pd.read_csv("out.csv")["level"], tank["level"].iloc[280:290], atol=1e-6)
     assert run("forecast", *arguments, "--forcing", "rain=1").status == 2
+    earlier = run("rollout", *arguments, "--json").json["id"]
+    assert "under its name" in run("rollout", tank_model.ref, earlier, "--continue", *arguments[2:]).err
 
 
 def test_warnings_are_printed_and_strict_makes_them_count(run, tank_model):

@@ -207,21 +207,56 @@ def test_a_forcing_may_be_a_file_or_a_dataset(client, tank_model, tank, tmp_path
     assert not {"dated", "timeless"} & {Path(dataset.name).stem for dataset in client.datasets()}
 
 
-def test_a_file_of_forcings_without_times_is_not_lined_up_from_zero(client, tank, name, tmp_path):
+def test_files_without_times_are_not_lined_up_from_zero(client, tank, name, tmp_path):
     record = tank.set_axis(pd.Index(np.arange(len(tank)) + 5.0, name="time"))
     model = client.train(name, record, forcings="rain", candidates=[{"family": "linear", "delays": 2, "ridge": 1e-12}])
     record[["rain"]].to_csv(tmp_path / "timed.csv")
     forecast = model.forecast(record.iloc[:50], 10, forcing=tmp_path / "timed.csv")
     np.testing.assert_allclose(forecast.states[:, 0], record["level"].iloc[50:60], atol=1e-6)
     record[["rain"]].to_csv(tmp_path / "timeless.csv", index=False)
-    with pytest.raises(Refused, match="needs 10 values"):
-        model.forecast(record.iloc[:50], 10, forcing=tmp_path / "timeless.csv")
+    record.iloc[:50].to_csv(tmp_path / "past.csv", index=False)
+    for history, forcing in (
+        (record.iloc[:50], tmp_path / "timeless.csv"),
+        (record.iloc[:50], client.upload(tmp_path / "timeless.csv")),
+        (tmp_path / "past.csv", tmp_path / "timed.csv"),
+        (tmp_path / "past.csv", record),
+    ):
+        with pytest.raises(Refused, match="needs 10 values"):
+            model.forecast(history, 10, forcing=forcing)
+    forecast = model.forecast(tmp_path / "past.csv", 10, forcing=record.iloc[50:60])
+    np.testing.assert_allclose(forecast.states[:, 0], record["level"].iloc[50:60], atol=1e-6)
+
+
+def test_the_times_of_a_forcing_count_beside_a_history_that_has_none(tank_model, tank):
+    past = tank.iloc[:280].reset_index(drop=True)
+    forecast = tank_model.forecast(past, 5, forcing=tank, time=tank.index[279])
+    np.testing.assert_allclose(forecast.states[:, 0], tank["level"].iloc[280:285], atol=1e-6)
+    with pytest.raises(Refused, match="no value for step 1,"):
+        tank_model.forecast(past, 5, forcing=tank.iloc[290:295], time=tank.index[279])
+    for uneven in tank.iloc[280:286].drop(tank.index[282]), tank.iloc[280:290:2]:
+        with pytest.raises(Refused, match="not all one step apart"):
+            tank_model.forecast(past, 5, forcing=uneven)
+
+
+def test_a_file_of_forcings_is_not_shifted_by_a_time_zone(client, tank, name, tmp_path):
+    record = tank.set_axis(pd.date_range("2024-03-25", periods=len(tank), freq="h", tz="Europe/Berlin"))
+    model = client.train(name, record, forcings="rain", candidates=[{"family": "linear", "delays": 2, "ridge": 1e-12}])
+    record.iloc[:200].to_csv(past := tmp_path / "past.csv")
+    record[["rain"]].to_csv(scenario := tmp_path / "scenario.csv")
+    for history in past, record.iloc[:200].tz_convert("UTC"):
+        forecast = model.forecast(history, 3, forcing=scenario)
+        np.testing.assert_allclose(forecast.states[:, 0], record["level"].iloc[200:203], atol=1e-6)
+    with pytest.raises(Refused, match="time zone"):
+        model.forecast(record.iloc[:200], 3, forcing=scenario)
+    with pytest.raises(Refused, match="time zone"):
+        model.forecast_many([record.iloc[:200]], 3, forcing=scenario)
 
 
 @pytest.mark.parametrize(
     ("text", "error", "cause"),
     [
         ("rain\n1\n2\nNaN\n3\n", Refused, "has a gap"),
+        ("rain,sun\n,1\n1,1\n2,1\n3,1\n", Refused, "has a gap"),
         ("month,rain\n2013-06,1\n2013-07,2\n2013-08,3\n", Refused, "no value for step 1,"),
         ("sun\n1\n2\n3\n", JobFailed, "forcing: .* no column 'rain'"),
     ],

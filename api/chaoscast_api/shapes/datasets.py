@@ -39,7 +39,10 @@ class DatasetView(Columns):
     fragments: int
     notes: tuple[str, ...]
     source: dict[str, Any]
-    """How it was made: its `kind` is `upload`, `simulation` or `rollout`."""
+    """How it was made: its `kind` is `upload`, `simulation` or `rollout`.
+
+    An upload whose file has no times has `counted_times`.
+    """
     created_at: datetime
 
     @classmethod

@@ -111,8 +111,6 @@ def rollout(
         raise typer.BadParameter("--output and --strict need the result, so they cannot go with --no-wait.")
     if go_on and (row != -1 or given(every=every, time=time, read=read, members=members, seed=seed)):
         raise typer.BadParameter("With --continue, the start, the members and the seed are the earlier rollout's.")
-    if go_on and scenario:
-        raise typer.BadParameter("With --continue, give each forcing with --forcing.")
     client = connect(context)
     options = _options(client, forcing, scenario, quantiles, members=members, seed=seed, stride=stride)
     model = client.model(ref)

@@ -25,6 +25,8 @@ class Trajectories:
     start_times: Floats
     """The time of each fragment's first row, in the unit of `schema.dt`."""
     notes: tuple[str, ...] = ()
+    counted_times: bool = False
+    """Whether these were just read from a file that has no times, so that its rows were counted from 0."""
 
     @classmethod
     def of(cls, states: ArrayLike, forcing: ArrayLike | None = None, **schema: Any) -> Self:

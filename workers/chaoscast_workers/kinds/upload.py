@@ -13,4 +13,6 @@ def run(attempt: Attempt) -> None:
     data = read(path, work.filename, work.options, registry.settings.limits.dataset_bytes)
     attempt.progress()(0.8)
     source = work.options.model_dump(mode="json", exclude_defaults=True)
+    if data.counted_times:
+        source["counted_times"] = True
     attempt.succeed_with_dataset(data, name=work.filename, source=source)

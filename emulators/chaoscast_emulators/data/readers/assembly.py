@@ -67,7 +67,7 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
     )
     rows = kept if clock.order is None else clock.order[kept]
     states, forcing = _gathered(roles.variables, rows), _gathered(roles.forcings, rows)
-    return Trajectories(schema, states, forcing, bounds, clock.times[kept[opens]], tuple(notes))
+    return Trajectories(schema, states, forcing, bounds, clock.times[kept[opens]], tuple(notes), not roles.time)
 
 
 def _units(used: list[Column], undated: list[Column]) -> dict[str, str]:
