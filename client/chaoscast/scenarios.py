@@ -22,7 +22,9 @@ def loaded(session: Session, needs: Needs, forcing: Any) -> Any:
     try:
         dataset = start_upload(session, forcing, None, {"variables": needs.forcings}).see_through()
     except JobFailed as failure:
-        raise JobFailed(f"forcing: {failure} To read it with options, upload it and give the dataset.") from None
+        raise JobFailed(
+            f"forcing: {failure} A file that needs options is uploaded first, and given as a dataset."
+        ) from None
     try:
         return _frame(dataset, needs)
     finally:
