@@ -32,7 +32,9 @@ class Skill(Strict):
     """The median number of steps before the error passes 0.4."""
     one_step_rmse: float
     early_rmse: float
-    """The error over the first four of the data's time scales: 12 to 200 steps."""
+    """The error over the first `early_steps`."""
+    early_steps: int = EARLY
+    """Four of the data's time scales: 12 to 200 steps."""
     driven_rmse: float | None = None
     """The error over all steps, for data with a forcing."""
 
@@ -48,8 +50,9 @@ def criterion(skills: Sequence[Skill]) -> Criterion:
     if any(skill.driven_rmse and skill.driven_rmse < min(VALID, 10 * skill.early_rmse) for skill in skills):
         return "driven_rmse"  # errors stop growing: the forcing steers the system, and chaos does not
     leader = max(skills, key=lambda skill: (skill.score, -skill.early_rmse), default=None)
-    if leader and leader.early_rmse > VALID:
-        return "early_rmse"  # even the best score was earned in the first few steps, and then lost
+    # The error alone may be that of a few forecasts that blew up, so the typical one must be lost too.
+    if leader and leader.early_rmse > VALID and leader.valid_steps < leader.early_steps:
+        return "early_rmse"  # even the best score was earned in the first few steps
     return "score"
 
 
@@ -73,6 +76,7 @@ class Errors:
             valid_steps=float(np.median((worst <= VALID).sum(axis=1))),
             one_step_rmse=self._rmse(1),
             early_rmse=self._rmse(self.early),
+            early_steps=self.early,
             driven_rmse=self._rmse(_HORIZON) if self.driven else None,
         )
 

@@ -9,6 +9,7 @@ def winner(*rows, rule="skill"):
     cards = [Scorecard.failed(Trial(index=99, spec={"family": "linear"}, seed=0), "It crashed.")]
     for index, row in enumerate(rows):
         skill = {"score": 1, "valid_steps": 100, "one_step_rmse": 1e-3, "early_rmse": 1e-2, "driven_rmse": None}
+        skill["early_steps"] = 50
         long_run = {"steps": 1000, "verdict": "sound", "density_rmse": None, "repeats_points": None}
         skill, long_run = ({key: row.get(key, usual) for key, usual in part.items()} for part in (skill, long_run))
         trial = Trial(index=index, spec={"family": "linear"}, seed=0)
@@ -27,8 +28,11 @@ def winner(*rows, rule="skill"):
         ({"score": 0.954, "parameters": 38}, {"score": 0.952, "parameters": 28}),
         ({"valid_steps": 0, "early_rmse": 1.2}, {"valid_steps": 0, "early_rmse": 0.8, "verdict": "wrong_climate"}),
         ({"score": 0.06, "valid_steps": 20, "early_rmse": 1.4}, {"score": 0.03, "valid_steps": 10, "early_rmse": 0.7}),
-        ({"score": 0.026, "early_rmse": 1.12}, {"score": 0.019, "early_rmse": 0.398}),
-        ({"score": 0, "early_rmse": 0.3}, {"score": 2, "early_rmse": 0.35}),
+        ({"score": 0.026, "valid_steps": 6, "early_rmse": 1.12}, {"score": 0.019, "early_rmse": 0.398}),
+        (
+            {"score": 0.06, "valid_steps": 34, "early_rmse": 0.44},
+            {"score": 0.17, "valid_steps": 60, "early_rmse": 0.56},
+        ),
         ({"score": 2, "early_rmse": 0.1, "driven_rmse": 0.5}, {"early_rmse": 0.1, "driven_rmse": 0.2}),
     ],
 )
@@ -38,7 +42,7 @@ def test_the_default_rule(loser, better):
 
 def test_climate_counts_while_some_candidate_stays_valid():
     rows = [
-        {"score": 1, "early_rmse": 0.41, "verdict": "diverged"},
+        {"score": 1, "valid_steps": 40, "early_rmse": 0.41, "verdict": "diverged"},
         {"score": 0.98, "early_rmse": 0.2},
         {"score": 0.1, "early_rmse": 0.19, "verdict": "wrong_climate"},
     ]
