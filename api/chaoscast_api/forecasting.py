@@ -12,10 +12,10 @@ from starlette.responses import Response
 from chaoscast_api import encoding
 from chaoscast_api.lanes import Computation
 from chaoscast_api.service import Service
-from chaoscast_emulators import figures
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.forecast import Forecast, forecast, forecast_batch
 from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest
+from chaoscast_emulators.reports import figures
 from chaoscast_registry.models import Resolved
 
 Result = TypeVar("Result")

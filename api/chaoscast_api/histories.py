@@ -10,8 +10,8 @@ from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
 from chaoscast_emulators.data.forcing import Forcing, Ramp
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.evaluation.matching import matched_schema, samples_per_step
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.reports.matching import matched_schema, samples_per_step
 from chaoscast_registry import Registry
 from chaoscast_registry.arrays import StoredTrajectories
 

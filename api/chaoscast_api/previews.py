@@ -2,7 +2,7 @@
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.figures import PREVIEW_ROWS
+from chaoscast_emulators.reports.figures import PREVIEW_ROWS
 from chaoscast_registry.arrays import StoredTrajectories
 
 _MOST_VALUES = 5_000_000

@@ -6,12 +6,12 @@ from typing import Any
 
 from benchmarks.growth.cost import Cost, measured
 from chaoscast_emulators import Artifact, Emulator, Trajectories, train
-from chaoscast_emulators.evaluation.report import make_report
-from chaoscast_emulators.evaluation.request import ReportRequest
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
 from chaoscast_emulators.forecasting.rollout import Rollout
+from chaoscast_emulators.reports.report import make_report
+from chaoscast_emulators.reports.request import ReportRequest
 from chaoscast_emulators.systems import Simulation, simulate
 
 Costs = Iterator[tuple[str, Cost]]

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from benchmarks.speed.race import Row
-from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.cnn import CnnSpec
 from chaoscast_emulators.families.mlp import MlpSpec
 from chaoscast_emulators.families.spec import Spec
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.systems import Simulation, simulate
+from chaoscast_emulators.transforms.scaling import Scaling
 
 _BATCH, _EPOCHS, _PATIENCE = 32, 100, 4
 _RATES = {"lorenz63": 3e-5, "lorenz96": 3e-3}

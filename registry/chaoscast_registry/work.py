@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.data.readers import ReadOptions
-from chaoscast_emulators.evaluation.request import ReportRequest
 from chaoscast_emulators.forecasting.request import RolloutRequest
+from chaoscast_emulators.reports.request import ReportRequest
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.systems import Simulation
 from chaoscast_registry.idempotency import Idempotency

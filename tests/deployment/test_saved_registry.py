@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from chaoscast_emulators.artifact import Artifact
-from chaoscast_emulators.evaluation.report import Report
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
 from chaoscast_emulators.forecasting.rollout import Rollout
+from chaoscast_emulators.reports.report import Report
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Summary
 from tests.deployment.save_registry import SAVED

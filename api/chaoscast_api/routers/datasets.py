@@ -14,10 +14,10 @@ from chaoscast_api.shapes.common import Listing, PagingQuery, PictureQuery
 from chaoscast_api.shapes.datasets import DatasetView, Download, Preview, RowRange, Rows, Upload
 from chaoscast_api.strays import repeated_fields
 from chaoscast_api.submitting import Submitting
-from chaoscast_emulators import figures
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data import writers
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
+from chaoscast_emulators.reports import figures
 from chaoscast_registry.arrays import StoredTrajectories
 from chaoscast_registry.datasets import Dataset
 from chaoscast_registry.jobs import Job

@@ -15,8 +15,8 @@ from chaoscast_api.lanes import Computation
 from chaoscast_api.service import service_of
 from chaoscast_api.shapes.common import Ref
 from chaoscast_api.shapes.forecasts import BatchView, ForecastBody, ForecastView
-from chaoscast_emulators import figures
 from chaoscast_emulators.forecasting.request import BatchRequest
+from chaoscast_emulators.reports import figures
 
 router = APIRouter(prefix="/v1/models/{ref}", tags=["forecasts"], route_class=DirectRoute)
 

@@ -10,8 +10,8 @@ from chaoscast_api.previews import beginning
 from chaoscast_api.service import Service, Serving
 from chaoscast_api.shapes.common import IdempotencyKey, Listing, Name, PagingQuery, PictureQuery, Ref
 from chaoscast_api.shapes.models import Aliases, AliasTarget, ModelBrief, ModelFile, VersionBrief, VersionView
-from chaoscast_emulators import figures
 from chaoscast_emulators.base import InputError
+from chaoscast_emulators.reports import figures
 from chaoscast_registry import exchange
 from chaoscast_registry.aliases import AliasMove
 from chaoscast_registry.names import check_name, version_number

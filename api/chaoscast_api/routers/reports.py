@@ -11,9 +11,9 @@ from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import Listing, PictureQuery, Ref
 from chaoscast_api.shapes.reports import ReportBody, ReportBrief, ReportFilter, ReportFormat, ReportView
 from chaoscast_api.submitting import Submitting
-from chaoscast_emulators import figures
 from chaoscast_emulators.data.schema import listing
-from chaoscast_emulators.evaluation.report import Report
+from chaoscast_emulators.reports import figures
+from chaoscast_emulators.reports.report import Report
 from chaoscast_registry.errors import NotFound
 from chaoscast_registry.jobs import Job
 from chaoscast_registry.names import version_number

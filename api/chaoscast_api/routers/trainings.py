@@ -14,9 +14,9 @@ from chaoscast_api.submitting import Submitting
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.metrics.skill import criterion
 from chaoscast_emulators.selection.plan import Trial
 from chaoscast_emulators.selection.scorecard import Scorecard, Summary
-from chaoscast_emulators.training.closed_loop import criterion
 from chaoscast_registry.errors import NotFound
 from chaoscast_registry.jobs import Job
 from chaoscast_registry.limits import Limits

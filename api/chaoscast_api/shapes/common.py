@@ -6,7 +6,7 @@ from fastapi import Header, Path, Query
 from pydantic import BaseModel, Field
 
 from chaoscast_emulators.base import Strict
-from chaoscast_emulators.figures import Format
+from chaoscast_emulators.reports.figures import Format
 
 Item = TypeVar("Item")
 

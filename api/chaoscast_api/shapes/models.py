@@ -11,9 +11,9 @@ from chaoscast_api.shapes.datasets import Columns
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.metrics.skill import Criterion, Skill
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Scorecard
-from chaoscast_emulators.training.closed_loop import Criterion, Skill
 from chaoscast_registry.aliases import AliasMove
 from chaoscast_registry.models import Version, VersionDetail
 from chaoscast_registry.names import NAME_PATTERN

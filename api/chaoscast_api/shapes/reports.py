@@ -7,8 +7,8 @@ from pydantic import ConfigDict
 
 from chaoscast_api.shapes.common import Answer, Paging
 from chaoscast_emulators.base import Strict
-from chaoscast_emulators.evaluation.findings import Findings
-from chaoscast_emulators.evaluation.request import ReportRequest
+from chaoscast_emulators.reports.findings import Findings
+from chaoscast_emulators.reports.request import ReportRequest
 from chaoscast_registry.reports import StoredReport
 
 

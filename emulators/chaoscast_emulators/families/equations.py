@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from chaoscast_emulators.base import Floats, NamedArrays
-from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import SEASON
 from chaoscast_emulators.kernels.monomials import Monomials, Term
+from chaoscast_emulators.transforms.scaling import Scaling
 
 if TYPE_CHECKING:
     from chaoscast_emulators.families.polynomial import PolynomialSpec

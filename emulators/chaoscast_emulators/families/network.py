@@ -14,7 +14,7 @@ from chaoscast_emulators.base import Floats, InputError, Integers, NamedArrays
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.stepper import Stepper
-from chaoscast_emulators.training.closed_loop import Validation
+from chaoscast_emulators.metrics.skill import Validation
 from chaoscast_emulators.training.examples import Examples, Recipe
 from chaoscast_emulators.training.holdout import last_share, spread_blocks
 from chaoscast_emulators.training.network import Activation, Network, Singles, input_columns
@@ -170,7 +170,7 @@ class NetworkSpec(WindowedSpec):
     def _trained(
         self, recipe: Recipe, windows: Windows, fitted: Integers, held_out: Integers, task: Task, effort: float
     ) -> Network:
-        from chaoscast_emulators.training.descent import Descent, Trainee, descend
+        from chaoscast_emulators.training.adam import AdamSettings, Trainee, descend
         from chaoscast_emulators.training.refit import refitted
 
         hidden, activation, taps = self.architecture
@@ -181,7 +181,7 @@ class NetworkSpec(WindowedSpec):
         updates = math.ceil(effort * self._length(epoch, trainee.size * batch_size * examples.sites))
         rate = self.learning_rate or (0.01 if self.delays == 1 else 0.003) * min(1, 128 / max(hidden))
         look = epoch if self.patience else math.ceil(updates / _LOOKS)
-        descent = Descent(updates, batch_size, rate, self.schedule == "cosine", look, self.patience)
+        descent = AdamSettings(updates, batch_size, rate, self.schedule == "cosine", look, self.patience)
         network = descend(trainee, fitted, held_out, descent, task)
         if self.refit is False or (self.refit is None and taps * hidden[-1] > _MOST_UNASKED_REFIT_TERMS):
             return network

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from chaoscast_emulators.base import InputError, Integers, NamedArrays
-from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.equations import MOST_READABLE, write_equations
 from chaoscast_emulators.families.spec import WindowedSpec, expect
@@ -16,6 +15,7 @@ from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
 from chaoscast_emulators.training.least_squares import check_terms
 from chaoscast_emulators.training.noise import MEMORY
 from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.transforms.scaling import Scaling
 
 if TYPE_CHECKING:
     from chaoscast_emulators.kernels.dynamics import Dynamics, Filter
@@ -107,7 +107,7 @@ class PolynomialSpec(WindowedSpec):
     def _fit_filters(self, task: Task, blank: "Dynamics") -> list["Filter"]:
         from chaoscast_emulators.training.fitting import Fitting
         from chaoscast_emulators.training.hidden_states import fit_hidden
-        from chaoscast_emulators.training.horizon import fit_horizon
+        from chaoscast_emulators.training.multistep import fit_horizon
         from chaoscast_emulators.training.observed_states import fit_observed
 
         fitting = Fitting(task, self.substeps)

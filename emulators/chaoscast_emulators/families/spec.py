@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike
 from pydantic import Field
 
 from chaoscast_emulators.base import InputError, Integers, NamedArrays, Strict
-from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.transforms.scaling import Scaling
 
 
 class Spec(Strict):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.data.scaling import LARGEST
 from chaoscast_emulators.forecasting import alerts
 from chaoscast_emulators.forecasting.alerts import Alert
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.outset import Outset
-from chaoscast_emulators.forecasting.support import ForcingRange
-from chaoscast_emulators.forecasting.trust import Trust
+from chaoscast_emulators.forecasting.initial_condition import InitialCondition
+from chaoscast_emulators.transforms.scaling import LARGEST
+from chaoscast_emulators.uncertainty.out_of_distribution import ForcingRange
+from chaoscast_emulators.uncertainty.trust import Trust
 
 _BLOWN_UP = 1e3  # times the data's spread, or the history's own distance from the data if that is more
 _BLOWN_UP_TREND = 1e9  # the steepest trend stays within this through the longest rollout
@@ -33,22 +33,22 @@ def blank_diverged(states: Floats, bounds: Floats) -> Integers:
     return counts
 
 
-def forcing_alert(known: ForcingRange, outset: Outset, first: int, stop: int) -> Alert | None:
+def forcing_alert(known: ForcingRange, initial: InitialCondition, first: int, stop: int) -> Alert | None:
     """The first value outside its range, on the steps from `first` up to `stop`. The history's count as step 0."""
     if not known.low.size:
         return None
-    forcing = outset.given_forcing(first, stop)
+    forcing = initial.given_forcing(first, stop)
     outside = known.excludes(forcing)
     if not outside.any():
         return None
     row, column = divmod(int(outside.argmax()), outside.shape[1])
-    name, value = outset.emulator.schema.forcings[column], forcing[row, column]
+    name, value = initial.emulator.schema.forcings[column], forcing[row, column]
     return alerts.out_of_range(max(first + row, 0), name, value, known.low[column], known.high[column])
 
 
-def unfamiliar_alert(outset: Outset, steps: Integers) -> Alert:
+def unfamiliar_alert(initial: InitialCondition, steps: Integers) -> Alert:
     """From the first unfamiliar step of each site, if the model is shared."""
-    site = outset.variables[steps.argmin()] if outset.emulator.spec.shared else None
+    site = initial.variables[steps.argmin()] if initial.emulator.spec.shared else None
     return alerts.unfamiliar(int(steps.min()), site)
 
 

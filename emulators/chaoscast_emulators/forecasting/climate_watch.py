@@ -8,9 +8,9 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.forecasting.alerts import Alert
-from chaoscast_emulators.forecasting.climate import STEADY_FORCING, STILL, WATCHED_SITES, likeness
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.trust import Trust
+from chaoscast_emulators.metrics.climate import STEADY_FORCING, STILL, WATCHED_SITES, likeness
+from chaoscast_emulators.uncertainty.trust import Trust
 
 _FIRST_WINDOWS = 16  # all of these are inspected, and then one in so many
 _LONGEST_SPELL = 64  # windows whose statistics are judged together

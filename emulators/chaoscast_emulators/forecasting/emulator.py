@@ -9,16 +9,16 @@ import numpy as np
 
 from chaoscast_emulators.artifact import Artifact, digest, prefixed
 from chaoscast_emulators.base import Floats, InputError, Integers, NamedArrays, Progress, ignore_progress
-from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import with_season
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.families.spec import Spec, expect
-from chaoscast_emulators.forecasting.trust import Trust
 from chaoscast_emulators.kernels.stepper import SharedStepper, Stepper
 from chaoscast_emulators.kernels.threads import ThreadedStepper
 from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.transforms.scaling import Scaling
+from chaoscast_emulators.uncertainty.trust import Trust
 
 CHECKED_ROWS = 8
 """How many rows of a longer history a forecast first tries the model on."""

@@ -17,10 +17,10 @@ from chaoscast_emulators.forecasting.assessment import (
     unfamiliar_alert,
 )
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.outset import Outset
+from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest, RunRequest
-from chaoscast_emulators.forecasting.spread import Perturbation, quantiles_of
-from chaoscast_emulators.forecasting.surprise import overall, surprise
+from chaoscast_emulators.uncertainty.inflation import overall, surprise
+from chaoscast_emulators.uncertainty.spread import Perturbation, quantiles_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,56 +42,58 @@ class Forecast:
 
 
 def forecast(emulator: Emulator, request: ForecastRequest) -> Forecast:
-    return _run(emulator, request, request.outsets(emulator))[0]
+    return _run(emulator, request, request.initials(emulator))[0]
 
 
 def forecast_batch(emulator: Emulator, request: BatchRequest) -> list[Forecast]:
     """Each is what a request for that history alone would give."""
-    return _run(emulator, request, request.outsets(emulator))
+    return _run(emulator, request, request.initials(emulator))
 
 
-def _run(emulator: Emulator, request: RunRequest, outsets: list[Outset]) -> list[Forecast]:
-    times = [_times(outset, request.steps) for outset in outsets]
-    carry, surprises = _starts(outsets)
-    forcing = np.array([outset.forcing(0, request.steps) for outset in outsets])
-    _, states = emulator.stepper(outsets[0].history.shape[1]).advance(carry, forcing)
+def _run(emulator: Emulator, request: RunRequest, initials: list[InitialCondition]) -> list[Forecast]:
+    times = [_times(initial, request.steps) for initial in initials]
+    carry, surprises = _starts(initials)
+    forcing = np.array([initial.forcing(0, request.steps) for initial in initials])
+    _, states = emulator.stepper(initials[0].history.shape[1]).advance(carry, forcing)
     states = np.ascontiguousarray(states)
-    finite = blank_diverged(states, divergence_bounds(emulator, np.array([outset.history[-1] for outset in outsets])))
+    finite = blank_diverged(
+        states, divergence_bounds(emulator, np.array([initial.history[-1] for initial in initials]))
+    )
     restored = emulator.scaling.restore(states)
-    lower, upper, horizons, warnings = _judge(emulator, outsets, surprises, states, finite)
+    lower, upper, horizons, warnings = _judge(emulator, initials, surprises, states, finite)
     forecasts = []
-    for run, outset in enumerate(outsets):
-        plain = Forecast(outset.variables, restored[run], lower[run], upper[run], horizons[run], (), times[run])
+    for run, initial in enumerate(initials):
+        plain = Forecast(initial.variables, restored[run], lower[run], upper[run], horizons[run], (), times[run])
         if finite[run] < request.steps:
             warnings[run].append(alerts.diverged(int(finite[run]) + 1))
         answer = _warned(plain, warnings[run])
         if request.members and emulator.trust:
-            tier, rng = int(emulator.trust.bands.tier(len(outset.history))), np.random.default_rng(request.seed)
-            latest = np.zeros((request.members, len(outset.variables)))
+            tier, rng = int(emulator.trust.bands.tier(len(initial.history))), np.random.default_rng(request.seed)
+            latest = np.zeros((request.members, len(initial.variables)))
             noise = Perturbation(emulator.trust.spread, tier, surprises[run, None], rng, latest)
-            answer = _with_ensemble(answer, noise, request, outset, carry[run], forcing[run])
+            answer = _with_ensemble(answer, noise, request, initial, carry[run], forcing[run])
         forecasts.append(answer)
     return forecasts
 
 
-def _times(outset: Outset, steps: int) -> list[str] | list[float] | None:
-    if outset.time is None:
+def _times(initial: InitialCondition, steps: int) -> list[str] | list[float] | None:
+    if initial.time is None:
         return None
-    schema, times = outset.emulator.schema, outset.times(np.arange(1, steps + 1))
+    schema, times = initial.emulator.schema, initial.times(np.arange(1, steps + 1))
     return iso_dates(schema, times) if schema.has_dates else [float(time) for time in times]
 
 
-def _starts(outsets: list[Outset]) -> tuple[Floats, Floats]:
+def _starts(initials: list[InitialCondition]) -> tuple[Floats, Floats]:
     """The carry and the surprise of each. Histories of one length are started together."""
-    emulator = outsets[0].emulator
-    stepper = emulator.stepper(len(outsets[0].variables))
+    emulator = initials[0].emulator
+    stepper = emulator.stepper(len(initials[0].variables))
     by_length = defaultdict(list)
-    for run, outset in enumerate(outsets):
-        by_length[len(outset.history)].append(run)
+    for run, initial in enumerate(initials):
+        by_length[len(initial.history)].append(run)
     carries, surprises = [], []
     for rows, runs in by_length.items():
-        histories = np.array([outsets[run].history for run in runs])
-        forcing = np.array([outsets[run].forcing(1 - rows, 1) for run in runs])
+        histories = np.array([initials[run].history for run in runs])
+        forcing = np.array([initials[run].forcing(1 - rows, 1) for run in runs])
         carries.append(stepper.start(histories, forcing))
         surprises.append(surprise(emulator, histories, forcing))
     order = np.argsort([run for runs in by_length.values() for run in runs])
@@ -99,22 +101,22 @@ def _starts(outsets: list[Outset]) -> tuple[Floats, Floats]:
 
 
 def _judge(
-    emulator: Emulator, outsets: list[Outset], surprises: Floats, states: Floats, finite: Integers
+    emulator: Emulator, initials: list[InitialCondition], surprises: Floats, states: Floats, finite: Integers
 ) -> tuple[Floats, Floats, list[int], list[list[Alert]]]:
     """The bands in the data's units, the horizons, and the warnings that rest on calibration."""
     trust, steps = emulator.trust, states.shape[1]
     if trust is None:
-        return np.full_like(states, np.nan), np.full_like(states, np.nan), [0] * len(outsets), [[] for _ in outsets]
-    forced = [forcing_alert(trust.forcing, outset, 1 - emulator.spec.history_needed, steps) for outset in outsets]
-    tiers = trust.bands.tier(np.array([len(outset.history) for outset in outsets]))
-    recent = np.array([outset.history[-trust.support.span :] for outset in outsets])
+        return np.full_like(states, np.nan), np.full_like(states, np.nan), [0] * len(initials), [[] for _ in initials]
+    forced = [forcing_alert(trust.forcing, initial, 1 - emulator.spec.history_needed, steps) for initial in initials]
+    tiers = trust.bands.tier(np.array([len(initial.history) for initial in initials]))
+    recent = np.array([initial.history[-trust.support.span :] for initial in initials])
     found = assess(
         trust, recent, states, tiers, surprises, np.array([alert.step if alert else steps for alert in forced])
     )
     horizons = [min(trust.bands.horizon(*pair), steps) for pair in zip(tiers, overall(surprises), strict=True)]
     warnings = [[alert] if alert else [] for alert in forced]
     for run in np.flatnonzero(found.unfamiliar.min(axis=1) <= finite):
-        warnings[run].append(unfamiliar_alert(outsets[run], found.unfamiliar[run]))
+        warnings[run].append(unfamiliar_alert(initials[run], found.unfamiliar[run]))
     restore = emulator.scaling.restore
     return restore(found.lower), restore(found.upper), horizons, warnings
 
@@ -128,11 +130,16 @@ def _warned(answer: Forecast, warnings: list[Alert]) -> Forecast:
 
 
 def _with_ensemble(
-    answer: Forecast, noise: Perturbation, request: RunRequest, outset: Outset, carry: Floats, forcing: Floats
+    answer: Forecast,
+    noise: Perturbation,
+    request: RunRequest,
+    initial: InitialCondition,
+    carry: Floats,
+    forcing: Floats,
 ) -> Forecast:
-    emulator, (size, width) = outset.emulator, noise.latest.shape
+    emulator, (size, width) = initial.emulator, noise.latest.shape
     *_, members = noise.advance(emulator.stepper(width), np.tile(carry, (size, 1)), np.tile(forcing, (size, 1, 1)), 0)
-    finite = blank_diverged(members, divergence_bounds(emulator, outset.history[-1:]).repeat(size))
+    finite = blank_diverged(members, divergence_bounds(emulator, initial.history[-1:]).repeat(size))
     if finite.min() < request.steps and all(alert.code != "diverged" for alert in answer.warnings):
         answer = _warned(answer, [alerts.diverged(int(finite.min()) + 1, int(finite.argmin()))])
     members = np.ascontiguousarray(emulator.scaling.restore(members))

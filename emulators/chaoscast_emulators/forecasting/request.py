@@ -9,9 +9,9 @@ from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema, mod
 
 from chaoscast_emulators.base import Floats, InputError, Strict
 from chaoscast_emulators.data.forcing import Forcing
+from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.outset import Outset
-from chaoscast_emulators.forecasting.position import Position
+from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 
 _MOST_CARRIED = 20_000_000  # values in the windows of all the members of an ensemble
 _SEQUENCES = (list, tuple, np.ndarray)
@@ -91,12 +91,12 @@ class ForecastRequest(RunRequest):
     time: Moment | None = None
     """Of the last history row: an ISO date if the data had dates, else a number."""
 
-    def outsets(self, emulator: Emulator) -> list[Outset]:
+    def initials(self, emulator: Emulator) -> list[InitialCondition]:
         self._check_ensemble(emulator, self.members, self.history.shape[1])
-        return [Outset.of(emulator, self.history, self.variables, self.forcing, self.time, self.steps)]
+        return [InitialCondition.of(emulator, self.history, self.variables, self.forcing, self.time, self.steps)]
 
     def check(self, emulator: Emulator) -> None:
-        self.outsets(emulator)
+        self.initials(emulator)
 
     def work(self, emulator: Emulator) -> int:
         """About how many multiplications the answer takes."""
@@ -126,20 +126,20 @@ class BatchRequest(RunRequest):
             raise InputError("histories: all must have the same number of columns.")
         return self
 
-    def outsets(self, emulator: Emulator) -> list[Outset]:
+    def initials(self, emulator: Emulator) -> list[InitialCondition]:
         self._check_ensemble(emulator, self.members, self.histories[0].shape[1])
-        outsets = []
+        initials = []
         for index, history in enumerate(self.histories):
             forcing = self.forcing[index] if isinstance(self.forcing, list) else self.forcing
             time = self.times[index] if self.times else None
             try:
-                outsets.append(Outset.of(emulator, history, self.variables, forcing, time, self.steps))
+                initials.append(InitialCondition.of(emulator, history, self.variables, forcing, time, self.steps))
             except InputError as error:
                 raise InputError(f"histories[{index}]: {error}") from None
-        return outsets
+        return initials
 
     def check(self, emulator: Emulator) -> None:
-        self.outsets(emulator)
+        self.initials(emulator)
 
     def work(self, emulator: Emulator) -> int:
         return sum(_work(emulator, history, self.steps * (1 + (self.members or 0))) for history in self.histories)
@@ -159,19 +159,19 @@ class RolloutRequest(RunRequest):
     stride: int = Field(1, ge=1, le=10**9)
     """Store the steps that are multiples of this. The run itself is the same."""
 
-    def outset(self, emulator: Emulator, after: Position | None = None) -> Outset:
+    def initial(self, emulator: Emulator, after: Checkpoint | None = None) -> InitialCondition:
         if after is not None:
-            outset = self._continuation(emulator, after)
+            initial = self._continuation(emulator, after)
         elif self.history is None:
             raise InputError("history: give one, or a rollout to continue.")
         else:
-            outset = Outset.of(emulator, self.history, self.variables, self.forcing, self.time, self.steps)
-        self._check_ensemble(emulator, after.members if after else self.members, len(outset.variables))
-        if (outset.elapsed + self.steps) // self.stride == outset.elapsed // self.stride:
+            initial = InitialCondition.of(emulator, self.history, self.variables, self.forcing, self.time, self.steps)
+        self._check_ensemble(emulator, after.members if after else self.members, len(initial.variables))
+        if (initial.elapsed + self.steps) // self.stride == initial.elapsed // self.stride:
             raise InputError(f"stride: one of {self.stride} would store none of the {self.steps} steps.")
-        return outset
+        return initial
 
-    def _continuation(self, emulator: Emulator, after: Position) -> Outset:
+    def _continuation(self, emulator: Emulator, after: Checkpoint) -> InitialCondition:
         if after.model != emulator.digest:
             raise InputError("A rollout can be continued only with the version of the model that began it.")
         if after.diverged:
@@ -180,10 +180,10 @@ class RolloutRequest(RunRequest):
             raise InputError("history, time, variables: a continued rollout takes them from the one before it.")
         if self.members not in (None, after.members) or self.seed not in (0, after.seed):
             raise InputError("members, seed: a continued rollout keeps those of the one before it.")
-        return Outset.continued(emulator, after, self.forcing, self.steps)
+        return InitialCondition.continued(emulator, after, self.forcing, self.steps)
 
     def check(self, emulator: Emulator, after: bytes | None = None) -> None:
-        self.outset(emulator, Position.of(after) if after else None)
+        self.initial(emulator, Checkpoint.of(after) if after else None)
 
     def work(self, emulator: Emulator, after: bytes | None = None) -> int:
         width, members = self._size(emulator, after)
@@ -197,7 +197,7 @@ class RolloutRequest(RunRequest):
 
     def _size(self, emulator: Emulator, after: bytes | None) -> tuple[int, int]:
         if after:
-            position = Position.of(after)
+            position = Checkpoint.of(after)
             return position.width, position.members or 1
         return len(emulator.schema.variables) if self.history is None else self.history.shape[1], self.members or 1
 

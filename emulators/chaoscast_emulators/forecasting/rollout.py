@@ -11,14 +11,14 @@ from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.forecasting import alerts
 from chaoscast_emulators.forecasting.alerts import Alert
 from chaoscast_emulators.forecasting.assessment import divergence_bounds, forcing_alert, unfamiliar_alert
+from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.climate_watch import ClimateWatch, Notes
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.outset import Outset
-from chaoscast_emulators.forecasting.position import Position
+from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 from chaoscast_emulators.forecasting.request import RolloutRequest
-from chaoscast_emulators.forecasting.spread import Perturbation, quantiles_of
-from chaoscast_emulators.forecasting.surprise import surprise
-from chaoscast_emulators.forecasting.trust import Trust, as_arrays, from_arrays
+from chaoscast_emulators.uncertainty.inflation import surprise
+from chaoscast_emulators.uncertainty.spread import Perturbation, quantiles_of
+from chaoscast_emulators.uncertainty.trust import Trust, as_arrays, from_arrays
 
 _BLOCK_WORK, _BLOCK_VALUES = 10**9, 2**17
 
@@ -65,17 +65,17 @@ class Rollout:
         block_steps: int | None = None,
     ) -> None:
         self._emulator, self._request = emulator, request
-        self._outset = outset = request.outset(emulator, Position.of(after) if after else None)
+        self._initial = initial = request.initial(emulator, Checkpoint.of(after) if after else None)
         saved = resume or after
-        state = Artifact.from_bytes(saved) if saved else _beginning(outset, request)
-        self._position = position = Position.model_validate(state.manifest)
+        state = Artifact.from_bytes(saved) if saved else _beginning(initial, request)
+        self._position = position = Checkpoint.model_validate(state.manifest)
         self._carry, self._moments, self._recent = (state.arrays[name] for name in ("carry", "moments", "recent"))
         self._latest_noise = state.arrays["noise"]
         self._notes = from_arrays(Notes, state.section("notes"))
         self._stepper = emulator.stepper(position.width)
         self._noise = _perturbation(emulator.trust, position, self._latest_noise)
-        self._watch = emulator.trust and ClimateWatch(emulator, emulator.trust, outset.variables, self._notes)
-        self._last = outset.elapsed + request.steps
+        self._watch = emulator.trust and ClimateWatch(emulator, emulator.trust, initial.variables, self._notes)
+        self._last = initial.elapsed + request.steps
         by_work = _BLOCK_WORK // emulator.step_cost(position.width)
         by_memory = _BLOCK_VALUES // (position.width + len(emulator.schema.forcings))
         self._block_steps = block_steps or max(1, min(by_work, by_memory) // max(len(self._carry), self.series))
@@ -83,8 +83,8 @@ class Rollout:
     @property
     def schema(self) -> Schema:
         """Of the stored rows. They have dates only if the request gave a time."""
-        undated = {"time_unit": None, "origin": None} if self._outset.time is None else {}
-        schema = self._outset.schema
+        undated = {"time_unit": None, "origin": None} if self._initial.time is None else {}
+        schema = self._initial.schema
         return schema.model_copy(update={"dt": schema.dt * self._request.stride, **undated})
 
     @property
@@ -100,7 +100,7 @@ class Rollout:
     @property
     def start_time(self) -> float:
         stride = self._request.stride
-        return float(self._outset.times(np.array((self._outset.elapsed // stride + 1) * stride)))
+        return float(self._initial.times(np.array((self._initial.elapsed // stride + 1) * stride)))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -111,7 +111,7 @@ class Rollout:
 
     @property
     def progress(self) -> float:
-        return (self._position.elapsed - self._outset.elapsed) / self._request.steps
+        return (self._position.elapsed - self._initial.elapsed) / self._request.steps
 
     def __iter__(self) -> Iterator[Block]:
         while self._position.elapsed < self._last and not self._position.diverged:
@@ -139,7 +139,7 @@ class Rollout:
 
         position, members = self._position, len(self._carry)
         elapsed = position.elapsed
-        forcing = np.tile(self._outset.forcing(elapsed, elapsed + steps), (members, 1, 1))
+        forcing = np.tile(self._initial.forcing(elapsed, elapsed + steps), (members, 1, 1))
         if self._noise:
             self._carry, states, observed = self._noise.advance(self._stepper, self._carry, forcing, elapsed)
         else:
@@ -159,17 +159,17 @@ class Rollout:
         """The warnings for the next states (step, variable), and for the forcing on `driven` steps."""
         if not self._watch:
             return []
-        trust, outset, elapsed = self._watch.trust, self._outset, self._position.elapsed
+        trust, initial, elapsed = self._watch.trust, self._initial, self._position.elapsed
         known = {alert.code for alert in self._position.alerts}
-        found = self._watch.feed(states, outset.given_forcing(elapsed, elapsed + len(states)), elapsed)
+        found = self._watch.feed(states, initial.given_forcing(elapsed, elapsed + len(states)), elapsed)
         if "forcing_out_of_range" not in known:
             first = elapsed or 1 - self._emulator.spec.history_needed
-            found += filter(None, [forcing_alert(trust.forcing, outset, first, elapsed + driven)])
+            found += filter(None, [forcing_alert(trust.forcing, initial, first, elapsed + driven)])
         if "unfamiliar_state" not in known:
             series = np.concatenate([self._recent, states])
             steps = elapsed + trust.support.first_unfamiliar(series[None], elapsed)[0]
             if steps.min() <= elapsed + len(states):
-                found.append(unfamiliar_alert(outset, steps))
+                found.append(unfamiliar_alert(initial, steps))
                 series = series[:0]  # no longer needed, and which rows it ends with would depend on the blocks
             self._recent = series[-trust.support.span :].copy()
         return found
@@ -178,23 +178,23 @@ class Rollout:
         stride, levels = self._request.stride, self._request.quantiles
         kept = slice(-(elapsed + 1) % stride, None, stride)
         states = np.ascontiguousarray(self._emulator.scaling.restore(observed[:, kept]))
-        forcing = self._outset.given_forcing(elapsed + 1, elapsed + 1 + observed.shape[1])[kept].copy()
+        forcing = self._initial.given_forcing(elapsed + 1, elapsed + 1 + observed.shape[1])[kept].copy()
         return Block(self._stored_by(elapsed), quantiles_of(states, levels) if levels else states, forcing)
 
     def _stored_by(self, step: int) -> int:
-        return step // self._request.stride - self._outset.elapsed // self._request.stride
+        return step // self._request.stride - self._initial.elapsed // self._request.stride
 
 
-def _beginning(outset: Outset, request: RolloutRequest) -> Artifact:
-    emulator, history = outset.emulator, outset.history
+def _beginning(initial: InitialCondition, request: RolloutRequest) -> Artifact:
+    emulator, history = initial.emulator, initial.history
     rows, width = history.shape
-    forcing = outset.forcing(1 - rows, 1)[None]
-    position = Position(
+    forcing = initial.forcing(1 - rows, 1)[None]
+    position = Checkpoint(
         model=emulator.digest,
-        variables=outset.variables,
+        variables=initial.variables,
         members=request.members,
         seed=request.seed,
-        time=outset.time,
+        time=initial.time,
         context=rows,
         surprise=tuple(surprise(emulator, history[None], forcing)[0]),
         bound=float(divergence_bounds(emulator, history[-1:])[0]),
@@ -213,7 +213,7 @@ def _beginning(outset: Outset, request: RolloutRequest) -> Artifact:
     )
 
 
-def _perturbation(trust: Trust | None, position: Position, latest: Floats) -> Perturbation | None:
+def _perturbation(trust: Trust | None, position: Checkpoint, latest: Floats) -> Perturbation | None:
     if trust is None or position.members is None:
         return None
     rng = np.random.default_rng(position.seed)

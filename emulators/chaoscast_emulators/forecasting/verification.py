@@ -6,9 +6,9 @@ from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.assessment import assess, blank_diverged, divergence_bounds
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.spread import Perturbation
-from chaoscast_emulators.forecasting.surprise import excess, recent_miss_at
-from chaoscast_emulators.forecasting.trust import Trust
+from chaoscast_emulators.uncertainty.inflation import excess, recent_miss_at
+from chaoscast_emulators.uncertainty.spread import Perturbation
+from chaoscast_emulators.uncertainty.trust import Trust
 
 
 def banded(

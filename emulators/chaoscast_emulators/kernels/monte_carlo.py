@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.compiler import inlined, kernel
-from chaoscast_emulators.kernels.lanes import LANES, tanh
+from chaoscast_emulators.kernels.simd import LANES, tanh
 from chaoscast_emulators.training.network import Singles
 
 GAIN, THRESHOLD = -1, -2

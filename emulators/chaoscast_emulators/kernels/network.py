@@ -8,7 +8,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.compiler import inlined, kernel
-from chaoscast_emulators.kernels.lanes import LANES, dot, gelu, relu, sigmoid, silu, tanh, tile
+from chaoscast_emulators.kernels.simd import LANES, dot, gelu, relu, sigmoid, silu, tanh, tile
 from chaoscast_emulators.training.network import Singles
 
 ACTIVATIONS = ("relu", "silu", "tanh", "sigmoid", "gelu")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from chaoscast_emulators.metrics.skill import VALID, Skill, criterion
 from chaoscast_emulators.selection.plan import Rule
 from chaoscast_emulators.selection.scorecard import LongRun, Scorecard
-from chaoscast_emulators.training.closed_loop import VALID, Skill, criterion
 
 _SERIOUS = 0.5  # of the best merit: a sound long run does not make up for forecasts worse than this
 _NEAR_TIE = 0.03

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from chaoscast_emulators.families import SPECS, FamilySpec
+from chaoscast_emulators.metrics.skill import criterion
 from chaoscast_emulators.selection import proposals
 from chaoscast_emulators.selection.choice import Finisher, beats, chance_rules, choose, ranking
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.proposals import Proposal
 from chaoscast_emulators.selection.scorecard import Scorecard
-from chaoscast_emulators.training.closed_loop import criterion
 
 _EXACT = 1e-8  # a one-step error below which data seldom hold more to learn
 _TRUE_EQUATIONS = 1e-6  # one that so few terms reach only if they are the right ones; the rest is the data's rounding

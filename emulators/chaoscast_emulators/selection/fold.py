@@ -8,7 +8,7 @@ from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.kernels.stepper import Stepper
-from chaoscast_emulators.training.closed_loop import Errors, Validation
+from chaoscast_emulators.metrics.skill import Errors, Validation
 
 _HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64
 _EARLY_AT_NEW_SITES = 50  # there every model errs at once; only those with long windows then stop erring more

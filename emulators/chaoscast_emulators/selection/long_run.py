@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.data.scaling import moments
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.evaluation.density import density_rmse, has_repeated_points
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.metrics.density import density_rmse, has_repeated_points
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import LongRun
+from chaoscast_emulators.transforms.scaling import moments
 
 _MEMBERS, _MOST_SITES = 4, 128
 _WORK, _FEWEST_STEPS, _MOST_STEPS = 1e9, 2000, 100_000  # a check takes about a tenth of a second

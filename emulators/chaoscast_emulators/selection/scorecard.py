@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.metrics.skill import Criterion, Skill
 from chaoscast_emulators.selection.plan import Trial
-from chaoscast_emulators.training.closed_loop import Criterion, Skill
 
 OUT_OF_BUDGET = "The budget ran out before its turn."
 

@@ -11,8 +11,8 @@ import numpy as np
 from chaoscast_emulators.base import InputError, Progress, ignore_progress
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.spec import Spec
-from chaoscast_emulators.forecasting.calibration import calibrate
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.metrics.skill import Errors, criterion
 from chaoscast_emulators.selection import default_search
 from chaoscast_emulators.selection.baselines import BASELINES
 from chaoscast_emulators.selection.choice import Finisher, beats, choose, ranking
@@ -22,7 +22,7 @@ from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.scorecard import LongRun, Scorecard, Summary
 from chaoscast_emulators.selection.split import Split
-from chaoscast_emulators.training.closed_loop import Errors, criterion
+from chaoscast_emulators.uncertainty.calibration import calibrate
 
 MOST_PARAMETERS = 50_000_000
 _BREAKDOWNS = (ValueError, ArithmeticError)  # NumPy and SciPy raise these on singular or infinite input

@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
-from chaoscast_emulators.data.scaling import by_column, check_squarable, moments
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.metrics.skill import EARLY
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
-from chaoscast_emulators.training.closed_loop import EARLY
+from chaoscast_emulators.transforms.scaling import by_column, check_squarable, moments
 
 _HELD_SHARE, _MOST_HELD = 0.15, 20_000
 _SHORT_HELD_SHARE = 0.2

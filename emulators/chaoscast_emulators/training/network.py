@@ -79,7 +79,7 @@ class Network:
 
     @cached_property
     def _packed(self) -> tuple[Singles, Integers]:
-        from chaoscast_emulators.kernels.lanes import LANES
+        from chaoscast_emulators.kernels.simd import LANES
 
         panels, table, at = [], [], 0
         for index, layer in enumerate(self.hidden):

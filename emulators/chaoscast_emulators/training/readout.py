@@ -6,7 +6,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.stepper import Stepper
-from chaoscast_emulators.training.closed_loop import Validation
+from chaoscast_emulators.metrics.skill import Validation
 from chaoscast_emulators.training.least_squares import LeastSquares
 from chaoscast_emulators.training.task import Task
 

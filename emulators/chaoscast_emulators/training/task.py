@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass
 
 from chaoscast_emulators.base import Progress, ignore_progress
-from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.transforms.scaling import Scaling
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import pytest
 from scipy.signal import lfilter
 
 from chaoscast_emulators import Trajectories
-from chaoscast_emulators.data.scaling import Scaling
 from chaoscast_emulators.training.noise import noise_level
+from chaoscast_emulators.transforms.scaling import Scaling
 from tests.emulators.fields.flows import fit, forecast, integrate, lorenz63, lorenz96, miss, noisy, run
 
 STARTS = np.arange(200, 900, 20)

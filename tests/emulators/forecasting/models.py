@@ -7,10 +7,10 @@ from scipy.signal import lfilter
 
 from chaoscast_emulators import Emulator, Trajectories, train
 from chaoscast_emulators.families import SPECS
-from chaoscast_emulators.forecasting.calibration import calibrate
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
 from chaoscast_emulators.forecasting.rollout import Rollout
+from chaoscast_emulators.uncertainty.calibration import calibrate
 from tests.emulators.truth import driven, lorenz
 
 

@@ -7,8 +7,8 @@ from scipy.stats import norm
 from chaoscast_emulators import Trajectories
 from chaoscast_emulators.forecasting.forecast import forecast_batch
 from chaoscast_emulators.forecasting.request import BatchRequest
-from chaoscast_emulators.forecasting.spread import quantiles_of
 from chaoscast_emulators.forecasting.verification import banded, crps, ensemble
+from chaoscast_emulators.uncertainty.spread import quantiles_of
 from tests.emulators.forecasting.models import (
     ask,
     attractor,

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chaoscast_emulators import Artifact, Emulator, InputError, Trajectories
-from chaoscast_emulators.forecasting.calibration import calibrate
+from chaoscast_emulators.uncertainty.calibration import calibrate
 from tests.emulators.forecasting.models import ask, attractor, calibrated, chaotic, forced, red_noise, roll
 
 

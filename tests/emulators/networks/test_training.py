@@ -14,7 +14,7 @@ from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.training.descent import Descent, Trainee, descend
+from chaoscast_emulators.training.adam import AdamSettings, Trainee, descend
 from chaoscast_emulators.training.examples import Examples, Recipe
 from chaoscast_emulators.training.holdout import last_share, spread_blocks
 from chaoscast_emulators.training.task import Task
@@ -70,7 +70,7 @@ def test_trainer_and_kernel_are_the_same_network(activation, taps, increments):
     windows = Windows(data, lags)
     examples = Examples(windows, Recipe(increments, 0), taps > 1, np.random.default_rng(0))
     trainee, rows = Trainee(examples, (9, 20), taps, activation), windows.rows[::11]
-    descend(trainee, rows, rows, Descent(5, 16, 0.03, False, 5, None), Task(data, None))
+    descend(trainee, rows, rows, AdamSettings(5, 16, 0.03, False, 5, None), Task(data, None))
     outputs = trainee(torch.tensor(examples.batch(rows)[0], device=trainee.device)).detach().cpu().numpy()
     expected = (outputs * examples.target_scale).reshape(len(rows), -1) + increments * data.states[rows]
     stepper, history = trainee.network().stepper(lags), rows[:, None] + np.arange(-4, 1)

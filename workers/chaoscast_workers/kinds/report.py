@@ -1,7 +1,7 @@
 """A model's errors and climate on a dataset."""
 
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.evaluation.report import make_report
+from chaoscast_emulators.reports.report import make_report
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import usable
 from chaoscast_registry.work import ReportWork

@@ -1,1 +1,0 @@
-"""Measuring an emulator against data."""

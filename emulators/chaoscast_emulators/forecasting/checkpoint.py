@@ -1,0 +1,38 @@
+"""Where a rollout stands: the plain part of its checkpoint."""
+
+from typing import Any, Self
+
+from chaoscast_emulators.artifact import Artifact
+from chaoscast_emulators.base import Strict
+from chaoscast_emulators.forecasting.alerts import Alert
+
+
+class Checkpoint(Strict):
+    model: str
+    """The digest of the emulator."""
+    variables: tuple[str, ...]
+    members: int | None
+    seed: int
+    time: float | None
+    """Of step 0."""
+    context: int
+    """How many rows of history the run began from."""
+    surprise: tuple[float, ...]
+    bound: float
+    """In standard units: a state beyond it has diverged."""
+    elapsed: int = 0
+    generator: dict[str, Any] | None = None
+    """The state of an ensemble's random numbers."""
+    alerts: tuple[Alert, ...] = ()
+
+    @classmethod
+    def of(cls, checkpoint: bytes) -> Self:
+        return cls.model_validate(Artifact.from_bytes(checkpoint).manifest)
+
+    @property
+    def width(self) -> int:
+        return len(self.variables)
+
+    @property
+    def diverged(self) -> bool:
+        return any(alert.code == "diverged" for alert in self.alerts)

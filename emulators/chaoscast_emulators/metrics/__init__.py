@@ -1,0 +1,1 @@
+"""Measuring runs against data: hindcasts, skill, climate and Lyapunov exponents."""

@@ -1,0 +1,1 @@
+"""Reports: a model measured against a dataset, with tables and figures."""

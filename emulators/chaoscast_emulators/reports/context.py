@@ -1,0 +1,134 @@
+"""A model and a dataset, made ready to be compared."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from chaoscast_emulators.base import Flags, Floats, InputError, Integers
+from chaoscast_emulators.data.regions import Region
+from chaoscast_emulators.data.schema import positions
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.reports.budget import Budget, history_rows
+from chaoscast_emulators.reports.matching import samples_per_step
+from chaoscast_emulators.reports.partition import partition, plane
+from chaoscast_emulators.reports.request import EVERYWHERE, ReportRequest
+from chaoscast_emulators.transforms.scaling import Scaling, check_squarable
+
+VALUES_AT_ONCE = 500_000
+_RUNAWAY = 10  # standard deviations beyond all that is known
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A region, as rows and columns of the context's data."""
+
+    name: str
+    rows: Flags
+    columns: Integers
+
+
+class Context:
+    """`dataset` is as it was given. `data` has the model's columns and step, and `standard` its units too."""
+
+    def __init__(
+        self, emulator: Emulator, dataset: Trajectories, request: ReportRequest, training: Trajectories | None
+    ) -> None:
+        request.check(emulator, dataset.schema)
+        self.emulator, self.dataset, self.request, self.training = emulator, dataset, request, training
+        fed, lead = request.fed(emulator, dataset.schema), samples_per_step(emulator.schema, dataset.schema)
+        self.data = dataset.pick(fed.variables, fed.forcings).thinned(lead)
+        check_squarable(self.data)
+        self.standard = emulator.standardise(self.data)
+        self.dataset_rows = dataset.thinning_order(lead)
+        self.rows_after = self.data.rows_after()
+        self.history = history_rows(emulator, request.history)
+        self.budget = Budget.of(emulator, self.data.width, request.history)
+        self.starts = np.random.default_rng(request.seed).permutation(self._possible_starts())
+        """In random order, so that the first few of any kind are a fair sample of that kind."""
+        self.scaling = Scaling.of(self.data, pooled=False)
+        """The dataset's own, in which errors are given."""
+        self.regions = partition(self.data, emulator.schema) if request.regions is None else request.regions
+        self.plane = request.plane or plane(self.data, self.regions)
+
+    def _possible_starts(self) -> Integers:
+        needed = self.emulator.spec.history_needed
+        starts = self.data.starts(needed)
+        if not len(starts):
+            raise InputError(
+                f"dataset: a forecast needs {needed} unbroken rows and one more to check it, at the model's step; "
+                f"the longest stretch has {self.data.lengths.max(initial=0)}."
+            )
+        return starts
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """The whole, and then the regions."""
+        whole = Part(EVERYWHERE, np.ones(len(self.data), dtype=bool), np.arange(self.data.width))
+        return [whole, *map(self._part, self.regions)]
+
+    def _part(self, region: Region) -> Part:
+        variables = self.data.schema.variables
+        columns = np.unique(positions(region.variables or variables, variables, "regions"))
+        return Part(region.name, region.holds(self.dataset)[self.dataset_rows], columns)
+
+    @cached_property
+    def ring_standard(self) -> tuple[float, float]:
+        """The dataset's one mean and standard deviation, so that a spectral box holds the same states in any run."""
+        return float(self.dataset.states.mean()), float(self.dataset.states.std()) or 1.0
+
+    @cached_property
+    def limits(self) -> tuple[Floats, Floats]:
+        """Beyond these a state has run away. The model's scale counts too: the data may rest on a fixed point."""
+        trained = self.emulator.scaling
+        margin = _RUNAWAY * np.maximum(self.scaling.state_std, trained.state_std)
+        low, high = self.data.states.min(axis=0), self.data.states.max(axis=0)
+        return np.minimum(low, trained.state_mean) - margin, np.maximum(high, trained.state_mean) + margin
+
+    def restore(self, standard: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return self.emulator.scaling.restore(standard)
+
+    def ran_away(self, states: Floats) -> Flags:
+        low, high = self.limits
+        return ~((states >= low) & (states <= high))
+
+    def reined(self, states: Floats, observed: Floats) -> Floats:
+        """The states, with each value that ran away put at the limit farther from what was observed."""
+        low, high = self.limits
+        return np.where(self.ran_away(states), np.where(observed - low > high - observed, low, high), states)
+
+    def draw(self, rows: Flags, most: int) -> Integers:
+        """A random sample of the flagged rows that can start a forecast."""
+        return np.array(self.starts[rows[self.starts]][:most])
+
+    def carry(self, starts: Integers) -> Floats:
+        return self.emulator.start(self.standard, starts, self.history)
+
+    @cached_property
+    def columns(self) -> int:
+        return self.standard.width + len(self.standard.schema.forcings)
+
+    @cached_property
+    def batch_size(self) -> int:
+        """How many forecasts to make at once."""
+        size = max(self.carry(self.starts[:1]).size, self.history * self.columns)
+        return int(np.clip(VALUES_AT_ONCE // size, 1, 10_000))
+
+    def forecasts(self, starts: Integers, leads: Sequence[int], reach: Integers) -> Iterator[tuple[Integers, Floats]]:
+        """At each of the rising `leads`: which of `starts` are to `reach` that far, and their states."""
+        stepper = self.emulator.stepper(self.data.width)
+        running, carry, done = np.arange(len(starts)), self.carry(starts), 0
+        for lead in leads:
+            going_on = reach[running] >= lead
+            running, carry = running[going_on], carry[going_on]
+            if not len(running):
+                return
+            while done < lead:
+                steps = min(lead - done, max(1, VALUES_AT_ONCE // (len(running) * self.columns)))
+                forcing = self.standard.forcing[starts[running, None] + np.arange(done, done + steps)]
+                carry, states = stepper.advance(carry, forcing)
+                done += steps
+            yield running, self.restore(states[:, -1])

@@ -1,0 +1,81 @@
+"""Figures of reports and datasets. matplotlib is loaded by the first drawing, not by this import."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, InputError
+from chaoscast_emulators.data.schema import positions
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.forecast import Forecast
+from chaoscast_emulators.forecasting.request import ForecastRequest
+from chaoscast_emulators.reports.context import Context
+from chaoscast_emulators.reports.long_runs import as_trajectories, climate_legs
+from chaoscast_emulators.reports.report import Report, ReportRequest
+
+Format: TypeAlias = Literal["png", "svg"]
+FORMATS: dict[str, str] = {"png": "image/png", "svg": "image/svg+xml"}
+PREVIEW_ROWS = 5000
+_LARGEST_DRAWN = 1e300  # an axis needs room beyond its values, and overflows without it
+
+
+def render(report: Report, name: str, format: Format = "png") -> bytes:
+    """One of `report.figures`."""
+    from chaoscast_emulators.reports.figures import climate, neurons, phase_space, runs, skill
+    from chaoscast_emulators.reports.figures.canvas import drawn
+
+    positions([name], report.figures, "figure")
+    draw = {
+        "error_map": phase_space.error_map,
+        "attractors": phase_space.attractors,
+        "skill": skill.by_lead,
+        "sites": skill.by_site,
+        "bands": skill.bands,
+        "forecast": runs.forecast,
+        "space_time": runs.space_time,
+        "climate": climate.statistics,
+        "climate_by_forcing": climate.by_forcing,
+        "neurons": neurons.activations,
+        "freezing": neurons.freezing,
+    }[name]
+    return drawn(lambda: draw(report), format)
+
+
+def draw_model(emulator: Emulator, data: Trajectories | None, format: Format = "png") -> bytes:
+    """A short free run of the model beside the data."""
+    from chaoscast_emulators.reports.figures.canvas import drawn
+    from chaoscast_emulators.reports.figures.previews import free_run
+
+    if data is None:
+        raise InputError("The model came without its training data, so there is nothing to start a run from.")
+    context = Context(emulator, data, ReportRequest(regions=()), None)
+    legs, compared = climate_legs(context, min(PREVIEW_ROWS, context.budget.run_steps // 4))
+    run = as_trajectories(legs, [leg.states() for leg in legs])
+    return drawn(
+        lambda: free_run(context, context.data.keep(compared), run, diverged=len(run) < sum(map(len, legs))), format
+    )
+
+
+def draw_forecast(emulator: Emulator, request: ForecastRequest, forecast: Forecast, format: Format = "png") -> bytes:
+    """The answer to `request`, with its band, its trusted horizon and its warnings."""
+    from chaoscast_emulators.reports.figures.canvas import drawn
+    from chaoscast_emulators.reports.figures.outlook import outlook
+
+    history = emulator.scaling.restore(request.initials(emulator)[0].history)
+    _check_drawable(history, forecast.states, forecast.lower, forecast.upper, forecast.members, forecast.quantiles)
+    return drawn(lambda: outlook(emulator, history, forecast), format)
+
+
+def draw_dataset(data: Trajectories, format: Format = "png") -> bytes:
+    """A first look at the first `PREVIEW_ROWS` rows."""
+    from chaoscast_emulators.reports.figures.canvas import drawn
+    from chaoscast_emulators.reports.figures.previews import dataset
+
+    _check_drawable(data.states[:PREVIEW_ROWS], data.forcing[:PREVIEW_ROWS], data.start_times)
+    return drawn(lambda: dataset(data, PREVIEW_ROWS), format)
+
+
+def _check_drawable(*tables: Floats | None) -> None:
+    if any(table is not None and (np.abs(table) > _LARGEST_DRAWN).any() for table in tables):
+        raise InputError(f"format: values beyond ±{_LARGEST_DRAWN:g} cannot be drawn; ask for them as numbers.")

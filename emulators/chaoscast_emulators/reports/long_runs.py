@@ -1,0 +1,105 @@
+"""Free runs of the model, for its climate."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from chaoscast_emulators.base import Flags, Floats, Progress, ignore_progress
+from chaoscast_emulators.data.season import season
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.forecasting.assessment import divergence_bounds
+from chaoscast_emulators.metrics.lyapunov import model_exponent
+from chaoscast_emulators.reports.context import Context
+
+_BLOCK, _MOST_FRAGMENTS = 2000, 500
+
+
+@dataclass(frozen=True, eq=False)
+class Leg:
+    """One unbroken run from a row of the context's data."""
+
+    context: Context
+    start: int
+    forcing: Floats
+    """(step + 1, forcing) in the data's units, from the starting row on."""
+
+    @classmethod
+    def under(cls, context: Context, start: int, forcing: Floats, steps: int) -> Self:
+        return cls(context, start, np.broadcast_to(forcing, (steps + 1, len(forcing))))
+
+    def __len__(self) -> int:
+        return len(self.forcing) - 1
+
+    def states(self, progress: Progress = ignore_progress) -> Floats:
+        """In the data's units, up to where a rollout would say that it has diverged."""
+        context, drive = self.context, self._drive()
+        stepper, carry = context.emulator.stepper(context.data.width), context.carry(np.array([self.start]))
+        states = np.empty((len(self), context.data.width))
+        bound = divergence_bounds(context.emulator, context.standard.states[[self.start]])
+        for first in range(0, len(self), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            carry, standard = stepper.advance(carry, drive[None, block])
+            states[block] = context.restore(standard[0])
+            lost = ~(np.abs(standard[0]) <= bound).all(axis=1)
+            if lost.any():
+                return states[: first + int(lost.argmax())]
+            progress(first / len(self))
+        return states
+
+    def exponent(self, steps: int) -> float | None:
+        """The largest Lyapunov exponent over at most the first `steps`, per unit of time."""
+        context, width = self.context, self.context.data.width
+        carry = context.carry(np.array([self.start]))
+        found = model_exponent(
+            context.emulator.stepper(width), carry, self._drive()[:steps], width, context.request.seed
+        )
+        return None if found is None else found / context.data.schema.dt
+
+    def _drive(self) -> Floats:
+        emulator, data = self.context.emulator, self.context.data
+        drive = emulator.scaling.forcing(self.forcing[:-1])
+        if not emulator.spec.season:
+            return drive
+        times = data.times(np.array([self.start])) + np.arange(len(self)) * data.schema.dt
+        return np.hstack([drive, season(data.schema, times)])
+
+
+def first_start(context: Context, fragment: int) -> int:
+    """The first row of a fragment with as much history as the model can use, or a quarter of the fragment."""
+    history = max(context.emulator.spec.history_needed, min(context.history, int(context.data.lengths[fragment]) // 4))
+    return int(context.data.bounds[fragment]) + history - 1
+
+
+def climate_legs(context: Context, steps: int) -> tuple[list[Leg], Flags]:
+    """Runs of `steps` in all, and the rows of the data to set beside them.
+
+    Under a forcing that varies, runs retrace the longest fragments and are compared with just those rows.
+    """
+    data = context.data
+    longest_first = np.argsort(-data.lengths, kind="stable")[:_MOST_FRAGMENTS].tolist()
+    if not np.ptp(data.forcing, axis=0).any():
+        return [Leg.under(context, first_start(context, longest_first[0]), data.forcing[0], steps)], context.parts[
+            0
+        ].rows
+    legs, retraced = [], np.zeros(len(data), dtype=bool)
+    for fragment in longest_first:
+        start = first_start(context, fragment)
+        stop = min(int(data.bounds[fragment + 1]), start + 1 + steps)
+        if stop <= start + 1:
+            break
+        legs.append(Leg(context, start, data.forcing[start:stop]))
+        retraced[start + 1 : stop], steps = True, steps - len(legs[-1])
+    return legs, retraced
+
+
+def as_trajectories(legs: list[Leg], runs: list[Floats]) -> Trajectories:
+    forcing = [leg.forcing[1 : len(run) + 1] for leg, run in zip(legs, runs, strict=True)]
+    bounds = np.unique(np.cumsum([0, *map(len, runs)]))
+    return replace(
+        legs[0].context.data,
+        states=np.concatenate(runs),
+        forcing=np.concatenate(forcing),
+        bounds=bounds,
+        start_times=np.zeros(len(bounds) - 1),
+    )

@@ -1,0 +1,99 @@
+"""A report's findings as flat tables."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+from chaoscast_emulators.reports.findings import Findings, Statistics
+
+Records: TypeAlias = Iterator[dict[str, Any]]
+
+
+def _errors(findings: Findings) -> Records:
+    return (row.model_dump() for row in findings.rows)
+
+
+def _variables(findings: Findings) -> Records:
+    return (row.model_dump() for row in findings.variable_rows)
+
+
+def _error_map(findings: Findings) -> Records:
+    if (grid := findings.error_map) is None:
+        return
+    for j, (bottom, top) in enumerate(pairwise(grid.y_edges)):
+        for i, (left, right) in enumerate(pairwise(grid.x_edges)):
+            yield {
+                **{"x": findings.plane[0], "x_low": left, "x_high": right},
+                **{"y": findings.plane[1], "y_low": bottom, "y_high": top},
+                **{"count": grid.count[j][i], "mae": grid.mae[j][i], "persistence_mae": grid.persistence_mae[j][i]},
+                "training_samples": grid.training_samples[j][i] if grid.training_samples else None,
+            }
+
+
+def _climate(findings: Findings) -> Records:
+    if (climate := findings.climate) is None:
+        return
+
+    def values(side: Statistics) -> dict[tuple[str, str | None], float | None]:
+        return {
+            ("samples", None): side.samples,
+            **{("mean", name): value for name, value in zip(findings.variables, side.mean, strict=True)},
+            **{("std", name): value for name, value in zip(findings.variables, side.std, strict=True)},
+            **{("time_in_region", name): value for name, value in side.time_in_region.items()},
+            ("lyapunov", None): side.lyapunov,
+        }
+
+    model = values(climate.model) if climate.model else {}
+    for (statistic, of), value in values(climate.data).items():
+        yield {"statistic": statistic, "of": of, "data": value, "model": model.get((statistic, of))}
+    for statistic in ("density_rmse", "diverged_at"):
+        yield {"statistic": statistic, "of": None, "data": None, "model": getattr(climate, statistic)}
+
+
+def _climate_curves(findings: Findings) -> Records:
+    if (climate := findings.climate) is None:
+        return
+    for index, variable in enumerate(climate.curves):
+        places = {
+            "density": [(low + high) / 2 for low, high in pairwise(climate.density_edges[index])],
+            "autocorrelation": [lag * findings.dt for lag in range(len(climate.data.autocorrelation[index]))],
+            "spectrum": climate.frequencies,
+        }
+        for curve, points in places.items():
+            for point, at in enumerate(points):
+                data, model = (side and getattr(side, curve)[index][point] for side in (climate.data, climate.model))
+                yield {"curve": curve, "variable": variable, "at": at, "data": data, "model": model}
+
+
+def _climate_by_forcing(findings: Findings) -> Records:
+    for row in findings.sweep.rows if findings.sweep else ():
+        for column, variable in enumerate(findings.variables):
+            cells = {name: value[column] if isinstance(value, list) else value for name, value in row}
+            yield {"value": row.value, "variable": variable} | cells
+
+
+def _neurons(findings: Findings) -> Records:
+    for layer in findings.neurons.activations if findings.neurons else ():
+        for neuron, (mean, std, quantiles) in enumerate(zip(layer.mean, layer.std, layer.quantiles, strict=True)):
+            place = {"region": layer.region, "layer": layer.layer, "neuron": neuron}
+            yield (
+                place
+                | {"mean": mean, "std": std}
+                | dict(zip(("q05", "q25", "q50", "q75", "q95"), quantiles, strict=True))
+            )
+
+
+def _freezing(findings: Findings) -> Records:
+    return (row.model_dump() for row in (findings.neurons.frozen if findings.neurons else ()))
+
+
+TABLES: dict[str, Callable[[Findings], Records]] = {
+    "errors": _errors,
+    "variables": _variables,
+    "error_map": _error_map,
+    "climate": _climate,
+    "climate_curves": _climate_curves,
+    "climate_by_forcing": _climate_by_forcing,
+    "neurons": _neurons,
+    "freezing": _freezing,
+}

@@ -1,0 +1,1 @@
+"""Fitted maps between the data and what a family sees."""

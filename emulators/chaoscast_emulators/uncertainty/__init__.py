@@ -1,0 +1,1 @@
+"""How far to trust a model: bands, ensembles, and states that are out of distribution."""
