@@ -9,7 +9,7 @@ from pydantic import Field
 from chaoscast_api.shapes.common import Answer
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.data.readers import ReadOptions
-from chaoscast_emulators.data.schema import Layout, TimeUnit
+from chaoscast_emulators.data.schema import Calendar, Layout, TimeUnit
 from chaoscast_registry.datasets import Dataset
 
 
@@ -28,6 +28,10 @@ class Columns(Answer):
     """What `dt` counts, when the data have dates."""
     origin: datetime | None
     """The date of time zero."""
+    calendar: Calendar = "standard"
+    """Which days there are: all, Monday to Friday (`business`), or those of a climate model's year."""
+    time_zone: str | None = None
+    """The zone that the dates had. Dates that count `seconds` are given in UTC, and others on the zone's clock."""
 
 
 class DatasetView(Columns):

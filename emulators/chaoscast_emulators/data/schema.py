@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime, tzinfo
 from typing import Literal, Self, TypeAlias
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, NaiveDatetime, model_validator
 
@@ -10,6 +12,7 @@ from chaoscast_emulators.base import InputError, Strict
 
 Layout: TypeAlias = Literal["vector", "sites", "ring"]
 TimeUnit: TypeAlias = Literal["seconds", "days", "months", "years"]
+Calendar: TypeAlias = Literal["standard", "business", "noleap", "all_leap", "360_day"]
 
 
 class Schema(Strict):
@@ -22,6 +25,14 @@ class Schema(Strict):
     """What `dt` and times count, when the data have dates."""
     origin: NaiveDatetime | None = None
     """The date of time zero, when the data have dates."""
+    # These two are stored only where they say something, so that the digests of older models hold.
+    calendar: Calendar = Field("standard", exclude_if=lambda calendar: calendar == "standard")
+    """Which days there are: all, Monday to Friday (`business`), or those of a climate model's year."""
+    time_zone: str | None = Field(None, exclude_if=lambda zone: zone is None)
+    """Such as `Europe/Berlin` or `+01:00`, if the dates had one.
+
+    Dates that count `seconds` are then in UTC. Daily and slower ones are on the zone's own clock.
+    """
     units: dict[str, str] = Field(default_factory=dict)
     """The unit of each column that states one and, under `time`, that of times that are not dates."""
 
@@ -32,6 +43,14 @@ class Schema(Strict):
             raise InputError(f"The column {repeated[0]!r} is named more than once.")
         if (self.time_unit is None) != (self.origin is None):
             raise InputError("Dates need both a time_unit and an origin.")
+        if self.time_unit in ("months", "years") and self.calendar != "standard":
+            raise InputError("calendar: months and years are the same on every calendar, so leave it out.")
+        if self.calendar == "business" and (
+            self.time_unit != "days" or self.origin is None or self.origin.weekday() > 4
+        ):
+            raise InputError("calendar: business days are counted in days, from a Monday to Friday.")
+        if self.time_zone is not None:
+            zone_of(self.time_zone)
         return self
 
     @property
@@ -41,6 +60,9 @@ class Schema(Strict):
     @property
     def has_dates(self) -> bool:
         return self.time_unit is not None
+
+    def undated(self) -> Self:
+        return self.model_copy(update={"time_unit": None, "origin": None, "calendar": "standard", "time_zone": None})
 
     def picked(self, variables: Sequence[str] | None = None, forcings: Sequence[str] | None = None) -> "Schema":
         """The schema of a choice of columns. Any column may take either role; `None` keeps what is left of a role."""
@@ -65,6 +87,13 @@ class Schema(Strict):
                 "units": {name: unit for name, unit in self.units.items() if name not in dropped},
             }
         )
+
+
+def zone_of(name: str) -> tzinfo:
+    try:
+        return (datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else None) or ZoneInfo(name)
+    except (ValueError, LookupError, OSError):
+        raise InputError(f"time_zone: {name[:40]!r} is not a zone such as 'Europe/Berlin' or '+01:00'.") from None
 
 
 def positions(names: Sequence[str], known: Sequence[str], field: str) -> list[int]:

@@ -83,9 +83,8 @@ class Rollout:
     @property
     def schema(self) -> Schema:
         """Of the stored rows. They have dates only if the request gave a time."""
-        undated = {"time_unit": None, "origin": None} if self._initial.time is None else {}
-        schema = self._initial.schema
-        return schema.model_copy(update={"dt": schema.dt * self._request.stride, **undated})
+        schema = self._initial.schema.undated() if self._initial.time is None else self._initial.schema
+        return schema.model_copy(update={"dt": schema.dt * self._request.stride})
 
     @property
     def series(self) -> int:

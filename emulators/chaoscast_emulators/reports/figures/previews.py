@@ -6,7 +6,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.data.calendar import dates_of, has_calendar_dates
+from chaoscast_emulators.data.calendar import years_of
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.error_map import plane_points
@@ -16,7 +16,6 @@ from chaoscast_emulators.reports.figures.runs import field
 from chaoscast_emulators.reports.partition import is_spatial, telling_variables
 
 _MOST_SERIES, _MOST_FORCINGS, _FIELD_ROWS = 5, 2, 1000
-_YEAR = 365.2425
 
 
 def dataset(data: Trajectories, rows: int) -> Figure:
@@ -59,10 +58,8 @@ def _clock(data: Trajectories, by_row: bool) -> tuple[Floats, str]:
     origin = data.schema.origin
     if origin is None:
         return times, timed("time", data.schema)
-    if has_calendar_dates(data.schema, times):
-        days = dates_of(data.schema, times).astype("datetime64[D]").astype(np.float64)
-        if np.ptp(days) > 5 * _YEAR:
-            return 1970 + days / _YEAR, "year"
+    if np.ptp(years := years_of(data.schema, times)) > 5:
+        return years, "year"
     return times, timed(f"time since {origin.isoformat(' ').removesuffix(' 00:00:00')}", data.schema)
 
 
