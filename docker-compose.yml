@@ -65,7 +65,7 @@ services:
       start_period: 1m
     restart: unless-stopped
 
-  # It holds only rings that are sent again if lost, so it saves nothing.
+  # It holds only notifications, which are sent again if lost, so it saves nothing.
   redis:
     image: redis:7
     command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?put a password in .env}"]

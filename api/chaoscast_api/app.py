@@ -10,8 +10,8 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from chaoscast_api import errors, openapi
-from chaoscast_api.boundary import Boundary
-from chaoscast_api.guard import Guard
+from chaoscast_api.auth import AuthMiddleware
+from chaoscast_api.middleware import RequestMiddleware
 from chaoscast_api.pages import mount_console
 from chaoscast_api.routers import (
     datasets,
@@ -26,10 +26,10 @@ from chaoscast_api.routers import (
     trainings,
 )
 from chaoscast_api.service import VERSION, Service
-from chaoscast_api.strays import refuse_strays
+from chaoscast_api.unknown_parameters import refuse_unknown_parameters
 from chaoscast_registry.settings import Settings
 
-# A request tries them in this order, so those that are in a hurry come first.
+# A request tries them in this order, so the routes that must be fastest come first.
 _ROUTERS = (forecasts, inference, jobs, rollouts, simulations, datasets, trainings, models, reports, operations)
 # The first two read their queries themselves. The others serve probes and scrapers, which may add one of their own.
 _OWN_QUERIES = (forecasts, rollouts, inference, operations)
@@ -63,14 +63,16 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.service = service
     for module in _ROUTERS:
-        app.include_router(module.router, dependencies=[] if module in _OWN_QUERIES else [Depends(refuse_strays)])
+        app.include_router(
+            module.router, dependencies=[] if module in _OWN_QUERIES else [Depends(refuse_unknown_parameters)]
+        )
     mount_console(app)
-    app.add_middleware(Guard, keys=service.keys, limits=service.limits)
-    app.add_middleware(Boundary, metrics=service.metrics)
+    app.add_middleware(AuthMiddleware, keys=service.keys, limits=service.limits)
+    app.add_middleware(RequestMiddleware, metrics=service.metrics)
     app.openapi = partial(openapi.complete, app)  # type: ignore[method-assign]  # FastAPI's documented way.
     return app
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    """FastAPI has answers of its own for these two errors, so they would not reach the `Boundary`."""
+    """FastAPI has answers of its own for these two errors, so they would not reach the `RequestMiddleware`."""
     return errors.answer(error, request.scope)

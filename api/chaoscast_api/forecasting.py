@@ -1,4 +1,4 @@
-"""Forecasts as a service: checked against the limits, run on a lane, counted, and written out."""
+"""Forecasts as a service: checked against the limits, run in a thread pool, counted, and written out."""
 
 import json
 import math
@@ -10,8 +10,8 @@ import numpy as np
 from starlette.responses import Response
 
 from chaoscast_api import encoding
-from chaoscast_api.lanes import Computation
 from chaoscast_api.service import Service
+from chaoscast_api.thread_pools import Computation
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.forecast import Forecast, forecast, forecast_batch
 from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest

@@ -1,4 +1,4 @@
-"""The emulators that this process keeps ready."""
+"""A cache of loaded emulators."""
 
 import threading
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class _Entry(NamedTuple):
 
 
 class LoadedModels:
-    """Entries are known by their artifact's hash, so none is ever stale, and a reference is looked up each time."""
+    """Entries are keyed by the artifact's hash, so none is ever stale. A reference is resolved on every call."""
 
     def __init__(self, store: ModelStore, most_bytes: int) -> None:
         self._store = store

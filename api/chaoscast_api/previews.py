@@ -1,4 +1,4 @@
-"""As much of a dataset as a figure shows."""
+"""Reads the first rows of a dataset, for a figure."""
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.trajectories import Trajectories

@@ -8,9 +8,9 @@ from types import FrameType
 import uvicorn
 
 from chaoscast_api.app import create_app
-from chaoscast_api.guard import is_loopback
-from chaoscast_api.lanes import heavy_threads
+from chaoscast_api.auth import is_loopback
 from chaoscast_api.service import Service
+from chaoscast_api.thread_pools import heavy_threads
 from chaoscast_emulators import kernels
 from chaoscast_emulators.kernels.threads import CORES
 from chaoscast_registry.keys import FIRST_KEY

@@ -1,14 +1,14 @@
-"""What the requests of one process share."""
+"""The state that all requests of one API process share."""
 
 from importlib.metadata import version
 from typing import Annotated, TypeAlias
 
 from fastapi import Depends, Request
 
-from chaoscast_api.guard import KeyWatch
-from chaoscast_api.lanes import Lanes
+from chaoscast_api.auth import KeyCache
 from chaoscast_api.loaded_models import LoadedModels
 from chaoscast_api.metrics import Metrics
+from chaoscast_api.thread_pools import ThreadPools
 from chaoscast_emulators.base import InputError
 from chaoscast_registry import Registry
 from chaoscast_registry.datasets import Dataset
@@ -21,15 +21,15 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.limits = settings.limits
         self.registry = Registry(settings)
-        self.keys = KeyWatch(self.registry.keys)
+        self.keys = KeyCache(self.registry.keys)
         self.models = LoadedModels(self.registry.models, self.limits.model_cache_bytes)
-        self.lanes = Lanes(self.limits.slow_forecasts)
+        self.pools = ThreadPools(self.limits.slow_forecasts)
         self.metrics = Metrics(self.registry.jobs)
         self.is_stopping = False
         """Set when the process has been told to stop, so that waits and event streams end."""
 
     def usable_dataset(self, dataset_id: str, field: str) -> Dataset:
-        """One that has rows, and that a job can hold in memory. A rollout may store none, or more than that."""
+        """The dataset, unless it is empty or too large for a job's memory, as a rollout's output may be."""
         dataset = self.registry.datasets.get(dataset_id)
         if not dataset.samples:
             raise InputError(f"{field}: it has no rows, because its rollout diverged at once.")
@@ -37,7 +37,7 @@ class Service:
         return dataset
 
     def close(self) -> None:
-        self.lanes.close()
+        self.pools.close()
         self.registry.close()
 
 

@@ -1,4 +1,4 @@
-"""What all requests that make a job have in common."""
+"""Submitting a job from a request: idempotency, the log line and the `Location` header."""
 
 import hashlib
 from collections.abc import Callable

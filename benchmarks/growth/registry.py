@@ -62,7 +62,7 @@ def _queries(registry: Registry) -> dict[str, Callable[[], object]]:
             jobs.list(kind="report"),
             jobs.list(kind="simulation", state="failed"),
         ),
-        "the sweeper's round": lambda: (leases.expire(), sweeper.ring(), sweeper.delete_leftovers()),
+        "the sweeper's round": lambda: (leases.expire(), sweeper.notify(), sweeper.collect_garbage()),
         "a page of models": lambda: registry.aliases.of(each.model for each in models.list().items),
         "finding and loading a model": lambda: models.artifact(models.resolve("model7")),
         "counting all jobs for `/metrics`": jobs.tallies,

@@ -9,11 +9,11 @@ from chaoscast_registry.database import Database
 from chaoscast_registry.errors import NotFound
 from chaoscast_registry.models import require_model, require_version
 from chaoscast_registry.names import check_alias
-from chaoscast_registry.records import Page, Record, read_page
+from chaoscast_registry.rows import Page, RowModel, read_page
 from chaoscast_registry.tables import alias_moves, aliases
 
 
-class AliasMove(Record):
+class AliasMove(RowModel):
     model: str
     alias: str
     previous: int | None

@@ -67,7 +67,7 @@ class ArrayWriter:
 
     def append_from(self, place: str, rows: int) -> None:
         """Take over the first rows that another writer, of the same shape, flushed."""
-        earlier = _Reader(self._files, place)
+        earlier = _ArrayReader(self._files, place)
         for start in range(0, rows, self._chunk_rows):
             span = np.s_[:, start : min(start + self._chunk_rows, rows)]
             states = earlier.read("states", span)
@@ -126,7 +126,7 @@ async def _shorten(table: _Array, rows: int) -> None:
     await opened.resize((table.shape[0], rows, table.shape[2]), delete_outside_chunks=False)
 
 
-class _Reader:
+class _ArrayReader:
     def __init__(self, files: Files, place: str) -> None:
         self._files, self._place = files, place
         self._opened: dict[str, _Array] = {}
@@ -156,7 +156,7 @@ class StoredTrajectories:
         self.schema = schema
         self.notes = notes
         self._samples = samples
-        self._reader = _Reader(files, place)
+        self._reader = _ArrayReader(files, place)
 
     def __len__(self) -> int:
         return self._samples

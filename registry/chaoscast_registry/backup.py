@@ -5,7 +5,7 @@ from collections.abc import Callable
 import obstore
 from sqlalchemy import Connection, Table, delete, func, select, tuple_, update
 
-from chaoscast_registry import leftovers, tables
+from chaoscast_registry import garbage_collection, tables
 from chaoscast_registry.errors import RegistryError, Unavailable
 from chaoscast_registry.files import Files, storage_errors
 from chaoscast_registry.registry import Registry
@@ -20,7 +20,11 @@ def copy_registry(source: Registry, target: Registry) -> dict[str, int]:
     The target shows all of it or nothing. Jobs that were running start again there.
     """
     everything = tables.metadata.sorted_tables
-    with leftovers.kept(source.db) as keep_longer, source.db.snapshot() as reading, target.db.write() as writing:
+    with (
+        garbage_collection.paused(source.db) as keep_longer,
+        source.db.snapshot() as reading,
+        target.db.write() as writing,
+    ):
         for connection in (reading, writing):
             if connection.dialect.name == "postgresql":
                 connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
@@ -28,7 +32,7 @@ def copy_registry(source: Registry, target: Registry) -> dict[str, int]:
             raise RegistryError("The registry to be filled is not empty, so nothing was changed.")
         counts = {table.name: _copy_table(table, reading, writing, keep_longer) for table in everything}
         _forget_attempts(writing)
-        for place in [*writing.scalars(select(datasets.c.place)), *writing.scalars(select(tables.leftovers.c.place))]:
+        for place in [*writing.scalars(select(datasets.c.place)), *writing.scalars(select(tables.garbage.c.place))]:
             _copy_place(place, source.files, target.files, keep_longer)
     return counts
 
@@ -51,9 +55,9 @@ def _forget_attempts(connection: Connection) -> None:
     """Of what unfinished jobs have in the array store, only uploads are copied: the rest is still changing."""
     connection.execute(update(jobs).where(jobs.c.stage == "leased").values(stage="ready", claimed_at=None))
     connection.execute(delete(checkpoints).where(checkpoints.c.job_id.in_(select(jobs.c.id).filter_by(parent_id=None))))
-    entry = tables.leftovers.c
+    entry = tables.garbage.c
     unfinished = select(jobs.c.id).where(jobs.c.stage.is_not(None), jobs.c.id == entry.job_id).exists()
-    connection.execute(delete(tables.leftovers).where(~(entry.place.startswith("uploads/") & unfinished)))
+    connection.execute(delete(tables.garbage).where(~(entry.place.startswith("uploads/") & unfinished)))
 
 
 def _copy_place(place: str, source: Files, target: Files, step: Callable[[], None]) -> None:

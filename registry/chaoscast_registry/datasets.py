@@ -9,18 +9,18 @@ from sqlalchemy import Connection, delete, select
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import Schema, listing
-from chaoscast_registry import leftovers
+from chaoscast_registry import garbage_collection
 from chaoscast_registry.arrays import ArrayWriter, StoredTrajectories
 from chaoscast_registry.database import Database
 from chaoscast_registry.errors import InUse, NotFound
 from chaoscast_registry.files import Files
-from chaoscast_registry.records import Page, Record, read_page
+from chaoscast_registry.rows import Page, RowModel, read_page
 from chaoscast_registry.tables import datasets, holds, new_id, versions
 
 _DESCRIPTION = select(*(column for column in datasets.c if column.name != "continuation"))
 
 
-class Dataset(Record):
+class Dataset(RowModel):
     id: str
     name: str
     """The uploaded file, the simulated system, or the model that was rolled out."""
@@ -71,7 +71,7 @@ class DatasetStore:
     def writer(self, place: str, job_id: str, schema: Schema, capacity: int, series: int = 1) -> ArrayWriter:
         """Nothing shows until `add`. Without that, the place is swept when the job has ended."""
         with self._db.write() as connection:
-            leftovers.enter(connection, place, job_id)
+            garbage_collection.mark(connection, place, job_id)
         return ArrayWriter(self._files, place, schema, capacity, series)
 
     def add(
@@ -101,7 +101,7 @@ class DatasetStore:
                 continuation=continuation,
             )
         )
-        leftovers.strike(connection, written.place)
+        garbage_collection.unmark(connection, written.place)
         return dataset_id
 
     def delete(self, dataset_id: str) -> None:
@@ -115,7 +115,7 @@ class DatasetStore:
             if names := [f"{model}@{version}" for model, version in connection.execute(trained)]:
                 raise InUse(f"The dataset is in use as the training data of {listing(names)}. Delete the model first.")
             connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
-            leftovers.enter(connection, place)
+            garbage_collection.mark(connection, place)
 
 
 def no_dataset(dataset_id: str) -> NotFound:

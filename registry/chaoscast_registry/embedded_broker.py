@@ -26,7 +26,7 @@ def configuration(home: Path, queue: str) -> dict[str, Any]:
 @cache
 def _open_file(file: str, queue: str) -> tuple[Engine, sessionmaker[Session]]:
     engine = create_engine(URL.create("sqlite", database=file), connect_args={"timeout": 2}, max_overflow=-1)
-    # A ring is not worth a wait for the disk.
+    # A notification is not worth a wait for the disk.
     event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = NORMAL"))
     # Processes that start together would race to make the tables and the queue.
     with FileLock(f"{file}.lock"), engine.begin() as connection:
@@ -38,7 +38,7 @@ def _open_file(file: str, queue: str) -> tuple[Engine, sessionmaker[Session]]:
 
 class _QoS(virtual.QoS):
     def can_consume(self) -> bool:
-        """A busy worker leaves rings to idle ones. Celery has a setting for this, but only with Redis."""
+        """A busy worker leaves messages to idle ones. Celery has a setting for this, but only with Redis."""
         return not state.reserved_requests
 
 

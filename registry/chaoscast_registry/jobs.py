@@ -7,14 +7,14 @@ from typing import Any, Literal, TypeAlias
 
 from sqlalchemy import Connection, delete, exc, func, select, update
 
-from chaoscast_registry import leftovers
+from chaoscast_registry import garbage_collection
 from chaoscast_registry.database import Database, Now
 from chaoscast_registry.datasets import no_dataset
-from chaoscast_registry.doorbell import Doorbell
 from chaoscast_registry.errors import InUse, NotFound, QueueFull
 from chaoscast_registry.idempotency import Idempotency, earlier_row, key_columns
 from chaoscast_registry.models import Resolved, is_version, no_version
-from chaoscast_registry.records import Page, Record, read_page
+from chaoscast_registry.notifier import Notifier
+from chaoscast_registry.rows import Page, RowModel, read_page
 from chaoscast_registry.tables import checkpoints, datasets, holds, jobs, new_id, payloads, versions
 
 Kind: TypeAlias = Literal["simulation", "upload", "training", "rollout", "report"]
@@ -25,7 +25,7 @@ _HEAD_START = {"simulation": 600, "upload": 600, "report": 600}
 _SUBMITTED = jobs.c.parent_id.is_(None)
 
 
-class Job(Record):
+class Job(RowModel):
     id: str
     kind: str
     subject: dict[str, Any] | None
@@ -44,8 +44,8 @@ class Job(Record):
 
 
 @dataclass(frozen=True)
-class Needs:
-    """What is kept for a job until it ends."""
+class Dependencies:
+    """The datasets, model and upload that a job needs. They cannot be deleted until it ends."""
 
     datasets: Sequence[str] = ()
     model: Resolved | None = None
@@ -65,9 +65,9 @@ class Tally:
 
 
 class JobStore:
-    def __init__(self, db: Database, doorbell: Doorbell, most_queued: int) -> None:
+    def __init__(self, db: Database, notifier: Notifier, most_queued: int) -> None:
         self._db = db
-        self._doorbell = doorbell
+        self._notifier = notifier
         self._most_queued = most_queued
 
     def submit(
@@ -75,7 +75,7 @@ class JobStore:
         kind: Kind,
         payload: dict[str, Any],
         subject: dict[str, Any],
-        needs: Needs,
+        needs: Dependencies,
         idempotency: Idempotency | None = None,
         request_id: str | None = None,
     ) -> Job:
@@ -95,11 +95,11 @@ class JobStore:
         except (exc.IntegrityError, QueueFull, NotFound):
             if needs.upload is not None:
                 with self._db.write() as connection:
-                    leftovers.enter(connection, needs.upload)
+                    garbage_collection.mark(connection, needs.upload)
             if earlier := self.replay(idempotency):
                 return earlier
             raise
-        self._doorbell.ring()
+        self._notifier.notify()
         return job
 
     def replay(self, idempotency: Idempotency | None) -> Job | None:
@@ -166,7 +166,7 @@ class JobStore:
 
 
 def end(connection: Connection, job_id: str, state: State, **values: Any) -> None:
-    """End a submitted job whose row the caller has locked, and let go of all that it held."""
+    """End a submitted job whose row the caller has locked, and delete its parts, holds and checkpoint."""
     ended = {"state": state, "stage": None, "lease_until": None, "finished_at": Now()}
     connection.execute(update(jobs).where(jobs.c.id == job_id).values(**ended, **values))
     connection.execute(delete(jobs).where(jobs.c.parent_id == job_id))
@@ -174,7 +174,7 @@ def end(connection: Connection, job_id: str, state: State, **values: Any) -> Non
     connection.execute(delete(checkpoints).where(checkpoints.c.job_id == job_id))
 
 
-def _hold(connection: Connection, job_id: str, needs: Needs) -> None:
+def _hold(connection: Connection, job_id: str, needs: Dependencies) -> None:
     """The shared locks make a deletion that is under way finish first, or see these holds."""
     for dataset_id in needs.datasets:
         found = select(datasets.c.id).where(datasets.c.id == dataset_id)
@@ -182,7 +182,7 @@ def _hold(connection: Connection, job_id: str, needs: Needs) -> None:
             raise no_dataset(dataset_id)
         connection.execute(holds.insert().values(job_id=job_id, dataset_id=dataset_id))
     if needs.upload is not None:
-        leftovers.enter(connection, needs.upload, job_id)
+        garbage_collection.mark(connection, needs.upload, job_id)
     if (model := needs.model) is not None:
         serial = connection.scalar(select(versions.c.serial).where(is_version(model)).with_for_update(read=True))
         if serial is None:

@@ -13,7 +13,7 @@ from chaoscast_emulators.base import InputError
 from chaoscast_registry.database import Database, Now
 from chaoscast_registry.errors import NotFound
 from chaoscast_registry.names import check_name
-from chaoscast_registry.records import Record
+from chaoscast_registry.rows import RowModel
 from chaoscast_registry.tables import api_keys, new_id
 
 Scope: TypeAlias = Literal["read", "write"]
@@ -22,7 +22,7 @@ FIRST_KEY = "first"
 _REVOKED = api_keys.c.revoked_at.is_not(None)
 
 
-class Key(Record):
+class Key(RowModel):
     name: str
     scope: Scope
     """`read` allows looking, downloading and forecasting; `write` allows everything."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, select, update
 
-from chaoscast_registry import leftovers
+from chaoscast_registry import garbage_collection
 from chaoscast_registry.database import Database, Now
 from chaoscast_registry.errors import LeaseLost
 from chaoscast_registry.jobs import State, end
@@ -37,7 +37,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Part:
+class JobPart:
     kind: str
     payload: dict[str, Any]
     share: float
@@ -108,11 +108,11 @@ class LeaseStore:
             _lose(connection, claim, cause)
 
     def abandon(self, claim: Claim) -> None:
-        """Have the sweeper look again at the place of an attempt that may have written on after losing its lease."""
+        """Mark the attempt's place as garbage again, as it may have written more after losing its lease."""
         with self._db.write() as connection:
             owned = exists().where(datasets.c.place == claim.place)
             if not connection.scalar(select(owned)):
-                leftovers.enter(connection, claim.place, claim.id)
+                garbage_collection.mark(connection, claim.place, claim.id)
 
     def expire(self) -> list[Claim]:
         """Take back the jobs of workers that have gone silent."""
@@ -127,7 +127,7 @@ class LeaseStore:
                 expired.append(claim)
         return expired
 
-    def split(self, claim: Claim, parts: Sequence[Part]) -> None:
+    def split(self, claim: Claim, parts: Sequence[JobPart]) -> None:
         """Queue parts, and give up the worker. The last part to end queues the job again."""
         with self.fenced(claim) as connection:
             turn = connection.execute(select(jobs.c.turn).where(jobs.c.id == claim.id)).scalar_one()

@@ -12,7 +12,7 @@ from chaoscast_registry.database import Database, insert_or_lock
 from chaoscast_registry.errors import InUse, NotFound
 from chaoscast_registry.idempotency import Idempotency, earlier_row, key_columns
 from chaoscast_registry.names import DEFAULT_ALIAS, LATEST, check_name, version_number
-from chaoscast_registry.records import Page, Record, read_page
+from chaoscast_registry.rows import Page, RowModel, read_page
 from chaoscast_registry.tables import aliases, artifacts, holds, models, versions
 
 
@@ -28,7 +28,7 @@ class Resolved:
         return f"{self.model}@{self.version}"
 
 
-class Version(Record):
+class Version(RowModel):
     model: str
     version: int
     digest: str

@@ -5,12 +5,12 @@ from sqlalchemy import select
 from chaoscast_registry.aliases import AliasStore
 from chaoscast_registry.database import Database
 from chaoscast_registry.datasets import DatasetStore
-from chaoscast_registry.doorbell import Doorbell
 from chaoscast_registry.files import Files
 from chaoscast_registry.jobs import JobStore
 from chaoscast_registry.keys import KeyStore
 from chaoscast_registry.leases import LeaseStore
 from chaoscast_registry.models import ModelStore
+from chaoscast_registry.notifier import Notifier
 from chaoscast_registry.reports import ReportStore
 from chaoscast_registry.settings import Settings
 from chaoscast_registry.tables import jobs
@@ -24,8 +24,8 @@ class Registry:
         self.settings = settings
         self.db = Database(settings.database)
         self.files = Files(settings.arrays)
-        self.doorbell = Doorbell(settings)
-        self.jobs = JobStore(self.db, self.doorbell, settings.limits.queued_jobs)
+        self.notifier = Notifier(settings)
+        self.jobs = JobStore(self.db, self.notifier, settings.limits.queued_jobs)
         self.leases = LeaseStore(self.db, settings.lease_seconds)
         self.uploads = UploadStore(self.db, self.files)
         self.datasets = DatasetStore(self.db, self.files)
@@ -40,5 +40,5 @@ class Registry:
             connection.execute(select(jobs.c.serial).limit(1)).all()
 
     def close(self) -> None:
-        self.doorbell.close()
+        self.notifier.close()
         self.db.close()

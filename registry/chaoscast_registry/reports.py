@@ -7,11 +7,11 @@ from sqlalchemy import Connection, delete, select
 from chaoscast_registry.database import Database
 from chaoscast_registry.errors import NotFound
 from chaoscast_registry.models import Resolved
-from chaoscast_registry.records import Page, Record, read_page
+from chaoscast_registry.rows import Page, RowModel, read_page
 from chaoscast_registry.tables import new_id, reports
 
 
-class StoredReport(Record):
+class StoredReport(RowModel):
     id: str
     model: str
     version: int

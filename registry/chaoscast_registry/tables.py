@@ -119,7 +119,7 @@ holds = Table(
 )
 
 # Places in the array store that belong to no dataset. Each is deleted once its job has ended and its time has passed.
-leftovers = Table(
+garbage = Table(
     "leftovers",
     metadata,
     Column("place", Words, primary_key=True),

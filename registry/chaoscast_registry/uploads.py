@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from chaoscast_registry import leftovers
+from chaoscast_registry import garbage_collection
 from chaoscast_registry.database import Database
 from chaoscast_registry.files import Files, storage_errors
 from chaoscast_registry.tables import new_id
@@ -21,7 +21,7 @@ class UploadStore:
         """Store a file in flat memory. Returns the `upload` of `JobStore.submit`; without a job, it is swept later."""
         place = f"uploads/{new_id()}"
         with self._db.write() as connection:
-            leftovers.enter(connection, place, keep_seconds=_UNCLAIMED_SECONDS)
+            garbage_collection.mark(connection, place, keep_seconds=_UNCLAIMED_SECONDS)
         try:
             with storage_errors():
                 self._files.store.put(f"{place}/file", content, max_concurrency=4)
@@ -34,7 +34,7 @@ class UploadStore:
     def discard(self, upload: str) -> None:
         self._files.delete(upload)
         with self._db.write() as connection:
-            leftovers.strike(connection, upload)
+            garbage_collection.unmark(connection, upload)
 
     def fetch(self, upload: str, scratch: Path) -> Path:
         """The file on this machine: where it lies, or a copy in the folder `scratch`."""

@@ -10,7 +10,7 @@ from chaoscast_emulators.reports.request import ReportRequest
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.systems import Simulation
 from chaoscast_registry.idempotency import Idempotency
-from chaoscast_registry.jobs import Job, Kind, Needs
+from chaoscast_registry.jobs import Dependencies, Job, Kind
 from chaoscast_registry.models import Resolved
 from chaoscast_registry.registry import Registry
 
@@ -21,8 +21,8 @@ class Work(Strict):
     @abstractmethod
     def subject(self) -> dict[str, Any]: ...
 
-    def needs(self) -> Needs:
-        return Needs()
+    def needs(self) -> Dependencies:
+        return Dependencies()
 
     def submit(self, registry: Registry, idempotency: Idempotency | None = None, request_id: str | None = None) -> Job:
         payload = self.model_dump(mode="json", by_alias=True, exclude_unset=True)
@@ -51,8 +51,8 @@ class UploadWork(Work):
     def subject(self) -> dict[str, Any]:
         return {"file": self.filename}
 
-    def needs(self) -> Needs:
-        return Needs(upload=self.upload)
+    def needs(self) -> Dependencies:
+        return Dependencies(upload=self.upload)
 
 
 class TrainingWork(Work):
@@ -64,8 +64,8 @@ class TrainingWork(Work):
     def subject(self) -> dict[str, Any]:
         return {"model": self.model, "dataset": self.dataset}
 
-    def needs(self) -> Needs:
-        return Needs(datasets=[self.dataset, *filter(None, [self.plan.reference])])
+    def needs(self) -> Dependencies:
+        return Dependencies(datasets=[self.dataset, *filter(None, [self.plan.reference])])
 
 
 class RolloutWork(Work):
@@ -78,8 +78,8 @@ class RolloutWork(Work):
     def subject(self) -> dict[str, Any]:
         return {"model": self.model.model, "version": self.model.version}
 
-    def needs(self) -> Needs:
-        return Needs(datasets=[self.after] if self.after else [], model=self.model)
+    def needs(self) -> Dependencies:
+        return Dependencies(datasets=[self.after] if self.after else [], model=self.model)
 
 
 class ReportWork(Work):
@@ -91,5 +91,5 @@ class ReportWork(Work):
     def subject(self) -> dict[str, Any]:
         return {"model": self.model.model, "version": self.model.version, "dataset": self.dataset}
 
-    def needs(self) -> Needs:
-        return Needs(datasets=[self.dataset], model=self.model)
+    def needs(self) -> Dependencies:
+        return Dependencies(datasets=[self.dataset], model=self.model)

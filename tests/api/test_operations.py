@@ -11,7 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from structlog.testing import capture_logs
 
-from chaoscast_api import encoding, guard
+from chaoscast_api import auth, encoding
 from chaoscast_registry import exchange
 from chaoscast_registry.errors import Unavailable
 from tests.api.support import PRESENT, SIMULATION, refusal
@@ -82,7 +82,7 @@ def test_jobs_and_forecasts_are_taken_while_the_broker_is_down(start_api, export
 def test_a_silent_database_gives_503_until_it_answers_again(api, monkeypatch):
     thawed, real = threading.Event(), api.registry.keys.keyring
     with monkeypatch.context() as patch:
-        patch.setattr(guard, "_DATABASE_SECONDS", 0.05)
+        patch.setattr(auth, "_DATABASE_SECONDS", 0.05)
         patch.setattr(api.registry.keys, "keyring", lambda: thawed.wait() and real())
         try:
             assert "database" in refusal(api.http.post("/v1/models/m/forecast", json=BODY), 503)

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from chaoscast.errors import ChaoscastError
 from chaoscast.operate import commands
-from chaoscast_registry import backup, leftovers
+from chaoscast_registry import backup, garbage_collection
 from tests.support.stores import add_dataset, add_version, open_registry, submit, succeed
 from tests.support.waiting import free_port
 
@@ -106,7 +106,7 @@ def test_a_dataset_that_is_deleted_during_a_backup_is_saved_whole(tmp_path, monk
 
         def delete_first(*arguments):
             live.datasets.delete(dataset)
-            leftovers.sweep(live.db, live.files)
+            garbage_collection.collect(live.db, live.files)
             copy_place(*arguments)
 
         monkeypatch.setattr(backup, "_copy_place", delete_first)

@@ -12,7 +12,7 @@ from zarr.storage import ObjectStore
 
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_registry import arrays, leftovers
+from chaoscast_registry import arrays, garbage_collection
 from chaoscast_registry.arrays import ArrayWriter, StoredTrajectories
 from chaoscast_registry.errors import Unavailable
 from chaoscast_registry.files import Files
@@ -29,7 +29,7 @@ def gappy():
 
 
 def sweep(registry):
-    leftovers.sweep(registry.db, registry.files)
+    garbage_collection.collect(registry.db, registry.files)
 
 
 def test_a_dataset_comes_back_exactly_and_in_windows(stored):
@@ -129,7 +129,7 @@ def test_the_sweeper_takes_only_what_nothing_needs(stored):
         sweep(stored)
         return [place for place in places if stored.files.paths(place)]
 
-    with leftovers.kept(stored.db):
+    with garbage_collection.paused(stored.db):
         assert remaining() == places
     assert remaining() == [kept.place, in_flight, needed, claim.place]
     stored.jobs.cancel(job.id)

@@ -7,8 +7,8 @@ from chaoscast_emulators.base import InputError
 from chaoscast_registry.database import Now
 from chaoscast_registry.errors import InUse, LeaseLost, NotFound, QueueFull
 from chaoscast_registry.idempotency import Idempotency
-from chaoscast_registry.jobs import Needs
-from chaoscast_registry.leases import Checkpoint, Part
+from chaoscast_registry.jobs import Dependencies
+from chaoscast_registry.leases import Checkpoint, JobPart
 from chaoscast_registry.tables import jobs
 from tests.support.stores import open_registry, submit, succeed
 
@@ -25,7 +25,7 @@ def go_silent(registry, claim):
 
 def split(registry, count):
     job = submit(registry)
-    registry.leases.split(registry.leases.claim(), [Part("trial", {"index": i}, 1 / count) for i in range(count)])
+    registry.leases.split(registry.leases.claim(), [JobPart("trial", {"index": i}, 1 / count) for i in range(count)])
     return job
 
 
@@ -51,7 +51,7 @@ def test_a_job_from_submission_to_deletion(registry):
 
 def test_a_payload_comes_back_exactly(registry):
     payload = {"seed": 10**30 + 1, "z": [5e-324, 0.1 + 0.2, 1.7976931348623157e308], "a": "a\0σ"}
-    job = registry.jobs.submit("simulation", payload, {}, Needs())
+    job = registry.jobs.submit("simulation", payload, {}, Dependencies())
     assert list(registry.jobs.payload(job.id).items()) == list(payload.items())
 
 
@@ -80,7 +80,7 @@ def test_an_attempt_that_lost_its_lease_can_write_nothing(registry):
         lambda: succeed(registry, first),
         lambda: leases.fail(first, "No."),
         lambda: leases.release(first),
-        lambda: leases.split(first, [Part("trial", {}, 1)]),
+        lambda: leases.split(first, [JobPart("trial", {}, 1)]),
     ):
         with pytest.raises(LeaseLost):
             write()

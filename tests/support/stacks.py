@@ -89,7 +89,7 @@ class Stack:
                 and not list(self.registry.settings.scratch.glob("*"))
             )
 
-        until(is_tidy, "leftovers to be swept")
+        until(is_tidy, "the garbage to be collected")
 
 
 @contextmanager

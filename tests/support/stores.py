@@ -8,7 +8,7 @@ from chaoscast_emulators.artifact import Artifact
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_migrations import migrate
 from chaoscast_registry import Registry
-from chaoscast_registry.jobs import Needs
+from chaoscast_registry.jobs import Dependencies
 from chaoscast_registry.settings import Settings
 
 
@@ -21,7 +21,7 @@ def open_registry(**settings):
 
 
 def submit(registry, kind="training", idempotency=None, **needs):
-    return registry.jobs.submit(kind, {"asked": kind}, {}, Needs(**needs), idempotency)
+    return registry.jobs.submit(kind, {"asked": kind}, {}, Dependencies(**needs), idempotency)
 
 
 def succeed(registry, claim, **result):

@@ -39,7 +39,7 @@ def datasets(service):
 
 def wait_until_swept(service):
     expected = len(datasets(service))
-    until(lambda: len(list(disk(service).glob("arrays/*/*"))) == expected, "leftovers to be swept")
+    until(lambda: len(list(disk(service).glob("arrays/*/*"))) == expected, "the garbage to be collected")
 
 
 def test_a_job_that_fills_the_disk_fails_with_that_reason_and_gives_the_room_back(service):

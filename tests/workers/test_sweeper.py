@@ -14,7 +14,7 @@ def test_only_the_scratch_folders_of_ended_jobs_are_deleted(tmp_path):
         folders.append(tmp_path / "scratch" / ended.id)
         for folder in folders:
             folder.mkdir(parents=True)
-        sweeper.Sweeper(registry).delete_leftovers()
+        sweeper.Sweeper(registry).collect_garbage()
     assert [folder.exists() for folder in folders] == [False, True, True, True]
 
 

@@ -73,7 +73,7 @@ class Attempt:
             with self.registry.leases.fenced(self.claim) as connection:
                 write(connection)
 
-        patiently(transaction)
+        retry_outages(transaction)
 
     def succeed(self, store: Callable[[Connection], dict[str, Any]]) -> None:
         """End the job. `store` writes what it made, in the same transaction, and returns the job's result."""
@@ -89,8 +89,8 @@ class Attempt:
         self.succeed(lambda connection: {"dataset": add(connection)})
 
 
-def patiently(action: Callable[[], _Result]) -> _Result:
-    """Outlast a restart of the database, so that finished work is not thrown away. The job's time limit bounds this."""
+def retry_outages(action: Callable[[], _Result]) -> _Result:
+    """Retry until the database is back, so that finished work is not thrown away. The job's time limit bounds this."""
     while True:
         try:
             return action()
@@ -100,7 +100,7 @@ def patiently(action: Callable[[], _Result]) -> _Result:
             time.sleep(0.5)
 
 
-def carry_out(attempt: Attempt, work: Callable[[Attempt], None]) -> None:
+def run_attempt(attempt: Attempt, work: Callable[[Attempt], None]) -> None:
     """Do the work, which ends the attempt itself if all goes well, and otherwise record why it did not."""
     leases, claim = attempt.registry.leases, attempt.claim
     try:
@@ -113,7 +113,7 @@ def carry_out(attempt: Attempt, work: Callable[[Attempt], None]) -> None:
         error = str(full)
     except Unavailable as outage:
         cause = str(outage)
-        patiently(lambda: leases.lose(claim, cause))
+        retry_outages(lambda: leases.lose(claim, cause))
         return
     except (InputError, NotFound) as refusal:
         error = str(refusal)
@@ -123,4 +123,4 @@ def carry_out(attempt: Attempt, work: Callable[[Attempt], None]) -> None:
         log.exception("job raised")
         error = f"The job failed through a fault in chaoscast ({type(fault).__name__}). The service's log says where."
     log.warning("job failed", kind=claim.kind)  # the reason may quote the user's data, so only the job holds it
-    patiently(lambda: leases.fail(claim, error))
+    retry_outages(lambda: leases.fail(claim, error))

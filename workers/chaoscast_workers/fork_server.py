@@ -20,7 +20,7 @@ from chaoscast_registry import Registry
 from chaoscast_registry.errors import LeaseLost
 from chaoscast_registry.leases import Claim
 from chaoscast_registry.settings import Settings
-from chaoscast_workers.attempt import Attempt, Gauges, carry_out
+from chaoscast_workers.attempt import Attempt, Gauges, run_attempt
 from chaoscast_workers.kinds import KINDS
 from chaoscast_workers.kinds.trial import NETWORK_TRIAL
 from chaoscast_workers.processes import fork
@@ -84,7 +84,7 @@ def _work(attempt: Attempt) -> None:
         # When the machine runs out of memory, Linux is to end this process and not the worker.
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
-        carry_out(attempt, KINDS[claim.kind])
+        run_attempt(attempt, KINDS[claim.kind])
     except LeaseLost:
         os._exit(LEASE_LOST)
     os._exit(0)  # without waiting for the threads of libraries

@@ -13,8 +13,8 @@ class _LeftOut(ImportError):
     pass
 
 
-class _Barrier:
-    """Serving needs no torch, so a fork server imports it when its first network comes. Jobs draw no figures."""
+class _ImportBlocker:
+    """Keeps out torch, which a fork server imports for its first network, and matplotlib, which no job uses."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name in ("torch", "matplotlib"):
@@ -23,13 +23,13 @@ class _Barrier:
 
 def preload() -> None:
     """The whole library, kernels included: importing a kernel compiles it, or loads it from the disk."""
-    barrier = _Barrier()
-    sys.meta_path.insert(0, barrier)
+    blocker = _ImportBlocker()
+    sys.meta_path.insert(0, blocker)
     try:
         for module in pkgutil.walk_packages(chaoscast_emulators.__path__, "chaoscast_emulators."):
             with suppress(_LeftOut):
                 importlib.import_module(module.name)
     finally:
-        sys.meta_path.remove(barrier)
+        sys.meta_path.remove(blocker)
     importlib.import_module("chaoscast_workers.kinds")
     gc.freeze()  # or each child's first collection would copy every page

@@ -30,13 +30,13 @@ class Runner:
         self._stop = stop
 
     def drain(self) -> None:
-        """Run jobs until none is left. If the database is down, the sweeper will ring again."""
+        """Run jobs until none is left. If the database is down, the sweeper will notify again."""
         with suppress(Unavailable):
             while not self._stop.made and (claim := self._leases.claim()):
                 self._run(claim)
                 # The job may have queued more parts than this worker can take.
                 if (others := self._registry.jobs.queue_depth() - 1) > 0:
-                    self._registry.doorbell.top_up(others)
+                    self._registry.notifier.top_up(others)
 
     def _run(self, claim: Claim) -> None:
         ids = {"job_id": claim.parent_id or claim.id, "request_id": claim.request_id}
@@ -75,7 +75,7 @@ class Runner:
         return None
 
     def _heartbeat(self, claim: Claim) -> str | None:
-        """Renew the lease. Returns the reason to stop a trial that has overrun, unless it is the only hope."""
+        """Renew the lease. Returns the reason to stop a trial that has overrun, unless no other trial has a model."""
         gauges = self._server.gauges
         try:
             self._leases.renew(claim, gauges.progress)

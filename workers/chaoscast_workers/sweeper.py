@@ -1,4 +1,4 @@
-"""The chores that make faults harmless: lost leases, lost rings and leftover files. Any number may run at once."""
+"""Periodic recovery: expires leases, notifies workers again, and collects garbage. Any number may run at once."""
 
 import shutil
 import threading
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from chaoscast_registry import Registry, leftovers
+from chaoscast_registry import Registry, garbage_collection
 from chaoscast_registry.errors import Unavailable
 from chaoscast_registry.settings import Settings
 
@@ -26,7 +26,7 @@ class Sweeper:
         self._last_look = self._watching_since = -float("inf")
 
     def take_back_jobs(self) -> None:
-        """What paused the sweeper may have paused the workers too, so they then get one lease to speak up."""
+        """Requeue the jobs of silent workers. After a pause, which may have hit them too, they get a lease to renew."""
         lease = self._registry.settings.lease_seconds
         self._registry.ping()
         now = time.time()  # unlike the monotonic clock, it runs while a laptop sleeps
@@ -39,21 +39,21 @@ class Sweeper:
         if self._pulse is not None:
             self._pulse.touch()
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         if waiting := self._registry.jobs.queue_depth():
-            self._registry.doorbell.top_up(waiting)
+            self._registry.notifier.top_up(waiting)
 
-    def delete_leftovers(self) -> None:
+    def collect_garbage(self) -> None:
         for folder in self._registry.settings.scratch.glob(_JOB_ID):
             if not self._registry.leases.is_unfinished(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
-        leftovers.sweep(self._registry.db, self._registry.files)
+        garbage_collection.collect(self._registry.db, self._registry.files)
 
 
 def run_sweeper(settings: Settings, pulse: Path | None = None) -> None:
     """Each chore has a thread, so that a frozen broker or array store holds up no other."""
     sweeper = Sweeper(Registry(settings), pulse)
-    for chore in (sweeper.ring, sweeper.delete_leftovers):
+    for chore in (sweeper.notify, sweeper.collect_garbage):
         threading.Thread(target=_repeat, args=[chore], daemon=True).start()
     _repeat(sweeper.take_back_jobs)
 

@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 
 from chaoscast_registry import Registry
-from chaoscast_registry.doorbell import TASK, celery_app
+from chaoscast_registry.notifier import TASK, celery_app
 from chaoscast_registry.settings import Settings
 from chaoscast_workers.fork_server import ForkServer
 from chaoscast_workers.processes import StopRequest

@@ -10,10 +10,10 @@ from fastapi import APIRouter, Depends, File, Query, Response
 from chaoscast_api import encoding, openapi
 from chaoscast_api.previews import beginning
 from chaoscast_api.service import Serving
-from chaoscast_api.shapes.common import Listing, PagingQuery, PictureQuery
-from chaoscast_api.shapes.datasets import DatasetView, Download, Preview, RowRange, Rows, Upload
-from chaoscast_api.strays import repeated_fields
+from chaoscast_api.shapes.common import FigureQuery, Listing, PagingQuery
+from chaoscast_api.shapes.datasets import DatasetView, Download, Preview, RowRange, RowsView, Upload
 from chaoscast_api.submitting import Submitting
+from chaoscast_api.unknown_parameters import repeated_fields
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data import writers
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
@@ -94,7 +94,7 @@ def download_dataset(dataset: Found, wanted: Annotated[Download, Query()], servi
     return encoding.bytes_response(content, form.media_type, encoding.attachment(filename))
 
 
-@router.get("/{id}/rows", response_model=Rows)
+@router.get("/{id}/rows", response_model=RowsView)
 def get_rows(dataset: Found, wanted: Annotated[Preview, Query()], service: Serving) -> Response:
     """The rows as JSON, with their times."""
     stored = service.registry.datasets.open(dataset)
@@ -118,7 +118,7 @@ def get_rows(dataset: Found, wanted: Annotated[Preview, Query()], service: Servi
 
 
 @router.get("/{id}/figure", response_class=Response, responses=openapi.files(*figures.FORMATS.values()))
-def draw_dataset(dataset: Found, picture: PictureQuery, service: Serving) -> Response:
+def draw_dataset(dataset: Found, picture: FigureQuery, service: Serving) -> Response:
     """A picture of the dataset's beginning."""
     drawn = figures.draw_dataset(beginning(service.registry.datasets.open(dataset)), picture.format)
     return Response(drawn, media_type=figures.FORMATS[picture.format])

@@ -6,19 +6,18 @@ from fastapi import APIRouter, Request, Response
 
 from chaoscast_api import openapi
 from chaoscast_api.decoding import Received
-from chaoscast_api.direct_route import DirectRoute
 from chaoscast_api.encoding import NPY, NPZ
 from chaoscast_api.errors import validated
 from chaoscast_api.forecasting import Forecaster, respond
 from chaoscast_api.histories import with_history
-from chaoscast_api.lanes import Computation
 from chaoscast_api.service import service_of
 from chaoscast_api.shapes.common import Ref
 from chaoscast_api.shapes.forecasts import BatchView, ForecastBody, ForecastView
+from chaoscast_api.thread_pools import Computation
 from chaoscast_emulators.forecasting.request import BatchRequest
 from chaoscast_emulators.reports import figures
 
-router = APIRouter(prefix="/v1/models/{ref}", tags=["forecasts"], route_class=DirectRoute)
+router = APIRouter(prefix="/v1/models/{ref}", tags=["forecasts"])
 
 _FILES = openapi.files(NPY, NPZ, *figures.FORMATS.values())
 _PRESENT = [[1.0, 1.0, 20.0]]
@@ -53,7 +52,7 @@ async def forecast(
             return forecaster.picture(body, format)
         return forecaster.one(body, lambda fields: respond(fields, format))
 
-    return await service.lanes.compute(prepare, len(received.content))
+    return await service.pools.compute(prepare, len(received.content))
 
 
 @router.post("/forecasts", response_model=BatchView, responses=openapi.files(NPZ), openapi_extra=_BATCH)
@@ -65,4 +64,4 @@ async def forecast_batch(ref: Ref, request: Request, format: Literal["json", "np
         batch = validated(BatchRequest, received.fields("histories"))
         return Forecaster.of(service, ref).batch(batch, format)
 
-    return await service.lanes.compute(prepare, len(received.content))
+    return await service.pools.compute(prepare, len(received.content))

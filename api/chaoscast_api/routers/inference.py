@@ -8,10 +8,10 @@ from chaoscast_api import openapi, tensors
 from chaoscast_api.encoding import BINARY
 from chaoscast_api.errors import Refusal
 from chaoscast_api.forecasting import Forecaster
-from chaoscast_api.lanes import Computation
 from chaoscast_api.service import VERSION, Service, Serving, service_of
 from chaoscast_api.shapes.common import Name, Ref
 from chaoscast_api.shapes.inference import InferenceRequest, InferenceResponse, ModelMetadata, ServerMetadata
+from chaoscast_api.thread_pools import Computation
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 
@@ -40,7 +40,7 @@ async def infer(ref: Ref, request: Request) -> Response:
         wanted = tensors.as_forecast(asked, arrays, forecaster.emulator)
         return forecaster.one(wanted, lambda fields: tensors.write_response(asked, fields))
 
-    return await service.lanes.compute(prepare, len(content))
+    return await service.pools.compute(prepare, len(content))
 
 
 @router.post(

@@ -26,7 +26,7 @@ class JobFilter(Paging):
     state: State | None = None
 
 
-class Patience(Strict):
+class Waiting(Strict):
     wait: float = Field(0, ge=0, le=3600)
     """Answer as soon as the job ends, or after this many seconds."""
 
@@ -35,8 +35,8 @@ def _job(id: str, service: Serving) -> Job:
     return service.registry.jobs.get(id)
 
 
-async def _sightings(service: Service, job: Job, seconds: float = float("inf")) -> AsyncIterator[Job]:
-    """The job now, and again until it ends. A brief job is seen to end at once, and a long one costs few queries."""
+async def _poll(service: Service, job: Job, seconds: float = float("inf")) -> AsyncIterator[Job]:
+    """Yield the job repeatedly until it ends. The pauses grow, so a long job costs few queries."""
     began = time.monotonic()
     yield job
     while not (job.has_ended or service.is_stopping) and (waited := time.monotonic() - began) < seconds:
@@ -52,10 +52,10 @@ def list_jobs(wanted: Annotated[JobFilter, Query()], service: Serving) -> Listin
 
 @router.get("/{id}")
 async def get_job(
-    job: Annotated[Job, Depends(_job)], patience: Annotated[Patience, Query()], service: Serving, request: Request
+    job: Annotated[Job, Depends(_job)], waiting: Annotated[Waiting, Query()], service: Serving, request: Request
 ) -> Job:
-    async for sighting in _sightings(service, job, patience.wait):
-        job = sighting
+    async for latest in _poll(service, job, waiting.wait):
+        job = latest
         if await request.is_disconnected():
             break
     return job
@@ -66,9 +66,9 @@ async def follow_job(job: Annotated[Job, Depends(_job)], service: Serving) -> As
     """An event for each change, with the job as its data. If the stream closes before the job ends, connect again."""
     told = None
     try:
-        async for sighting in _sightings(service, job):
-            if sighting != told:
-                yield (told := sighting)
+        async for latest in _poll(service, job):
+            if latest != told:
+                yield (told := latest)
     except RegistryError:
         return  # the status has been sent; the next connection is told the cause
 

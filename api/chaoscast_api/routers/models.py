@@ -8,7 +8,7 @@ from chaoscast_api import encoding, openapi
 from chaoscast_api.decoding import json_body
 from chaoscast_api.previews import beginning
 from chaoscast_api.service import Service, Serving
-from chaoscast_api.shapes.common import IdempotencyKey, Listing, Name, PagingQuery, PictureQuery, Ref
+from chaoscast_api.shapes.common import FigureQuery, IdempotencyKey, Listing, Name, PagingQuery, Ref
 from chaoscast_api.shapes.models import Aliases, AliasTarget, ModelBrief, ModelFile, VersionBrief, VersionView
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.reports import figures
@@ -50,7 +50,7 @@ def delete_model(ref: Ref, service: Serving) -> None:
 
 
 @router.get("/{ref}/figure", response_class=Response, responses=openapi.files(*figures.FORMATS.values()))
-def draw_model(ref: Ref, picture: PictureQuery, service: Serving) -> Response:
+def draw_model(ref: Ref, picture: FigureQuery, service: Serving) -> Response:
     """A free run of the model, beside its training data."""
     resolved, emulator = service.models.get(ref)
     datasets, trained_on = service.registry.datasets, service.registry.models.get(resolved).dataset_id

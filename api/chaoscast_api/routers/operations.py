@@ -1,4 +1,4 @@
-"""The service itself."""
+"""The service's version, limits and metrics."""
 
 from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse

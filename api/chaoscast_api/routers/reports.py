@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from chaoscast_api import encoding, openapi
 from chaoscast_api.decoding import json_body
 from chaoscast_api.service import Serving
-from chaoscast_api.shapes.common import Listing, PictureQuery, Ref
+from chaoscast_api.shapes.common import FigureQuery, Listing, Ref
 from chaoscast_api.shapes.reports import ReportBody, ReportBrief, ReportFilter, ReportFormat, ReportView
 from chaoscast_api.submitting import Submitting
 from chaoscast_emulators.data.schema import listing
@@ -79,7 +79,7 @@ def get_table(name: str, report: Found) -> Response:
 
 
 @router.get("/reports/{id}/figures/{name}", response_class=Response, responses=openapi.files(*figures.FORMATS.values()))
-def draw_report(name: str, report: Found, picture: PictureQuery) -> Response:
+def draw_report(name: str, report: Found, picture: FigureQuery) -> Response:
     """One of the report's `figures`."""
     _require("figure", name, report.figures)
     return Response(figures.render(report, name, picture.format), media_type=figures.FORMATS[picture.format])

@@ -28,12 +28,12 @@ class Paging(Strict):
     """The `next` of the page before."""
 
 
-class Picture(Strict):
+class FigureOptions(Strict):
     format: Format = "png"
 
 
 PagingQuery: TypeAlias = Annotated[Paging, Query()]
-PictureQuery: TypeAlias = Annotated[Picture, Query()]
+FigureQuery: TypeAlias = Annotated[FigureOptions, Query()]
 Ref: TypeAlias = Annotated[
     str,
     Path(

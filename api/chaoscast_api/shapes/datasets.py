@@ -70,7 +70,7 @@ class Preview(RowRange):
     """Give one row in this many."""
 
 
-class Rows(Answer):
+class RowsView(Answer):
     variables: list[str]
     forcings: list[str]
     times: list[float] | list[str]

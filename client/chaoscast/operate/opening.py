@@ -1,4 +1,4 @@
-"""What every operator's command begins with."""
+"""Loads the settings and opens the registry, for the operator's commands."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

@@ -14,9 +14,9 @@ from chaoscast_emulators.selection.search import Outcome
 from chaoscast_registry import Registry
 from chaoscast_registry.errors import LeaseLost
 from chaoscast_registry.jobs import Job
-from chaoscast_registry.leases import Part
+from chaoscast_registry.leases import JobPart
 from chaoscast_registry.work import TrainingWork
-from chaoscast_workers.attempt import Attempt, patiently
+from chaoscast_workers.attempt import Attempt, retry_outages
 from chaoscast_workers.kinds.trial import NETWORK_TRIAL, TRIAL, deadline_of, search_of
 
 _TRIALS_PROGRESS = 0.9
@@ -33,7 +33,7 @@ def run(attempt: Attempt) -> None:
     may_go_on = not (is_spent and registry.leases.has_saved_part(claim.id))
     if may_go_on and (trials := search.next_round(scorecards)):
         parts = _parts(trials, work.plan, registry.jobs.get(claim.id).progress)
-        patiently(lambda: registry.leases.split(claim, parts))
+        retry_outages(lambda: registry.leases.split(claim, parts))
         return
 
     def load(index: int) -> Emulator:
@@ -52,10 +52,10 @@ def _scorecard(registry: Registry, part: Job) -> Scorecard:
     return Scorecard.failed(Trial.model_validate(registry.jobs.payload(part.id)), part.error)
 
 
-def _parts(trials: Sequence[Trial], plan: Plan, progress: float) -> list[Part]:
+def _parts(trials: Sequence[Trial], plan: Plan, progress: float) -> list[JobPart]:
     share = (_TRIALS_PROGRESS - progress) * (1 if plan.candidates else _ROUND_PROGRESS) / len(trials)
     return [
-        Part(NETWORK_TRIAL if trial.spec.uses_torch else TRIAL, trial.model_dump(mode="json"), max(share, 0))
+        JobPart(NETWORK_TRIAL if trial.spec.uses_torch else TRIAL, trial.model_dump(mode="json"), max(share, 0))
         for trial in trials
     ]
 

@@ -11,7 +11,7 @@ from chaoscast_emulators.selection.scorecard import OUT_OF_BUDGET
 from chaoscast_emulators.selection.search import Search
 from chaoscast_registry.leases import Checkpoint
 from chaoscast_registry.work import TrainingWork
-from chaoscast_workers.attempt import Attempt, patiently
+from chaoscast_workers.attempt import Attempt, retry_outages
 
 TRIAL = "trial"
 NETWORK_TRIAL = "network_trial"
@@ -25,7 +25,7 @@ def run(attempt: Attempt) -> None:
     work = TrainingWork.of_job(registry, training_id)
     deadline = deadline_of(attempt, training_id, work.plan.trials_budget)
     if time.monotonic() > deadline and registry.leases.has_saved_part(training_id):
-        patiently(lambda: registry.leases.give_up_parts(claim, OUT_OF_BUDGET))
+        retry_outages(lambda: registry.leases.give_up_parts(claim, OUT_OF_BUDGET))
         return
     # A round waits for its slowest trial. Only networks are expected to use all the time that there is.
     patience = math.inf if claim.kind == NETWORK_TRIAL else work.plan.trial_patience

@@ -1,4 +1,4 @@
-"""What the stores return, and how lists of them are paged."""
+"""The base class of the rows that the stores return, and the paging of lists."""
 
 import re
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from sqlalchemy import ColumnElement, Connection, Select
 from chaoscast_emulators.base import InputError
 
 
-class Record(BaseModel):
-    """A row, less the columns that the record does not name. Its times are in UTC."""
+class RowModel(BaseModel):
+    """The columns of a SQL row that the subclass names. Times are in UTC."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
-Item = TypeVar("Item", bound=Record)
+Item = TypeVar("Item", bound=RowModel)
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Page(Generic[Item]):
 
 def read_page(
     connection: Connection,
-    record: type[Item],
+    model: type[Item],
     query: Select[*tuple[Any, ...]],
     serial: ColumnElement[int],
     limit: int,
@@ -42,4 +42,4 @@ def read_page(
     query = query.add_columns(serial.label("cursor")).order_by(serial.desc()).limit(limit + 1)
     rows = connection.execute(query).mappings().all()
     following = str(rows[limit - 1]["cursor"]) if len(rows) > limit else None
-    return Page([record.model_validate(row) for row in rows[:limit]], following)
+    return Page([model.model_validate(row) for row in rows[:limit]], following)

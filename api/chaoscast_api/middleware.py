@@ -1,4 +1,4 @@
-"""The outermost layer of a request: its id, its last resort for errors, its metrics and its line in the log."""
+"""The outermost middleware. It gives a request its id, answers unhandled errors, and writes metrics and the log."""
 
 import re
 import secrets
@@ -10,12 +10,12 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chaoscast_api import errors
-from chaoscast_api.guard import is_reading
+from chaoscast_api.auth import is_reading
 from chaoscast_api.metrics import Metrics
 
 log = structlog.get_logger()
 
-_SOUND_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_VALID_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _SLOW_SECONDS = 1
 _METHODS = frozenset(HTTPMethod)
 # No data that the API sends, such as a figure in SVG, may run a script or load anything.
@@ -26,7 +26,7 @@ _POLICY = (
 _NO_SNIFFING = b"x-content-type-options", b"nosniff"
 
 
-class Boundary:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
         self._metrics = metrics
@@ -36,7 +36,7 @@ class Boundary:
             return await self._app(scope, receive, send)
         began, status = time.perf_counter(), 0
         given = Headers(scope=scope).get("x-request-id", "")
-        request_id = scope["request_id"] = given if _SOUND_ID.fullmatch(given) else secrets.token_hex(8)
+        request_id = scope["request_id"] = given if _VALID_ID.fullmatch(given) else secrets.token_hex(8)
         structlog.contextvars.bind_contextvars(request_id=request_id)
 
         async def send_with_headers(message: Message) -> None:

@@ -1,4 +1,4 @@
-"""The Celery message that wakes a worker. It names no job, so a lost or doubled ring does no harm."""
+"""Wakes workers with a Celery message. The message names no job, so losing or doubling one does no harm."""
 
 import os
 import threading
@@ -16,9 +16,9 @@ from chaoscast_registry.settings import Settings
 
 log = structlog.get_logger()
 
-TASK = "chaoscast.ring"
+TASK = "chaoscast.ring"  # brokers may hold messages of this name from an earlier release
 QUEUE = "chaoscast"
-_MOST_RINGS = 8
+_MOST_MESSAGES = 8
 _TIMEOUT_SECONDS = 2
 
 
@@ -36,8 +36,8 @@ def celery_app(settings: Settings, *, timeout: float) -> Celery:
     return app
 
 
-class Doorbell:
-    """It never raises and never waits long: the sweeper rings again for any job that is still waiting."""
+class Notifier:
+    """It never raises and never waits long: the sweeper notifies again for any job that is still waiting."""
 
     def __init__(self, settings: Settings) -> None:
         self._app = celery_app(settings, timeout=_TIMEOUT_SECONDS)
@@ -45,12 +45,12 @@ class Doorbell:
         self._connection: Connection | None = None
         self._quiet_until = 0.0
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         self._send(lambda channel: 1)
 
     def top_up(self, waiting: int) -> None:
-        """See that the broker holds a ring for each of the `waiting` jobs, up to a few."""
-        self._send(lambda channel: min(waiting, _MOST_RINGS) - channel.queue_declare(QUEUE).message_count)
+        """Make sure that the broker holds a message for each of the `waiting` jobs, up to a few."""
+        self._send(lambda channel: min(waiting, _MOST_MESSAGES) - channel.queue_declare(QUEUE).message_count)
 
     def close(self) -> None:
         with self._lock:

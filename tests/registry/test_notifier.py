@@ -1,6 +1,6 @@
 import pytest
 
-from chaoscast_registry.doorbell import QUEUE, celery_app
+from chaoscast_registry.notifier import QUEUE, celery_app
 from tests.support.stores import open_registry, submit
 from tests.support.waiting import free_port
 
@@ -11,14 +11,14 @@ def depth(registry):
 
 
 @pytest.mark.parametrize("broker", ["embedded", "redis"])
-def test_a_submission_rings_once_and_topping_up_stops_at_a_few(request, tmp_path, monkeypatch, broker):
+def test_a_submission_notifies_once_and_topping_up_stops_at_a_few(request, tmp_path, monkeypatch, broker):
     monkeypatch.setenv("CELERY_BROKER_URL", "memory://")  # another project's
     url = request.getfixturevalue("redis").new_database() if broker == "redis" else None
     with open_registry(home=tmp_path, broker_url=url) as registry:
         submit(registry)
         depths = [depth(registry)]
         for waiting in (3, 3, 1000):
-            registry.doorbell.top_up(waiting)
+            registry.notifier.top_up(waiting)
             depths.append(depth(registry))
     assert depths == [1, 3, 3, 8]
     assert (tmp_path / "broker.db").exists() == (broker == "embedded")

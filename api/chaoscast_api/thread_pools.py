@@ -1,4 +1,4 @@
-"""Threads for forecasts. Slow ones have a lane of their own, so that they never hold up the rest."""
+"""Thread pools for forecasts. Slow forecasts have a pool of their own, so that they never delay quick ones."""
 
 import asyncio
 import contextvars
@@ -21,7 +21,7 @@ _QUICK_VALUES = 200_000
 
 @dataclass(frozen=True)
 class Computation(Generic[Result]):
-    """A request that has been read and found sound."""
+    """A validated request: what to run, and how large it is."""
 
     run: Callable[[], Result]
     work: float
@@ -32,7 +32,7 @@ class Computation(Generic[Result]):
         return self.work <= _QUICK_WORK and self.values <= _QUICK_VALUES
 
 
-class Lanes:
+class ThreadPools:
     def __init__(self, most_slow: int) -> None:
         self._quick = ThreadPoolExecutor(_QUICK_THREADS, "quick")
         self._slow = ThreadPoolExecutor(heavy_threads(), "slow")
@@ -52,8 +52,8 @@ class Lanes:
         return await self._slowly(outcome.run) if isinstance(outcome, Computation) else outcome
 
     def close(self) -> None:
-        for lane in (self._quick, self._slow):
-            lane.shutdown(wait=False, cancel_futures=True)
+        for pool in (self._quick, self._slow):
+            pool.shutdown(wait=False, cancel_futures=True)
 
     async def _slowly(self, work: Callable[[], Result]) -> Result:
         if self._slow_count >= self._most_slow:
@@ -74,5 +74,5 @@ def heavy_threads() -> int:
     return max(1, usable_cores() - 1)
 
 
-def _on(lane: ThreadPoolExecutor, work: Callable[[], Result]) -> asyncio.Future[Result]:
-    return asyncio.get_running_loop().run_in_executor(lane, contextvars.copy_context().run, work)
+def _on(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> asyncio.Future[Result]:
+    return asyncio.get_running_loop().run_in_executor(pool, contextvars.copy_context().run, work)

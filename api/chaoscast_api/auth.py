@@ -1,4 +1,4 @@
-"""Who may make a request, and how large it may be. It is settled before any of the body is read."""
+"""Authentication, authorisation and the limit on a body's size, all checked before the body is read."""
 
 import asyncio
 import re
@@ -24,8 +24,8 @@ _KEYRING_SECONDS = 0.1
 _DATABASE_SECONDS = 5
 
 
-class KeyWatch:
-    """The keys of a moment ago. Each request asks for them, so here a silent database becomes a prompt 503."""
+class KeyCache:
+    """The API keys, cached for a moment. Every request reads them, so this is where a silent database gives 503."""
 
     def __init__(self, store: KeyStore) -> None:
         self._store = store
@@ -49,8 +49,8 @@ class KeyWatch:
             self._keyring, self._read_at = self._store.keyring(), began
 
 
-class Guard:
-    def __init__(self, app: ASGIApp, keys: KeyWatch, limits: Limits) -> None:
+class AuthMiddleware:
+    def __init__(self, app: ASGIApp, keys: KeyCache, limits: Limits) -> None:
         self._app = app
         self._keys = keys
         self._limits = limits

@@ -1,0 +1,66 @@
+"""Garbage collection in the array store: deleting the folders, or places, that belong to no dataset.
+
+A place is marked before anything is written to it, and unmarked in the transaction that gives it to a dataset. The
+sweeper deletes only what is marked, so even with the wrong database it cannot delete a dataset's arrays.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import Connection, delete, exists, select
+
+from chaoscast_registry.database import Database, Now
+from chaoscast_registry.errors import Unavailable
+from chaoscast_registry.files import Files
+from chaoscast_registry.tables import garbage, jobs, new_id
+
+_PAUSE = "pauses/"
+_PAUSE_SECONDS = 3600
+
+
+def mark(connection: Connection, place: str, job_id: str | None = None, keep_seconds: float = 0) -> None:
+    unmark(connection, place)
+    connection.execute(garbage.insert().values(place=place, job_id=job_id, keep_until=Now() + keep_seconds))
+
+
+def unmark(connection: Connection, place: str) -> None:
+    connection.execute(delete(garbage).where(garbage.c.place == place))
+
+
+@contextmanager
+def paused(db: Database) -> Iterator[Callable[[], None]]:
+    """Pause all garbage collection, for a backup. The pause lapses in an hour unless the yielded function is called."""
+    place, renewed = _PAUSE + new_id(), -math.inf
+
+    def renew() -> None:
+        nonlocal renewed
+        if time.monotonic() > renewed + 60:
+            with db.write() as connection:
+                mark(connection, place, keep_seconds=_PAUSE_SECONDS)
+            renewed = time.monotonic()
+
+    renew()
+    try:
+        yield renew
+    finally:
+        with db.write() as connection:
+            unmark(connection, place)
+
+
+def collect(db: Database, files: Files) -> None:
+    """Delete some places whose job has ended and whose time has passed."""
+    needed = exists().where(jobs.c.id == garbage.c.job_id, jobs.c.stage.is_not(None))
+    is_paused = exists().where(garbage.c.place.startswith(_PAUSE), garbage.c.keep_until > Now())
+    with db.snapshot() as connection:
+        if connection.scalar(select(is_paused)):
+            return
+        due = connection.execute(select(garbage).where(garbage.c.keep_until <= Now(), ~needed).limit(100)).all()
+    for entry in due:
+        with suppress(Unavailable):
+            files.delete(entry.place)
+            # An entry that was renewed in the meantime stands for files written since.
+            same = (garbage.c.place == entry.place) & (garbage.c.keep_until == entry.keep_until)
+            with db.write() as connection:
+                connection.execute(delete(garbage).where(same))
