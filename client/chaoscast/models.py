@@ -48,6 +48,7 @@ class Model:
         self.dt: float = info["dt"]
         self.history_needed: int = info["history_needed"]
         self.equations: list[str] | None = info["equations"]
+        self.formulas: list[dict[str, Any]] | None = info["formulas"]
         self.notes: list[str] = info["notes"]
         units, lead = info["units"], info["plan"]["lead"] if info["plan"] else 1
         clock = Clock(self.dt, info["time_unit"], lead, units.get("time"))

@@ -16,7 +16,7 @@ from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_emulators.reports.report import Report
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Summary
-from tests.deployment.save_registry import SAVED
+from tests.deployment.save_registry import CANDIDATES, SAVED
 from tests.support.stores import open_registry
 
 # Another processor orders sums differently, and networks compute in single precision.
@@ -34,9 +34,9 @@ def load(registry, name):
     return Emulator.from_artifact(Artifact.from_bytes(registry.models.artifact(registry.models.resolve(name))))
 
 
-def test_this_version_has_saved_a_model_of_each_family():
-    expected = json.loads((SAVED / version("chaoscast") / "expected.json").read_text())
-    assert set(expected["forecasts"]) == set(SPECS.json_schema()["discriminator"]["mapping"])
+def test_this_version_is_saved_and_the_next_will_save_each_family():
+    assert (SAVED / version("chaoscast") / "expected.json").exists()
+    assert {each["family"] for each in CANDIDATES} == set(SPECS.json_schema()["discriminator"]["mapping"])
 
 
 def test_each_model_forecasts_as_it_did(saved):

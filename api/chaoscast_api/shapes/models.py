@@ -14,6 +14,7 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.skill import Criterion, Skill
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Scorecard
+from chaoscast_emulators.terms.equations import Formula
 from chaoscast_registry.aliases import AliasMove
 from chaoscast_registry.models import Version, VersionDetail
 from chaoscast_registry.names import NAME_PATTERN
@@ -77,6 +78,8 @@ class VersionView(Columns, VersionBrief):
     parameters: int
     equations: list[str] | None
     """The model in the data's names and units, if its family can be read."""
+    formulas: list[Formula] | None
+    """The same equations for SymPy and LaTeX, with standard errors."""
     plan: Plan | None
     """What the training asked for."""
     candidates: list[Scorecard] = Field(default_factory=list)
@@ -100,6 +103,7 @@ class VersionView(Columns, VersionBrief):
             "context": emulator.context,
             "parameters": spec.parameter_count(emulator.schema),
             "equations": emulator.equations(),
+            "formulas": emulator.formulas(),
             "plan": version.plan,
         }
         brief = VersionBrief.of(version, aliases)

@@ -11,10 +11,11 @@ from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.families.local import LocalSpec
 from chaoscast_emulators.families.mlp import MlpSpec
 from chaoscast_emulators.families.polynomial import PolynomialSpec
+from chaoscast_emulators.families.state_space import StateSpaceSpec
 from chaoscast_emulators.families.tdm import TdmSpec
 
 FamilySpec: TypeAlias = Annotated[
-    LinearSpec | FeaturesSpec | PolynomialSpec | EsnSpec | LocalSpec | MlpSpec | CnnSpec | TdmSpec,
+    LinearSpec | FeaturesSpec | PolynomialSpec | StateSpaceSpec | EsnSpec | LocalSpec | MlpSpec | CnnSpec | TdmSpec,
     Field(discriminator="family"),
 ]
 SPECS: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)

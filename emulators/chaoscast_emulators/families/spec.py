@@ -10,6 +10,7 @@ from pydantic import Field
 from chaoscast_emulators.base import InputError, Integers, NamedArrays, Strict
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.kernels.stepper import Stepper
+from chaoscast_emulators.terms.equations import Equation
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.transforms.scaling import Scaling
 
@@ -67,7 +68,7 @@ class Spec(Strict):
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         """Refuse weights from outside that a kernel would misread: kernels do not check their indices."""
 
-    def equations(self, weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[str] | None:
+    def equations(self, weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[Equation] | None:
         """The model in the user's names and units, if it can be read."""
         return None
 

@@ -16,6 +16,7 @@ from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.families.spec import Spec, expect
 from chaoscast_emulators.kernels.stepper import SharedStepper, Stepper
 from chaoscast_emulators.kernels.threads import ThreadedStepper
+from chaoscast_emulators.terms.equations import Equation, Formula
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.uncertainty.trust import Trust
@@ -101,6 +102,15 @@ class Emulator:
         return states, np.where((ahead <= last)[:, 1:, None], standard.states[rows[:, 1:]], np.nan)
 
     def equations(self) -> list[str] | None:
+        """The model as text in the user's names and units, if it can be read."""
+        return None if self._equations is None else [equation.text() for equation in self._equations]
+
+    def formulas(self) -> list[Formula] | None:
+        """The same equations for SymPy and LaTeX, with the standard errors of their numbers."""
+        return None if self._equations is None else [equation.formula() for equation in self._equations]
+
+    @cached_property
+    def _equations(self) -> list[Equation] | None:
         return self.spec.equations(self.weights, self.schema, self.scaling)
 
     def to_artifact(self) -> Artifact:

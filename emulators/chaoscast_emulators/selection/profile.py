@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import years_per_step
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import Split
-from chaoscast_emulators.training.noise import noise_level
 from chaoscast_emulators.transforms.scaling import Scaling
 
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from chaoscast_emulators.assimilation.kalman import Filter, Record
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.kernels.dynamics import Dynamics, Filter, Record
-from chaoscast_emulators.kernels.estimation import in_patches
+from chaoscast_emulators.terms.dynamics import Dynamics
+from chaoscast_emulators.terms.library import Terms
 from chaoscast_emulators.training.least_squares import LeastSquares
 from chaoscast_emulators.training.polynomial_maps import solve_with_prior
 from chaoscast_emulators.training.prediction_error import TAILS, Problem
@@ -47,17 +48,19 @@ class Fitting:
         They hold at most `most` values, unless the coefficients need more. The time is counted, not measured, so
         that a fit repeats.
         """
-        patch, columns = in_patches(filter)
-        count = patch.dynamics.coefficients.size
+        patch, columns = filter.in_patches()
+        count = len(patch.dynamics.parameters)
         row = len(columns) * 1e-9 * (_nanoseconds(patch, count) + scorings * _nanoseconds(patch, 0))
         rows = max(min(seconds / row, most / columns.size), 8 * count / columns.size, length)
         return self.stretches(int(rows), length)
 
     def problem(self, data: Trajectories, filter: Filter, tails: float = TAILS) -> Problem:
         """For `filter` or, on a large ring, for the filter of its patches."""
-        patch, columns = in_patches(filter)
+        patch, columns = filter.in_patches()
         before = data.rows_before()
-        burn_in = np.repeat(np.minimum(data.lengths // 4, _LONGEST_BURN_IN), data.lengths) if len(filter.reach) else 0
+        burn_in = (
+            np.repeat(np.minimum(data.lengths // 4, _LONGEST_BURN_IN), data.lengths) if len(filter.hidden_bounds) else 0
+        )
         observed = data.states[:, columns].transpose(1, 0, 2).reshape(-1, patch.width)
         scored = np.zeros(observed.shape, dtype=bool)
         scored[np.tile(before > burn_in, len(columns)), patch.seam : patch.width - patch.seam] = True
@@ -65,8 +68,8 @@ class Fitting:
         return Problem(record, scored, self.prior(filter.dynamics), tails)
 
     def prior(self, dynamics: Dynamics) -> Floats:
-        counts = [len(dynamics.monomials), dynamics.units.shape[1]]
-        return np.tile((np.repeat([_TERM_PRIOR, _UNIT_PRIOR], counts) * self.speed) ** -2, len(dynamics.coefficients))
+        spreads = np.where(dynamics.terms.bounded, _UNIT_PRIOR, _TERM_PRIOR) * self.speed
+        return np.tile(spreads**-2, len(dynamics.coefficients))
 
     def refined(self, dynamics: Dynamics, tolerance: float) -> Dynamics:
         if self.substeps:
@@ -75,16 +78,12 @@ class Fitting:
         most = min(math.ceil(0.7 * max(tolerance, FINEST) ** -0.25), _MOST_SUBSTEPS)
         return with_enough_substeps(dynamics, *self.probes, tolerance, most)
 
-    def random_slopes(self, count: int, inputs: int) -> Floats:
-        """(unit, input), for tanh units that each read every input."""
-        return self.rng.normal(size=(count, inputs)) * self.rng.uniform(0.5, 2, (count, 1)) / math.sqrt(inputs)
-
     def with_units(self, dynamics: Dynamics, slopes: Floats, inputs: Floats, speeds: Floats | None = None) -> Dynamics:
         """With idle tanh units that each cross zero on a row of `inputs`; given `speeds`, more often on a fast one."""
         chances = np.ones(len(inputs)) if speeds is None else speeds + speeds.mean() + FINEST
         centres = self.rng.choice(inputs, len(slopes), p=chances / chances.sum())
-        units = np.ascontiguousarray(np.vstack([slopes.T, -(slopes * centres).sum(axis=1)]))
-        return replace(dynamics, units=units, coefficients=np.pad(dynamics.coefficients, ((0, 0), (0, len(slopes)))))
+        terms = dynamics.terms + Terms.tanh(slopes, centres)
+        return replace(dynamics, terms=terms, coefficients=np.pad(dynamics.coefficients, ((0, 0), (0, len(slopes)))))
 
 
 def _nanoseconds(filter: Filter, coefficients: int) -> float:
@@ -101,9 +100,9 @@ def regress(blank: Dynamics, data: Trajectories, rows: Integers) -> Dynamics:
     outputs, terms = blank.coefficients.shape
     problem = LeastSquares(terms, outputs)
     for batch in batches(rows, 1 + problem.batch_size // len(blank.neighbours)):
-        design = blank.basis(data.states[batch], data.forcing[batch])
+        design = blank.values(data.states[batch], data.forcing[batch])
         if blank.substeps:
-            design = (design + blank.basis(data.states[batch + 1], data.forcing[batch])) / 2
+            design = (design + blank.values(data.states[batch + 1], data.forcing[batch])) / 2
         problem.add(design, (data.states[batch + 1] - data.states[batch]).reshape(-1, outputs))
     return blank.having(solve_with_prior(problem).T)
 

@@ -1,4 +1,4 @@
-"""Fitting fields with states that the data do not show.
+"""Fitting models with states that the data do not show.
 
 The likelihood has many local optima. So many guesses at the hidden states each start a fit, and the fits race: after
 each round the better ones go on, with more rows.
@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
+from chaoscast_emulators.assimilation.kalman import Filter
+from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.kernels.dynamics import Dynamics, Filter
+from chaoscast_emulators.terms.dynamics import Dynamics
+from chaoscast_emulators.terms.library import random_slopes
 from chaoscast_emulators.training.fitting import Fitting, regress, with_enough_substeps
-from chaoscast_emulators.training.noise import noise_level
 from chaoscast_emulators.training.prediction_error import Fit, Problem
 
 
@@ -27,19 +29,19 @@ class _Round(NamedTuple):
 
 _ROUNDS = (_Round(24, 10, 700), _Round(6, 20, 1000), _Round(2, 30, 2000), _Round(1, 12, 5000))
 _LINEAR_ROUNDS = (_Round(6, 8, 1000), _Round(1, 20, 5000))  # a linear model has few optima
-_TAILS = 4.0  # heavy, because a filter that is still finding the hidden states misses widely
+_TAILS = 4.0  # heavy, because a filter that is still finding the hidden states errs widely
 _DAMPING = 1e-3
 _STALLED = 0.002
 _CHECK_EVERY = 8
 _MOST_SUBSTEPS = 8
-_FIRST_DRIFT = 1e-4
+_FIRST_PROCESS_NOISE = 1e-4
 
 
 def fit_hidden(fitting: Fitting, blank: Dynamics) -> Filter:
     """The coefficients of `blank`, and the filter that goes with them."""
     task, rng = fitting.task, fitting.rng
     data = fitting.stretches(10_000, 2000)
-    linear = blank.monomials.degrees.max() == 1 + bool(data.forcing.size)
+    linear = blank.terms.degrees.max() == 1 + bool(data.forcing.size)
     rounds = _LINEAR_ROUNDS if linear else _ROUNDS
     noise = noise_level(data) ** 2
     filters = [_first_filter(fitting, blank, data, noise, number) for number in range(rounds[0].fits)]
@@ -54,6 +56,16 @@ def fit_hidden(fitting: Fitting, blank: Dynamics) -> Filter:
             task.progress(0.9 * (number + len(fits) / count) / len(rounds))
         filters = [fit.filter for fit in sorted(fits, key=lambda fit: fit.loss)]
     return filters[0]
+
+
+def fit_units(fitting: Fitting, filter: Filter, units: int) -> Filter:
+    """With as many more tanh `units`, which bend among the states that the filter estimates."""
+    problem = fitting.problem(fitting.stretches(_ROUNDS[-1].rows, 1000), filter, _TAILS)
+    filter = whitened(filter, problem, fitting.rng)
+    inputs = np.hstack([filter.track(problem.record).states, problem.record.forcing])
+    dynamics = fitting.with_units(filter.dynamics, random_slopes(units, inputs.shape[1], fitting.rng), inputs)
+    problem = replace(problem, precision=fitting.prior(dynamics))
+    return _descend(fitting, problem, replace(filter, dynamics=dynamics), _ROUNDS[-1].steps, tuning=True).filter
 
 
 def _descend(fitting: Fitting, problem: Problem, filter: Filter, steps: int, tuning: bool) -> Fit:
@@ -74,7 +86,7 @@ def _descend(fitting: Fitting, problem: Problem, filter: Filter, steps: int, tun
 
 
 def _refined(problem: Problem, fit: Fit) -> Fit:
-    """The hidden states absorb much of the integrator's error, so it may be somewhat larger than the misses."""
+    """The hidden states absorb much of the integrator's error, so it may be somewhat larger than the innovations."""
     track = fit.filter.track(problem.record)
     tolerance = float(np.clip(3 * np.sqrt(np.median(track.variances)), 1e-7, 0.01))
     probes = track.states[::5], problem.record.forcing[::5]
@@ -91,14 +103,14 @@ def _first_filter(fitting: Fitting, blank: Dynamics, data: Trajectories, noise: 
     states, rows = states @ matrix + shift, data.starts(1)
     dynamics = regress(blank, replace(data, states=states), rows[:: 1 + len(rows) // 2000])
     # A filter that doubts its observations judges longer forecasts, and so leads to other optima.
-    doubt = _FIRST_DRIFT * (0.01 if number % 4 == 3 else 30)
-    return _filter(dynamics, np.maximum(noise, doubt), np.full(blank.size, _FIRST_DRIFT), states)
+    doubt = _FIRST_PROCESS_NOISE * (0.01 if number % 4 == 3 else 30)
+    return _filter(dynamics, np.maximum(noise, doubt), np.full(blank.size, _FIRST_PROCESS_NOISE), states)
 
 
-def _filter(dynamics: Dynamics, noise: Floats, drift: Floats, states: Floats) -> Filter:
+def _filter(dynamics: Dynamics, noise: Floats, process_noise: Floats, states: Floats) -> Filter:
     hidden = slice(len(noise), None)
-    first_guess = np.minimum(100 * (drift[hidden] + noise.mean()), 1.0)
-    return Filter(dynamics, np.append(noise, first_guess), drift, 1.5 * np.abs(states[:, hidden]).max(axis=0))
+    first_guess = np.minimum(100 * (process_noise[hidden] + noise.mean()), 1.0)
+    return Filter(dynamics, np.append(noise, first_guess), process_noise, 1.5 * np.abs(states[:, hidden]).max(axis=0))
 
 
 def _guess(data: Trajectories, hidden: int, pace: float, number: int, rng: np.random.Generator) -> Floats:
@@ -133,14 +145,16 @@ def _whitening(states: Floats, width: int) -> tuple[Floats, Floats]:
 
 
 def whitened(filter: Filter, problem: Problem, rng: np.random.Generator) -> Filter:
-    """The same field in whitened hidden states. Nothing in the data pins their scale, so a fit lets it wander."""
+    """The same model in whitened hidden states. Nothing in the data pins their scale, so a fit lets it wander."""
     dynamics, width = filter.dynamics, filter.width
     states = filter.track(problem.record).states[problem.scored[:, 0]]
     if len(states) <= dynamics.size or not np.isfinite(states).all():
         return filter
     matrix, shift = _whitening(states, width)
-    points = rng.normal(size=(3 * len(dynamics.monomials), len(dynamics.units) - 1))
+    points = rng.normal(size=(3 * len(dynamics.terms), dynamics.terms.inputs))
     new, forcing = np.hsplit(points, [dynamics.size])
-    rates = dynamics.basis((new - shift) @ np.linalg.inv(matrix), forcing) @ dynamics.coefficients.T @ matrix
-    moved = dynamics.having(np.linalg.lstsq(dynamics.basis(new, forcing), rates)[0].T.astype(np.float64))
-    return _filter(moved, filter.noise[:width], filter.drift * matrix.diagonal() ** 2, states @ matrix + shift)
+    rates = dynamics.values((new - shift) @ np.linalg.inv(matrix), forcing) @ dynamics.coefficients.T @ matrix
+    moved = dynamics.having(np.linalg.lstsq(dynamics.values(new, forcing), rates)[0].T.astype(np.float64))
+    return _filter(
+        moved, filter.observation_noise[:width], filter.process_noise * matrix.diagonal() ** 2, states @ matrix + shift
+    )

@@ -5,29 +5,31 @@ from dataclasses import replace
 
 import numpy as np
 
+from chaoscast_emulators.assimilation.kalman import Filter
+from chaoscast_emulators.assimilation.noise import noise_ceiling, noise_level
 from chaoscast_emulators.base import Flags, Floats
-from chaoscast_emulators.kernels.dynamics import Dynamics, Filter
-from chaoscast_emulators.kernels.estimation import in_patches
+from chaoscast_emulators.terms.dynamics import Dynamics
+from chaoscast_emulators.terms.equations import input_moments
+from chaoscast_emulators.terms.library import random_slopes
 from chaoscast_emulators.training.fitting import FINEST, Fitting, integration_error, regress
-from chaoscast_emulators.training.noise import noise_ceiling, noise_level
 from chaoscast_emulators.training.prediction_error import TAILS, Fit, Problem
 from chaoscast_emulators.training.pruning import prune
 
 _SIGNIFICANT = 4.0**2
 _LEAST_NOISE = 1e-7
-_LEAST_NOISE_SHARE, _LEAST_SHOWN_SHARE = 0.03, 1e-4  # of the misses' variance, for noise to be worth a filter
+_LEAST_NOISE_SHARE, _LEAST_SHOWN_SHARE = 0.03, 1e-4  # of the innovations' variance, for noise to be worth a filter
 _SINGLE_SHARE = 0.6
 _EXACT_STEPS = 15
 _CLEAN_TAILS = 1000.0  # light, because in clean data the rare fast stretches are what must be learnt
 _NOISE_EVIDENCE = 0.05  # the fall in loss that a filter must bring
-_ALL_DRIFT = [(1.0, 0.2)]
+_ALL_PROCESS_NOISE = [(1.0, 0.2)]
 _MOST_TUNED = 6  # variables that each get variances of their own
 
 
 def fit_observed(fitting: Fitting, blank: Dynamics, units: int, pruning: bool) -> Filter:
     """The coefficients of `blank` and of as many more tanh `units`, and the filter that goes with them."""
     task, windows, width = fitting.task, fitting.windows, blank.size
-    rows = windows.sample(max(12_000 // len(blank.neighbours), 10 * len(blank.monomials)), fitting.rng)
+    rows = windows.sample(max(12_000 // len(blank.neighbours), 10 * len(blank.terms)), fitting.rng)
     if units:
         speeds = np.linalg.norm(windows.increments(rows), axis=1)
         blank = fitting.with_units(blank, _slopes(fitting, blank, units), windows.inputs(rows), speeds)
@@ -42,13 +44,15 @@ def fit_observed(fitting: Fitting, blank: Dynamics, units: int, pruning: bool) -
     if not found.seam:
         return found
     whole = replace(found.dynamics, neighbours=blank.neighbours)
-    return Filter(whole, np.full(width, found.noise[0]), np.full(width, found.drift[0]), found.reach)
+    return Filter(
+        whole, np.full(width, found.observation_noise[0]), np.full(width, found.process_noise[0]), found.hidden_bounds
+    )
 
 
 def _slopes(fitting: Fitting, blank: Dynamics, units: int) -> Floats:
     """Most of a field's units read one input, since laws of nature tend to bend in one quantity at a time."""
     inputs, single = fitting.windows.size, int(_SINGLE_SHARE * units) if blank.substeps else 0
-    slopes = fitting.random_slopes(units, inputs)
+    slopes = random_slopes(units, inputs, fitting.rng)
     slopes[:single] = np.eye(inputs)[np.arange(single) % inputs] * 2 ** fitting.rng.uniform(-0.5, 2, (single, 1))
     return slopes
 
@@ -63,7 +67,7 @@ def _fit_exact(fitting: Fitting, filter: Filter, tails: float) -> tuple[Problem,
             before, fit, steps = fit, problem.step(fit), steps - 1
             if not fit.loss < before.loss - 0.1:
                 break
-        dynamics = fitting.refined(fit.filter.dynamics, 0.05 * math.sqrt(fit.filter.drift[0]))
+        dynamics = fitting.refined(fit.filter.dynamics, 0.05 * math.sqrt(fit.filter.process_noise[0]))
         if dynamics is fit.filter.dynamics or not steps or fitting.task.overdue:
             return problem, fit
         filter = replace(fit.filter, dynamics=dynamics)
@@ -71,7 +75,7 @@ def _fit_exact(fitting: Fitting, filter: Filter, tails: float) -> tuple[Problem,
 
 def _fit_noisy(fitting: Fitting, exact: Filter, shows: Flags) -> tuple[Problem, Fit] | None:
     """Allow for noise, if a filter predicts better than the rows themselves do. It `shows` in some variables."""
-    bound = exact.drift / 2  # each miss holds the noise of two rows
+    bound = exact.process_noise / 2  # each innovation holds the noise of two rows
     ceiling = noise_ceiling(fitting.task.data) ** 2
     share = _LEAST_SHOWN_SHARE if shows.any() else _LEAST_NOISE_SHARE
     if bound[0] < _LEAST_NOISE**2 or ceiling.max() < share * bound[0] or fitting.task.overdue:
@@ -80,26 +84,26 @@ def _fit_noisy(fitting: Fitting, exact: Filter, shows: Flags) -> tuple[Problem, 
     if exact.dynamics.is_ring:
         noise = np.full_like(noise, np.median(noise))
     dynamics = fitting.refined(exact.dynamics, 0.002 * math.sqrt(noise.mean()))
-    whole = Filter(dynamics, noise, bound / 2, exact.reach)
+    whole = Filter(dynamics, noise, bound / 2, exact.hidden_bounds)
     length, scorings = (50, 3) if dynamics.is_ring else (1000, 6)
     problem = fitting.problem(fitting.affordable(whole, length, 0.3, scorings, most=60_000), whole)
-    filter, _ = in_patches(whole)
-    fit = problem.tune(problem.score(filter), _ALL_DRIFT)
-    unfiltered = problem.score(replace(filter, noise=np.zeros_like(filter.noise)))
+    filter, _ = whole.in_patches()
+    fit = problem.tune(problem.score(filter), _ALL_PROCESS_NOISE)
+    unfiltered = problem.score(replace(filter, observation_noise=np.zeros_like(filter.observation_noise)))
     if not fit.loss < unfiltered.loss - _NOISE_EVIDENCE:
         return None
     return problem, _settle(fitting, problem, fit, rounds=20, tunings=3)
 
 
 def _settle(fitting: Fitting, problem: Problem, fit: Fit, rounds: int, tunings: int) -> Fit:
-    """Step the coefficients and tune the drift in turn. Once they rest, tune each variable's own variances too."""
+    """Step the parameters and tune the process noise in turn. Once they rest, tune each variable's variances too."""
     width = fit.filter.width
     own = [] if fit.filter.dynamics.is_ring or width > _MOST_TUNED else list(np.eye(width))
     details = [[(1.0, 0.1**each) for each in own] + [(1.5**each, 1.0) for each in own]] * tunings
     for _ in range(rounds):
         if fitting.task.overdue:
             break
-        before, fit = fit, problem.tune(problem.step(fit), _ALL_DRIFT)
+        before, fit = fit, problem.tune(problem.step(fit), _ALL_PROCESS_NOISE)
         if fit.loss > before.loss - 0.003:
             if not details:
                 break
@@ -117,8 +121,9 @@ def _pruned(fitting: Fitting, problem: Problem, fit: Fit) -> Fit:
     if fit.filter.is_exact:
         # Terms that only make up for the integrator's error or for rounding are no part of the equations.
         floor = np.clip(integration_error(dynamics, *fitting.probes), 0.01 * FINEST, 100 * FINEST)
-        threshold = max(threshold, problem.count * floor**2 / fit.filter.drift[0])
-    sparse, directions = prune(dynamics, _offsets(fitting, dynamics), precision, threshold)
+        threshold = max(threshold, problem.count * floor**2 / fit.filter.process_noise[0])
+    means, stds = input_moments(fitting.task.scaling, dynamics.neighbours.shape[1], dynamics.terms.inputs)
+    sparse, directions = prune(dynamics, means / stds, precision, threshold)
     problem = replace(problem, precision=fitting.prior(sparse), directions=directions)
     pruned = problem.score(replace(fit.filter, dynamics=sparse))
     if directions.size:
@@ -126,11 +131,3 @@ def _pruned(fitting: Fitting, problem: Problem, fit: Fit) -> Fit:
     # The elimination trusts a linearisation, which can fail.
     allowed = 2 * threshold * (len(precision) - directions.shape[1]) / problem.count
     return pruned if pruned.loss <= fit.loss + math.log1p(allowed) + 1e-3 else fit
-
-
-def _offsets(fitting: Fitting, dynamics: Dynamics) -> Floats:
-    scaling, local = fitting.task.scaling, dynamics.neighbours.shape[1]
-    offsets = np.zeros(len(dynamics.units) - 1)  # the season, which comes last, has none
-    offsets[:local] = scaling.state_mean / scaling.state_std
-    offsets[local : local + len(scaling.forcing_mean)] = scaling.forcing_mean / scaling.forcing_std
-    return offsets

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.kernels.monomials import Monomials
+from chaoscast_emulators.terms.library import Terms, random_slopes
 from chaoscast_emulators.training.least_squares import LeastSquares
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
@@ -17,22 +17,24 @@ def with_forcings(neighbours: Integers, columns: int) -> Integers:
     return np.ascontiguousarray(np.hstack([neighbours, np.tile(forcings, (len(neighbours), 1))]))
 
 
-def fit_window(task: Task, lags: Integers, neighbours: Integers, monomials: Monomials) -> Floats:
-    """The increment's coefficients, as (output, term)."""
-    windows, sites, terms = Windows(task.data, lags), len(neighbours), len(monomials)
+def fit_window(task: Task, lags: Integers, neighbours: Integers, terms: Terms, units: int) -> tuple[Terms, Floats]:
+    """The terms with as many more tanh `units`, and the increment's coefficients as (output, term)."""
+    windows, sites, count = Windows(task.data, lags), len(neighbours), len(terms) + units
     width, outputs = windows.table.shape[1], task.data.width // sites
     columns = (with_forcings(neighbours, width)[:, None] + width * np.arange(len(lags))[:, None]).reshape(sites, -1)
     rng = np.random.default_rng(task.seed)
     # In random order, so that a fit cut short by its deadline has still seen all parts of the data.
-    rows = rng.permutation(windows.sample(1 + int(np.clip(_WORK / terms**2, 5 * terms, 100_000)) // sites, rng))
-    problem = LeastSquares(terms, outputs)
+    rows = rng.permutation(windows.sample(1 + int(np.clip(_WORK / count**2, 5 * count, 100_000)) // sites, rng))
+    centres = windows.inputs(rng.choice(rows, units))[:, columns[0]]
+    terms += Terms.tanh(random_slopes(units, terms.inputs, rng), centres)
+    problem = LeastSquares(count, outputs)
     for batch in batches(rows, 1 + problem.batch_size // sites):
         inputs = windows.inputs(batch)[:, columns].reshape(len(batch) * sites, -1)
-        problem.add(monomials.values(inputs), windows.increments(batch).reshape(-1, outputs))
+        problem.add(terms.values(inputs), windows.increments(batch).reshape(-1, outputs))
         task.progress(problem.count / (len(rows) * sites))
-        if task.overdue and problem.count > 2 * terms:
+        if task.overdue and problem.count > 2 * count:
             break
-    return np.ascontiguousarray(solve_with_prior(problem).T)
+    return terms, np.ascontiguousarray(solve_with_prior(problem).T)
 
 
 def solve_with_prior(problem: LeastSquares) -> Floats:

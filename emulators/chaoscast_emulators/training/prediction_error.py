@@ -1,7 +1,7 @@
 """Fitting a model by the likelihood of its filter's one-step predictions.
 
 The filter carries what it has learnt from the past, so noise does not bias the fit, and hidden states need no
-unknowns of their own. The less drift it allows the model, the longer the forecasts that the likelihood judges.
+unknowns of their own. The less process noise it allows, the longer the forecasts that the likelihood judges.
 """
 
 import math
@@ -12,18 +12,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
 
+from chaoscast_emulators.assimilation.kalman import Filter, Record
 from chaoscast_emulators.base import Flags, Floats
-from chaoscast_emulators.kernels.dynamics import Filter, Record
 
 TAILS = 30.0
 _LEAST_DAMPING = 1e-14
 _LEAST_VARIANCE = 1e-28  # rounding
-_LEAST_DRIFT = 1e-10  # as a share of the noise
+_LEAST_PROCESS_NOISE = 1e-10  # as a share of the observation noise
 _TRIES = 5
 
 
 class Fit(NamedTuple):
-    """A filter whose variances are scaled to its misses."""
+    """A filter whose variances are scaled to its innovations."""
 
     filter: Filter
     loss: float
@@ -37,11 +37,11 @@ class Problem:
     scored: Flags
     """(row, variable): the predictions that count."""
     precision: Floats
-    """Of each coefficient's normal prior."""
+    """Of each parameter's normal prior."""
     tails: float
-    """The misses follow Student's distribution with so many degrees of freedom, so a few wild ones do not rule."""
+    """The innovations follow Student's distribution with so many degrees of freedom, so a few wild ones do not rule."""
     directions: Floats | None = None
-    """(coefficient, direction): how the coefficients may move, if not freely."""
+    """(parameter, direction): how the parameters may move, if not freely."""
 
     @property
     def count(self) -> int:
@@ -51,13 +51,13 @@ class Problem:
         track = filter.track(self.record)
         variances = track.variances[self.scored]
         with np.errstate(all="ignore"):
-            squares = track.misses[self.scored] ** 2 / variances
+            squares = track.innovations[self.scored] ** 2 / variances
             scale = self._scale(squares, _LEAST_VARIANCE / variances.mean())
             loss = np.log(variances * scale).mean() + (self.tails + 1) * np.log1p(squares / (self.tails * scale)).mean()
-            loss += self.precision @ filter.dynamics.coefficients.ravel() ** 2 / len(squares)
+            loss += self.precision @ filter.dynamics.parameters**2 / len(squares)
         if not np.isfinite(loss):
             return Fit(filter, math.inf, damping)
-        return Fit(replace(filter, noise=filter.noise * scale, drift=filter.drift * scale), float(loss), damping)
+        return Fit(filter.scaled(scale, scale), float(loss), damping)
 
     def _scale(self, squares: Floats, least: float) -> float:
         """The likeliest factor on the variances, by reweighting."""
@@ -70,18 +70,18 @@ class Problem:
         return (self.tails + 1) / (self.tails + squares)
 
     def normal_equations(self, filter: Filter) -> tuple[Floats, Floats]:
-        """The coefficients' posterior precision, and the downhill gradient."""
+        """The parameters' posterior precision, and the downhill gradient."""
         count, done = len(self.precision), 0
-        gram, gradient = np.zeros((count, count), order="F"), -self.precision * filter.dynamics.coefficients.ravel()
+        gram, gradient = np.zeros((count, count), order="F"), -self.precision * filter.dynamics.parameters
         for track in filter.differentiate(self.record):
-            scored = self.scored[done : done + len(track.misses)].ravel()
-            done += len(track.misses)
-            misses, variances = np.where(scored, track.misses.ravel(), 0.0), track.variances.ravel()
-            roots = np.sqrt(scored * self._weights(misses**2 / variances) / variances)
+            scored = self.scored[done : done + len(track.innovations)].ravel()
+            done += len(track.innovations)
+            innovations, variances = np.where(scored, track.innovations.ravel(), 0.0), track.variances.ravel()
+            roots = np.sqrt(scored * self._weights(innovations**2 / variances) / variances)
             design = track.design.reshape(-1, count)
             with np.errstate(all="ignore"):
                 design *= roots[:, None]
-                gradient += (misses * roots) @ design
+                gradient += (innovations * roots) @ design
             gram = blas.dsyrk(1.0, design.T, 1.0, gram, overwrite_c=True)
         return gram + np.triu(gram, 1).T + np.diag(self.precision), gradient
 
@@ -94,10 +94,8 @@ class Problem:
         for _ in range(_TRIES):
             move = _solve(gram, gradient, damping)
             if move is not None:
-                coefficients = dynamics.coefficients.ravel() + (
-                    move if self.directions is None else self.directions @ move
-                )
-                moved = replace(fit.filter, dynamics=dynamics.having(coefficients))
+                parameters = dynamics.parameters + (move if self.directions is None else self.directions @ move)
+                moved = replace(fit.filter, dynamics=dynamics.having(parameters))
                 trial = self.score(moved, max(damping / 10, _LEAST_DAMPING))
                 if trial.loss < fit.loss:
                     return trial
@@ -107,17 +105,17 @@ class Problem:
         return fit._replace(damping=damping)
 
     def tune(self, fit: Fit, moves: Iterable[tuple[Floats | float, Floats | float]]) -> Fit:
-        """A pattern search on the filter's variances. Each move multiplies, or divides, the noise and the drift."""
-        for noise, drift in moves:
-            onward = self._pursue(fit, noise, drift)
-            fit = self._pursue(fit, 1 / noise, 1 / drift) if onward is fit else onward
+        """A pattern search on the filter's variances. Each move multiplies, or divides, the two noises."""
+        for observation, process in moves:
+            onward = self._pursue(fit, observation, process)
+            fit = self._pursue(fit, 1 / observation, 1 / process) if onward is fit else onward
         return fit
 
-    def _pursue(self, fit: Fit, noise: Floats | float, drift: Floats | float) -> Fit:
+    def _pursue(self, fit: Fit, observation: Floats | float, process: Floats | float) -> Fit:
         for _ in range(2):
-            noises = fit.filter.noise * noise
-            drifts = np.maximum(fit.filter.drift * drift, _LEAST_DRIFT * noises[: fit.filter.width].max())
-            trial = self.score(replace(fit.filter, noise=noises, drift=drifts), fit.damping)
+            moved = fit.filter.scaled(observation, process)
+            least = _LEAST_PROCESS_NOISE * moved.observation_noise[: moved.width].max()
+            trial = self.score(replace(moved, process_noise=np.maximum(moved.process_noise, least)), fit.damping)
             if trial.loss > fit.loss - 1 / self.count:
                 break
             fit = trial

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import blas, block_diag
 
 from chaoscast_emulators.base import Flags, Floats, Integers
-from chaoscast_emulators.kernels.dynamics import Dynamics
+from chaoscast_emulators.terms.dynamics import Dynamics
 
 
 def prune(dynamics: Dynamics, offsets: Floats, precision: Floats, threshold: float) -> tuple[Dynamics, Floats]:
@@ -14,28 +14,33 @@ def prune(dynamics: Dynamics, offsets: Floats, precision: Floats, threshold: flo
 
     The user's inputs are proportional to the standard ones plus `offsets`. `precision` is that of the coefficients.
     """
-    monomials, outputs = dynamics.monomials, len(dynamics.coefficients)
-    to_users, to_standard = monomials.shifted(-offsets), monomials.shifted(offsets)
-    root = _covariance_root(precision)
-    errors = (to_users.T @ root.reshape(outputs, len(monomials), -1)).reshape(root.shape)
+    terms, shape = dynamics.terms, dynamics.coefficients.shape
+    to_users, root = terms.shifted(-offsets), covariance_root(precision)
+    errors = (to_users.T @ root.reshape(*shape, -1)).reshape(root.shape)
     values = (dynamics.coefficients @ to_users).ravel()
-    kept, correction = _eliminate(values, errors, np.tile(monomials.degrees, outputs), threshold)
-    kept = kept.reshape(outputs, -1)
-    needed = monomials.with_divisors(np.asarray(kept.any(axis=0)))
-    directions = block_diag(*(np.linalg.qr(to_standard[terms][:, needed].T)[0] for terms in kept))
-    moved = (dynamics.coefficients + (root @ correction).reshape(outputs, -1))[:, needed]
-    coefficients = (directions @ (moved.ravel() @ directions)).reshape(outputs, -1)
-    return replace(dynamics, monomials=monomials.subset(needed), coefficients=coefficients), directions
+    kept, correction, spreads = _eliminate(values, errors, np.tile(terms.degrees, shape[0]), threshold)
+    needed = terms.with_divisors(np.asarray(kept.reshape(shape).any(axis=0)))
+    directions = sparse_directions(terms.shifted(offsets)[:, needed], kept.reshape(shape))
+    moved = (dynamics.coefficients + (root @ correction).reshape(shape))[:, needed]
+    coefficients = (directions @ (moved.ravel() @ directions)).reshape(moved.shape)
+    spreads = (kept * spreads).reshape(shape)[:, needed].ravel()
+    return replace(dynamics, terms=terms.subset(needed), coefficients=coefficients, standard_errors=spreads), directions
 
 
-def _covariance_root(precision: Floats) -> Floats:
+def sparse_directions(to_standard: Floats, kept: Flags) -> Floats:
+    """(coefficient, direction): an orthonormal basis of the models that have only the `kept` (output, user's term)."""
+    return np.asarray(block_diag(*(np.linalg.qr(to_standard[own].T)[0] for own in kept)))
+
+
+def covariance_root(precision: Floats) -> Floats:
     scales = 1 / np.sqrt(precision.diagonal())
     values, vectors = np.linalg.eigh(precision * scales * scales[:, None])
     return np.asarray(scales[:, None] * vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1])))
 
 
-def _eliminate(values: Floats, errors: Floats, degrees: Integers, threshold: float) -> tuple[Flags, Floats]:
-    """Backward elimination on `values + errors @ ξ`, ξ standard normal: what stays, and the ξ that zeroes the rest.
+def _eliminate(values: Floats, errors: Floats, degrees: Integers, threshold: float) -> tuple[Flags, Floats, Floats]:
+    """Backward elimination on `values + errors @ ξ`, ξ standard normal: what stays, the ξ that zeroes the rest, and
+    the standard errors that are left.
 
     Of the terms that could go, one of the highest degree goes first: where terms can stand in for each other, as
     they can on part of an attractor, the simpler ones extrapolate.
@@ -47,7 +52,7 @@ def _eliminate(values: Floats, errors: Floats, degrees: Integers, threshold: flo
             costs = (values / spreads) ** 2
         weak = np.flatnonzero(kept & (costs < threshold))
         if not len(weak):
-            return kept, correction
+            return kept, correction, spreads
         term = weak[np.argmin(costs[weak] - threshold * degrees[weak])]
         direction, distance = errors[term] / spreads[term], values[term] / spreads[term]
         links = errors @ direction

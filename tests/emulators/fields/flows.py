@@ -6,7 +6,7 @@ import numpy as np
 from scipy.integrate import odeint
 
 from chaoscast_emulators import Emulator
-from chaoscast_emulators.families.polynomial import PolynomialSpec
+from chaoscast_emulators.families import SPECS
 
 
 def integrate(field, start, forcing, dt):
@@ -37,7 +37,7 @@ def noisy(states, level, seed=0):
 
 
 def fit(data, **settings):
-    return Emulator.fit(PolynomialSpec(**settings), data)
+    return Emulator.fit(SPECS.validate_python({"family": "polynomial"} | settings), data)
 
 
 def forecast(emulator, data, starts, steps, context=200):

@@ -20,6 +20,9 @@ FORMS = {
     "shared": {"degree": 2, "shared": True},
     "season": {"degree": 1, "season": True},
     "ring": {"degree": 2},
+    "ring with units": {"degree": 1, "tanh_units": 5},
+    "delays with units": {"degree": 1, "delays": 2, "tanh_units": 5},
+    "hidden map with units": {"family": "state_space", "form": "map", "degree": 1, "tanh_units": 3},
 }
 each_form = pytest.mark.parametrize("name", FORMS)
 STARTS = np.array([40, 100, 200])
@@ -38,7 +41,7 @@ AWKWARD = {
 
 @cache
 def fitted(name):
-    dates = {"time_unit": "months", "origin": "2000-01-01", "layout": "ring" if name == "ring" else "vector"}
+    dates = {"time_unit": "months", "origin": "2000-01-01", "layout": "ring" if "ring" in name else "vector"}
     data = Trajectories.of(noisy(run(lorenz63, 3, 250, 0.02), 0.02), np.random.default_rng(0).random(250), **dates)
     emulator = fit(data, **FORMS[name])
     return emulator, emulator.standardise(data)
@@ -73,7 +76,8 @@ def test_a_stored_model_is_the_same_and_damage_is_refused(name):
 
 def test_a_fields_cost_counts_the_substeps_that_its_fit_chose():
     data = Trajectories.of(run(lorenz63, 3, 250, 0.05))
-    chosen, single = fit(data, degree=2), fit(data, degree=2, substeps=1)
+    chosen = fit(data, degree=2)
+    single = replace(chosen, weights=chosen.weights | {"substeps": np.array([1])})
     assert chosen.step_cost(3) / single.step_cost(3) == chosen.weights["substeps"][0] > 8
 
 
@@ -101,11 +105,10 @@ def test_a_fit_repeats_from_its_seed_and_answers_when_overdue(name):
 @pytest.mark.parametrize(
     ("settings", "width", "layout", "cause"),
     [
-        ({"form": "field", "delays": 2}, 3, "vector", "a field has none"),
-        ({"form": "map", "hidden_states": 1}, 3, "vector", "only a field"),
-        ({"delays": 2, "tanh_units": 5}, 3, "vector", "neither goes with delays"),
-        ({"hidden_states": 1, "tanh_units": 5}, 3, "vector", "needs one"),
-        ({"hidden_states": 1}, 8, "ring", "ring has none"),
+        ({"form": "field", "delays": 2}, 3, "vector", "delays: only a map"),
+        ({"delays": 2, "horizon": 5}, 3, "vector", "delays: only a map"),
+        ({"form": "map", "substeps": 2}, 3, "vector", "only a field"),
+        ({"hidden_states": 1}, 8, "ring", "ring has neither"),
         ({"degree": 2}, 30, "vector", "14,880 coefficients"),
         ({"degree": 20, "delays": 10_000}, 500, "vector", "the limit is 6,000"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 from chaoscast_emulators import Trajectories
-from chaoscast_emulators.training.noise import noise_level
+from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.transforms.scaling import Scaling
 from tests.emulators.fields.flows import fit, forecast, integrate, lorenz63, lorenz96, miss, noisy, run
 
@@ -93,3 +93,25 @@ def test_a_horizon_fits_a_forced_oscillator_that_then_runs_free():
     seen = Trajectories.of(noisy(truth, 0.03), forcing)
     emulator = fit(seen.keep(np.arange(1200) < 800), degree=1, hidden_states=1, tanh_units=20, horizon=30)
     assert np.std(forecast(emulator, seen, [850], 349)[0] - truth[851:]) < 0.1 * truth.std()
+
+
+def test_a_hidden_map_recovers_an_oscillation_from_one_variable():
+    series = lfilter([1], [1, -1.8, 0.95], np.random.default_rng(0).standard_normal(2000))
+    data = Trajectories.of(series)
+    emulator = fit(data, family="state_space", form="map", degree=1)
+    best = 1.8 * series[STARTS] - 0.95 * series[STARTS - 1]
+    assert np.std(forecast(emulator, data, STARTS, 1).ravel() - best) < 0.25
+
+
+def test_a_polynomial_with_hidden_states_is_the_state_space_model():
+    data = Trajectories.of(noisy(run(lorenz63, 3, 250, 0.02)[:, :1], 0.02))
+    old, new = (fit(data, family=family, degree=1, hidden_states=1) for family in ("polynomial", "state_space"))
+    np.testing.assert_equal(old.weights, new.weights)
+
+
+def test_standard_errors_cover_the_true_coefficients():
+    found = [each for formula in from_a_noisy_wing().formulas() for each in formula.estimates]
+    assert [each.name for each in found] == ["x0", "x1", "x0", "x1", "x0*x2", "x2", "x0*x1"]
+    true = [-10, 10, 28, -1, -1, -8 / 3, 1]
+    scores = [(each.value - value) / each.standard_error for each, value in zip(found, true, strict=True)]
+    assert 0.3 < np.sqrt(np.mean(np.square(scores))) < 2.5

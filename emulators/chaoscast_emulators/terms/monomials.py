@@ -14,11 +14,6 @@ Term: TypeAlias = tuple[int, ...]
 """The inputs that a monomial multiplies, in order and with repeats: (0, 0, 2) is x₀² x₂."""
 
 
-def stencil(sites: int, radius: int) -> Integers:
-    """(site, neighbour) on a ring, from `radius` sites behind to as many ahead."""
-    return (np.arange(sites)[:, None] + np.arange(-radius, radius + 1)) % sites
-
-
 @dataclass(frozen=True, eq=False)
 class Monomials:
     """Each is an earlier one times an input. The first is 1, and every divisor of a term is a term too."""
@@ -32,10 +27,11 @@ class Monomials:
         return cls(np.array([index[term[:-1]] for term in index]), np.array([(0, *term)[-1] for term in index]))
 
     @classmethod
-    def up_to(cls, degree: int, inputs: int, affine: int = 0) -> Self:
-        """All of at most this degree, and each of those times one of `affine` further inputs."""
-        terms = [term for power in range(degree + 1) for term in combinations_with_replacement(range(inputs), power)]
-        return cls.of(terms + [(*term, inputs + extra) for extra in range(affine) for term in terms])
+    def up_to(cls, degree: int, inputs: range) -> Self:
+        return cls.of(term for power in range(degree + 1) for term in combinations_with_replacement(inputs, power))
+
+    def __mul__(self, other: Self) -> Self:
+        return self.of({tuple(sorted(left + right)) for left in self.terms for right in other.terms})
 
     def __len__(self) -> int:
         return len(self.parents)

@@ -1,37 +1,19 @@
 """Forecasts that begin with an estimate of the present state from the whole history."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from chaoscast_emulators.assimilation.kalman import Filter, Record
+from chaoscast_emulators.assimilation.noise import MEMORY, differences
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.kernels.dynamics import Filter, Record
-from chaoscast_emulators.kernels.monomials import stencil
 from chaoscast_emulators.kernels.stepper import Stepper
-from chaoscast_emulators.training.noise import MEMORY, differences
 
 _RING_MEMORY = 40  # a row of a ring costs as much as a hundred of a small vector
-_PATCH_INTERIOR = 32
-_SEAM_HOPS = 4
 _ORDER = 8
 _CLEANER = 0.1**2
-
-
-def in_patches(whole: Filter) -> tuple[Filter, Integers]:
-    """The filter for one patch, and the (patch, site) columns whose interiors cover the variables, in order.
-
-    A filter's cost grows as the cube of its size, so a large ring is cut up. Anything else is one patch.
-    """
-    sites, local = whole.dynamics.neighbours.shape
-    seam = _SEAM_HOPS * (local // 2)
-    size = _PATCH_INTERIOR + 2 * seam
-    if sites <= size or whole.is_exact:
-        return whole, np.arange(whole.width)[None]
-    dynamics = replace(whole.dynamics, neighbours=stencil(size, local // 2))
-    columns = (np.arange(0, sites, _PATCH_INTERIOR)[:, None] + np.arange(size) - seam) % sites
-    return Filter(dynamics, whole.noise[:size], whole.drift[:size], whole.reach, seam), columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +33,10 @@ class FilteringStepper:
 
     @cached_property
     def _patches(self) -> tuple[Filter, Integers]:
-        return in_patches(self.filter)
+        return self.filter.in_patches()
 
     def _present(self, history: Floats, forcing: Floats) -> Floats:
-        if not len(self.filter.reach) and self._is_clean(history):
+        if not len(self.filter.hidden_bounds) and self._is_clean(history):
             return np.asarray(history[-1])
         patch, columns = self._patches
         opens, interior = np.arange(len(history)) == 0, slice(patch.seam, patch.dynamics.size - patch.seam)
@@ -66,7 +48,7 @@ class FilteringStepper:
         if len(history) < 2 * _ORDER:
             return False
         with np.errstate(all="ignore"):
-            return bool(np.mean(differences(history, _ORDER) ** 2) < _CLEANER * self.filter.noise.mean())
+            return bool(np.mean(differences(history, _ORDER) ** 2) < _CLEANER * self.filter.observation_noise.mean())
 
 
 @dataclass(frozen=True, eq=False)

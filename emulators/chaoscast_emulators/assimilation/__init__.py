@@ -1,0 +1,1 @@
+"""Filters, which estimate the state of a model from observations."""
