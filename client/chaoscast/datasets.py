@@ -75,8 +75,13 @@ class Dataset:
         table = pd.read_csv(self._download("csv", start, stop))
         labels, values = table.iloc[:, : -len(columns)], table.iloc[:, -len(columns) :]
         times = labels.iloc[:, -1]
-        dated = not pd.api.types.is_numeric_dtype(times)
-        index = pd.Index(pd.to_datetime(times, format="ISO8601") if dated else times.astype(float), name="time")
+        if pd.api.types.is_numeric_dtype(times):
+            times = times.astype(float)
+        elif zone := self.info.get("time_zone"):
+            times = pd.to_datetime(times, format="ISO8601", utc=True).dt.tz_convert(zone)
+        elif self.info.get("calendar") != "360_day":
+            times = pd.to_datetime(times, format="ISO8601")
+        index = pd.Index(times, name="time")
         if labels.shape[1] > 1:
             index = pd.MultiIndex.from_arrays([labels.iloc[:, 0], index], names=["trajectory", "time"])
         return pd.DataFrame(values.to_numpy(dtype=np.float64), index=index, columns=columns)

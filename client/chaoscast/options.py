@@ -15,6 +15,12 @@ class ReadOptions(TypedDict, total=False):
     decimal: Literal[".", ","]
     date_format: str
     missing: float | Sequence[float]
+    not_missing: float | Sequence[float]
+    calendar: Literal["standard", "business", "noleap", "all_leap", "360_day"]
+    time_zone: str
+    header: int
+    skip: int | str | Sequence[int | str]
+    footer: int
     sheet: str
     encoding: str
 

@@ -16,6 +16,7 @@ from pandas.api.types import is_bool_dtype, is_float_dtype
 from chaoscast.errors import Refused
 from chaoscast.extras import require
 from chaoscast.frames import column_names, index_times, numbers, rows_after_gaps, unit_of
+from chaoscast.options import given
 from chaoscast.transport import Record
 
 if TYPE_CHECKING:
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
 Data: TypeAlias = (
     "str | os.PathLike[str] | pd.DataFrame | pd.Series[Any] | xarray.Dataset | xarray.DataArray | ArrayLike"
 )
+
+_MEANINGS = (
+    *("units", "calendar", "axis", "bounds", "climatology", "ancillary_variables", "_FillValue", "missing_value"),
+    *("cf_role", "sample_dimension", "instance_dimension", "coordinates", "role", "column_name", "time_zone"),
+)
+_PACKING = ("scale_factor", "add_offset", "_Unsigned")
 
 
 def is_xarray(data: object) -> bool:
@@ -80,14 +87,58 @@ def as_file(data: Data, name: str | None) -> Iterator[tuple[Path, str, Record]]:
 def _write(data: Any, folder: Path) -> tuple[Path, Record]:
     if is_xarray(data):
         require("xarray", "Sending xarray data")
-        _xarray_dataset(data).to_netcdf(path := folder / "xarray.nc")
-        return path, {}
+        dataset, implied = _as_in_memory(_xarray_dataset(data))
+        try:
+            dataset.to_netcdf(path := folder / "xarray.nc")
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raise Refused(f"data: it cannot be sent as NetCDF ({error}).") from None
+        return path, implied
     if (frame := as_frame(data)) is not None:
         table, implied = _flattened(frame)
         table.to_csv(path := folder / "dataframe.csv", index=False, na_rep="NaN")
         return path, implied
     np.save(path := folder / "array.npy", numbers(data, "data"))
     return path, {}
+
+
+def _as_in_memory(dataset: "xarray.Dataset") -> tuple["xarray.Dataset", Record]:
+    """Without the packing and limits of the file that it came from, which arithmetic and joins leave stale."""
+    import xarray
+
+    variables, implied = {}, {}
+    for name, variable in dataset.variables.items():
+        stated = {"bounds": variable.encoding.get("bounds")} | variable.attrs
+        values, encoding = variable.data, {}
+        # Whole numbers with a scale among their attributes were opened undecoded, and are still packed.
+        kept = _MEANINGS + _PACKING * (variable.dtype.kind in "iu")
+        attrs = {key: stated[key] for key in kept if stated.get(key) is not None}
+        if variable.dtype.kind == "c":
+            raise Refused(f"data: the variable {name!r} is complex. Send its real and imaginary parts.")
+        if isinstance(variable.dtype, pd.DatetimeTZDtype):
+            times = pd.Index(values)
+            values, implied = times.astype(str).to_numpy(dtype=object), _dating(times)
+        elif variable.dtype.kind == "M" or (variable.dtype.kind == "O" and hasattr(dataset[name], "dt")):
+            encoding = {"units": "seconds since 1970-01-01", "dtype": "float64"}
+            attrs = {key: value for key, value in attrs.items() if key not in ("units", "calendar")}
+        elif variable.dtype.kind in "biuf" and name in dataset.data_vars and not attrs.keys() & _PACKING:
+            # NetCDF has no float16, and takes -32767 among short integers for a gap.
+            values = values.astype(np.result_type(values.dtype, np.float32))
+        variables[name] = xarray.Variable(variable.dims, values, attrs, encoding)
+    coordinates = {name: variables.pop(name) for name in dataset.coords}
+    layout = {"layout": dataset.attrs["layout"]} if isinstance(dataset.attrs.get("layout"), str) else {}
+    plain = xarray.Dataset(variables, xarray.Coordinates(coordinates, indexes={}), layout)
+    # Where nothing else says so, the unlimited dimension is the time.
+    plain.encoding["unlimited_dims"] = {*dataset.encoding.get("unlimited_dims", ())} & {*plain.dims}
+    return plain, implied
+
+
+def _dating(times: "pd.Series[Any] | pd.Index[Any]") -> Record:
+    """What the text of these dates does not say: the name of their zone, or their calendar."""
+    first = next(iter(times.dropna()[:1]), None)
+    zone = getattr(first, "tzinfo", None)
+    stated = {"time_zone": getattr(zone, "key", None) or getattr(zone, "zone", None)}
+    calendar = getattr(first, "calendar", None)
+    return given(**stated, calendar=calendar if calendar in ("noleap", "all_leap", "360_day") else None)
 
 
 def _flattened(frame: pd.DataFrame) -> tuple[pd.DataFrame, Record]:
@@ -110,7 +161,12 @@ def _flattened(frame: pd.DataFrame) -> tuple[pd.DataFrame, Record]:
                 table.insert(0, implied[role], level)
     if not implied and "index" not in table.columns:
         _add_index(table, rows_after_gaps(frame))
-    return table, implied
+    if complex_names := [name for name, dtype in table.dtypes.items() if dtype.kind == "c"]:
+        raise Refused(f"data: the column {complex_names[0]!r} is complex. Send its real and imaginary parts.")
+    dated = (
+        [implied["time"]] if "time" in implied else [name for name, kind in table.dtypes.items() if kind.kind == "M"]
+    )
+    return table, implied | (_dating(table[dated[0]]) if len(dated) == 1 else {})
 
 
 def _add_index(table: pd.DataFrame, gaps: NDArray[np.intp]) -> None:

@@ -75,6 +75,19 @@ def test_datasets(run):
     assert "lorenz96" in run("systems").out
 
 
+def test_a_table_between_a_preamble_and_a_footer(run):
+    Path("log.txt").write_text("Rate 100\n\n7 8\n1 1\n1.5 2\n2.5 1\n0.5 3\nEnd of the run\n")
+    uploaded = run("upload", "log.txt", "--read", "header=3", "--read", "skip=4", "--read", "footer=1", "--json").json
+    assert (uploaded["variables"], uploaded["samples"]) == (["7", "8"], 3)
+
+
+def test_redirected_output_is_utf_8_whatever_the_code_page(run, client, monkeypatch):
+    dataset = client.upload(pd.DataFrame({"σ": [1.5, 0.5, 2.5]}))
+    monkeypatch.setattr("sys.stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert [run("datasets", *words).status for words in (["show", dataset.id], ["list"])] == [0, 0]
+    assert pipe.buffer.getvalue().decode().count("σ") >= 2
+
+
 def test_models(run, circle_model, name):
     run("models", "export", circle_model.ref, "model.safetensors")
     assert [run("models", "import", name, "model.safetensors", "--json").json["version"] for _ in "ab"] == [1, 2]

@@ -54,6 +54,7 @@ app.add_typer(operate.commands)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    output.use_unicode()
     try:
         app(arguments, prog_name="chaoscast")
     except (ChaoscastError, OSError) as error:

@@ -41,7 +41,8 @@ Reading: TypeAlias = Annotated[
     typer.Option(
         "--read",
         metavar="OPTION=VALUE",
-        help="Any other option of an upload: trajectory, decimal, date_format, missing, sheet, encoding.",
+        help="Any other option of an upload: trajectory, header, skip, footer, missing, not_missing, decimal, "
+        "date_format, time_zone, calendar, sheet, encoding.",
         rich_help_panel=_READING,
     ),
 ]

@@ -1,5 +1,6 @@
 """Results go to standard output, for people or as JSON. All else goes to standard error."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,6 +17,13 @@ if TYPE_CHECKING:
     from chaoscast.jobs import Job
 
 _MOST_NAMES = 8
+
+
+def use_unicode() -> None:
+    """Windows gives a pipe or a file a code page, which lacks names such as σ. Uploads are read as UTF-8, too."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def plain(value: Any) -> str:

@@ -41,8 +41,8 @@ def dates_of(schema: Schema, times: ArrayLike) -> Dates:
         return after(origin, _with_weekends(schema, elapsed) * MICROSECONDS[unit])
     first_month, first_day = origin.astype("datetime64[M]"), origin.astype("datetime64[D]")
     months = first_month + np.rint(elapsed * MONTHS[unit]).astype("timedelta64[M]")
-    days = _last_days(months)
-    if first_day != _last_days(first_month):
+    days = last_days(months)
+    if first_day != last_days(first_month):
         days = np.minimum(days, months + (first_day - first_month))
     return np.asarray(days + (origin - first_day))
 
@@ -60,7 +60,7 @@ def times_of(schema: Schema, dates: ArrayLike) -> Floats:
         period = "datetime64[M]" if unit == "months" else "datetime64[Y]"
         return np.asarray((stamps.astype(period) - origin.astype(period)).astype(np.float64))
     elapsed = np.asarray((stamps - origin).astype(np.int64) / MICROSECONDS[unit])
-    return _recounted(schema, elapsed, _WEEK, _BUSINESS_WEEK) if schema.calendar == "business" else elapsed
+    return without_weekends(start, elapsed) if schema.calendar == "business" else elapsed
 
 
 def has_calendar_dates(schema: Schema, times: ArrayLike) -> bool:
@@ -135,6 +135,11 @@ def years_of(schema: Schema, times: Floats, since: int = 0) -> Floats:
     return _with_weekends(schema, times) * (timedelta(microseconds=MICROSECONDS[unit]) / year) + start + (2000 - since)
 
 
+def without_weekends(origin: datetime, days: Floats) -> Floats:
+    """Days since the origin, as business days."""
+    return _recounted(origin.weekday(), days, _WEEK, _BUSINESS_WEEK)
+
+
 def after(origin: np.datetime64, microseconds: Floats) -> Dates:
     return np.asarray(origin + np.rint(microseconds).astype("timedelta64[us]"))
 
@@ -151,7 +156,7 @@ def _within_dates(schema: Schema, times: ArrayLike) -> Floats:
     return np.asarray(times, dtype=np.float64)
 
 
-def _last_days(months: Dates | np.datetime64) -> Dates:
+def last_days(months: Dates | np.datetime64) -> Dates:
     return np.asarray((months + np.timedelta64(1, "M")).astype("datetime64[D]") - _DAY)
 
 
@@ -164,12 +169,12 @@ def _precision(schema: Schema, dates: Dates) -> str:
 
 
 def _with_weekends(schema: Schema, times: Floats) -> Floats:
-    return _recounted(schema, times, _BUSINESS_WEEK, _WEEK) if schema.calendar == "business" else times
+    is_business = schema.calendar == "business"
+    return _recounted(_origin_and_unit(schema)[0].weekday(), times, _BUSINESS_WEEK, _WEEK) if is_business else times
 
 
-def _recounted(schema: Schema, elapsed: Floats, old: tuple[int, ...], new: tuple[int, ...]) -> Floats:
-    """Days since the origin, from one count of the week's days to another."""
-    weekday = _origin_and_unit(schema)[0].weekday()
+def _recounted(weekday: int, elapsed: Floats, old: tuple[int, ...], new: tuple[int, ...]) -> Floats:
+    """Days since an origin on this weekday, from one count of the week's days to another."""
     weeks, days = np.divmod(elapsed + weekday, old[-1])
     return np.asarray(weeks * new[-1] + np.interp(days, old, new) - weekday)
 

@@ -51,6 +51,8 @@ class Schema(Strict):
             raise InputError("calendar: business days are counted in days, from a Monday to Friday.")
         if self.time_zone is not None:
             zone_of(self.time_zone)
+            if self.calendar not in ("standard", "business"):
+                raise InputError("time_zone: a climate model's calendar has no zones, so leave it out.")
         return self
 
     @property

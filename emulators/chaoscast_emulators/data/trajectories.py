@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.schema import Schema, positions
@@ -30,8 +30,11 @@ class Trajectories:
 
     @classmethod
     def of(cls, states: ArrayLike, forcing: ArrayLike | None = None, **schema: Any) -> Self:
-        """From `(time,)`, `(time, variable)` or `(trajectory, time, variable)`; keywords are fields of `Schema`."""
-        runs = np.asarray(states, dtype=np.float64)
+        """From `(time,)`, `(time, variable)` or `(trajectory, time, variable)`; keywords are fields of `Schema`.
+
+        The forcing has the same leading axes. One with no axis of trajectories has their rows end to end.
+        """
+        runs = _real(states, "states")
         if not 1 <= runs.ndim <= 3 or runs.size == 0:
             raise InputError(
                 f"states: expected (time,), (time, variable) or (trajectory, time, variable), not {runs.shape}."
@@ -41,9 +44,14 @@ class Trajectories:
         count, length, width = runs.shape
         drive = np.empty((count * length, 0))
         if forcing is not None:
-            drive = np.ascontiguousarray(forcing, dtype=np.float64).reshape(count * length, -1)
-        if not (np.isfinite(runs).all() and np.isfinite(drive).all()):
-            raise InputError("states: the arrays hold NaN or infinity.")
+            drive = _real(forcing, "forcing")
+            is_stacked = drive.shape[:2] == (count, length) and (drive.ndim == 3 or drive.ndim < np.ndim(states) == 3)
+            if not (is_stacked or (drive.shape[:1] == (count * length,) and drive.ndim <= 2)):
+                raise InputError(
+                    f"forcing: its shape is {drive.shape}, and that of the states is {np.shape(states)}. "
+                    "It needs a row for each of their times, and a column for each forcing."
+                )
+            drive = np.ascontiguousarray(drive).reshape(count * length, -1)
         names = {"variables": [f"x{i}" for i in range(width)], "forcings": [f"u{i}" for i in range(drive.shape[1])]}
         described = Schema.model_validate(names | schema)
         if (len(described.variables), len(described.forcings)) != (width, drive.shape[1]):
@@ -159,3 +167,16 @@ class Trajectories:
             bounds=np.append(opens, len(rows)),
             start_times=self.times(rows[opens]),
         )
+
+
+def _real(values: ArrayLike, argument: str) -> Floats:
+    try:
+        array: NDArray[Any] = np.ma.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"they are {array.dtype}")
+        floats = np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{argument}: the values must be an array of real numbers ({error}).") from None
+    if not np.isfinite(floats).all():
+        raise InputError(f"{argument}: the array holds NaN, infinity or masked values.")
+    return floats

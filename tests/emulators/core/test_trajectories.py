@@ -84,3 +84,27 @@ def test_an_artifact_has_one_spelling_and_damage_is_refused():
         Artifact.from_bytes(content[:-3])
     with pytest.raises(InputError, match="has format 9"):
         Artifact.from_bytes(content.replace(b'"format": 1', b'"format": 9'))
+
+
+@pytest.mark.parametrize(
+    ("states", "forcing"),
+    [((50, 3), (2, 50)), ((50, 3), (1, 50)), ((50, 3), (100,)), ((2, 50, 3), (50, 2)), ((50,), ())],
+)
+def test_a_forcing_of_another_shape_is_refused(states, forcing):
+    with pytest.raises(InputError, match="forcing: its shape"):
+        Trajectories.of(np.zeros(states), np.zeros(forcing))
+
+
+@pytest.mark.parametrize("shape", [(2, 5), (2, 5, 1), (10,), (10, 1)])
+def test_the_forcing_of_several_runs(shape):
+    assert Trajectories.of(np.zeros((2, 5, 3)), np.arange(10).reshape(shape)).forcing[:, 0].tolist() == [*range(10)]
+
+
+@pytest.mark.parametrize(
+    "values", [[1j, 2], np.ma.masked_equal([1, 2], 2), np.arange(2).astype("M8[D]"), ["a", "b"], [[1], [2, 3]]]
+)
+def test_what_is_not_real_numbers_is_refused(values):
+    with pytest.raises(InputError, match="states: "):
+        Trajectories.of(values)
+    with pytest.raises(InputError, match="forcing: "):
+        Trajectories.of([1, 2], values)

@@ -195,7 +195,7 @@ def test_members_are_trajectories_and_stations_keep_their_names(load):
         ("hours since 1-1-1 00:00:0.0", "standard", 17_067_072 + 24.0 * np.arange(24), ("days", datetime(1948, 1, 1))),
         ("months since 1960-01-01", "360_day", np.arange(24) + 0.5, ("months", datetime(1960, 1, 1))),
         ("days since 2000-01-01", "360_day", 30 * np.arange(24) + 15, ("months", datetime(2000, 1, 1))),
-        ("days since 2004-02-20", "noleap", np.arange(24), (None, None)),
+        ("days since 2004-02-20", "noleap", np.arange(24), ("days", datetime(2004, 1, 1))),
     ],
 )
 def test_cf_times(load, units, calendar, times, clock):

@@ -1,9 +1,13 @@
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -342,3 +346,92 @@ def test_months_with_a_point_are_not_fractions(load, spelling, decimal):
 def test_a_few_even_times_that_could_be_months_stay_numbers(load, first, dt):
     schema = load(stamped(np.round(first + dt * np.arange(12), 2))).schema
     assert (schema.time_unit, schema.dt) == (None, dt)
+
+
+@pytest.mark.parametrize("holidays", [[], [7]])
+def test_monday_follows_friday_in_a_record_with_no_weekends(load, holidays):
+    days = pd.bdate_range("2021-01-06", periods=30).delete(holidays)
+    data = load(stamped(days))
+    assert (data.schema.calendar, data.schema.dt, len(data.lengths)) == ("business", 1, 1 + len(holidays))
+    assert np.array_equal(dates_of(data.schema, data.times()), days)
+    assert len(load(stamped(days), calendar="standard").lengths) == 7
+
+
+@pytest.mark.parametrize("days", [DAYS, DAYS[DAYS.day_of_week < 6], DAYS[::7], pd.bdate_range("2021-01-04", periods=8)])
+def test_other_daily_records_are_not_business_days(load, days):
+    assert load(stamped(days)).schema.calendar == "standard"
+
+
+def test_business_days_have_no_saturday(load):
+    with pytest.raises(InputError, match="Monday to Friday"):
+        load(stamped(DAYS), calendar="business")
+
+
+@pytest.mark.parametrize("calendar", ["noleap", "all_leap", "360_day"])
+@pytest.mark.parametrize(("header", "spelling"), [("time", "%Y-%m-%d %H:%M"), ("year;month;day;hour", "%Y;%m;%d;%H")])
+def test_text_on_a_models_calendar(load, calendar, header, spelling):
+    days = xr.date_range("2003-12-20", periods=900, freq="12h", calendar=calendar, use_cftime=True)
+    data = load(stamped(days.strftime(spelling), header), calendar=calendar)
+    assert (data.schema.calendar, data.schema.dt, len(data.lengths)) == (calendar, 43_200, 1)
+    assert iso_dates(data.schema, data.times()) == [day.isoformat() for day in days]
+
+
+def test_a_day_that_the_calendar_lacks(load):
+    with pytest.raises(InputError, match="line 21 is not a day of 'noleap'"):
+        load(stamped(DAYS), calendar="noleap")
+
+
+AUTUMN = pd.date_range("2023-10-28", periods=60, freq="h", tz="Europe/Berlin")
+SPRING = pd.date_range("2023-03-20", periods=20, tz="Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    ("times", "given", "zone", "origin"),
+    [
+        (AUTUMN, None, "UTC", "2023-10-27 22:00"),
+        (AUTUMN[:20], None, "+02:00", "2023-10-27 22:00"),
+        (AUTUMN.tz_convert("-03:30"), None, "-03:30", "2023-10-27 22:00"),
+        (AUTUMN.tz_convert("UTC"), "Europe/Berlin", "Europe/Berlin", "2023-10-27 22:00"),
+        (AUTUMN.tz_localize(None), "Europe/Berlin", "Europe/Berlin", "2023-10-27 22:00"),
+        (SPRING, "Europe/Berlin", "Europe/Berlin", "2023-03-20"),
+        (SPRING.tz_convert("UTC"), "Europe/Berlin", "Europe/Berlin", "2023-03-20"),
+        (SPRING.date, "Europe/Berlin", "Europe/Berlin", "2023-03-20"),
+        (SPRING.tz_localize(None).tz_localize("UTC"), "Europe/Berlin", "UTC", "2023-03-20"),
+        (SPRING.date, None, None, "2023-03-20"),
+    ],
+)
+def test_the_zone_is_recorded(load, times, given, zone, origin):
+    data = load(stamped(times), time_zone=given)
+    assert (data.schema.time_zone, data.schema.origin, len(data.lengths)) == (zone, pd.Timestamp(origin), 1)
+
+
+@pytest.mark.parametrize(
+    ("times", "zone", "message"),
+    [
+        (HOURS, "Europe/Berlin", "skip or repeat 2004-03-28 02:00"),
+        (range(9), "UTC", "no dates"),
+        (DAYS, "x", "not a zone"),
+    ],
+)
+def test_a_zone_that_does_not_fit_is_refused(load, times, zone, message):
+    with pytest.raises(InputError, match=message):
+        load(stamped(times), time_zone=zone)
+
+
+@pytest.mark.parametrize("name", ["Date", "timestamp"])
+@pytest.mark.parametrize("epoch", [datetime(1899, 12, 30), datetime(1904, 1, 1)])
+@pytest.mark.parametrize("decimals", [5, 15])
+def test_serial_days_count_from_the_workbooks_own_origin(load, name, epoch, decimals):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    for row in [(name, "x"), *zip(((HOURS[1:] - epoch) / pd.Timedelta(days=1)).round(decimals), SIGNAL, strict=False)]:
+        book.active.append(row)
+    schema = load(book.save).schema
+    assert (schema.origin, schema.dt) == (HOURS[1], 3600)
+
+
+@pytest.mark.parametrize("year", [1500, 2020, 2500])
+def test_old_parquet_timestamps_keep_their_century(load, year):
+    table = pa.table({"time": np.datetime64(f"{year}-01-01", "us") + np.arange(9).astype("m8[D]"), "x": SIGNAL[:9]})
+    save = partial(pq.write_table, table, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert load(save).schema.origin == datetime(year, 1, 1)

@@ -30,6 +30,12 @@ DATASETS = {
     "years": dataset(dt=2, time_unit="years", origin="1500-01-01"),
     "fast": dataset(dt=0.02, time_unit="seconds", origin="2004-01-01T23:59:59.9"),
     "beyond the calendar": dataset(dt=10**6, time_unit="months", origin="1979-01-01"),
+    "business days": dataset(time_unit="days", origin="2021-01-06", calendar="business"),
+    "360 days": dataset(dt=5, time_unit="days", origin="2000-01-01", calendar="360_day"),
+    "no leap years": dataset(dt=21_600, time_unit="seconds", origin="1850-01-01", calendar="noleap"),
+    "zoned hours": dataset(dt=3600, time_unit="seconds", origin="2023-10-28T20:00", time_zone="Europe/Berlin"),
+    "zoned days": dataset(time_unit="days", origin="2023-03-20", time_zone="Europe/Berlin"),
+    "zoned months": dataset(time_unit="months", origin="2023-01-01", time_zone="-03:30"),
     "timed in hours": Trajectories.of(VALUES[0], dt=6, units={"time": "hours"}),
     "wide": Trajectories.of(np.random.default_rng(1).standard_normal((2, 5, 300)), layout="sites"),
 }
@@ -45,7 +51,9 @@ def saved(format, data):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_download_uploads_as_the_same_dataset(load, format, name):
     data = DATASETS[name]
-    unstated = {"forcings": data.schema.forcings, "layout": data.schema.layout} if format == "csv" else {}
+    unstated = (
+        data.schema.model_dump(include={"forcings", "layout", "calendar", "time_zone"}) if format == "csv" else {}
+    )
     again = load(saved(format, data), **unstated)
     assert np.array_equal(again.states, data.states)
     assert np.array_equal(again.bounds, data.bounds)
@@ -65,6 +73,17 @@ def test_other_programs_read_the_downloads(tmp_path):
         assert np.array_equal(times, pd.date_range("2003-11-30", periods=15, freq="ME"))
         assert np.array_equal(values, data.states[:, 2])
     assert dataset["T"].units == "°C"
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "step"), [("zoned hours", "2023-10-28 22:00", "h"), ("zoned days", "2023-03-20", "D")]
+)
+def test_other_programs_see_the_zone(name, first, step):
+    expected = pd.date_range(first, periods=15, freq=step, tz="Europe/Berlin")
+    assert pd.Index(pd.read_parquet(io.BytesIO(saved("parquet", DATASETS[name]))).time).equals(expected)
+    assert pd.read_csv(io.BytesIO(saved("csv", DATASETS[name]))).time.tolist() == [
+        time.isoformat() for time in expected
+    ]
 
 
 def test_the_shapes_of_npy():

@@ -27,6 +27,14 @@ export function uploadPage() {
     [".", "Point"],
     [",", "Comma"],
   ];
+  const calendars = [
+    ["", "As the file suggests"],
+    ["standard", "Every day"],
+    ["business", "Monday to Friday"],
+    ["noleap", "365 days a year"],
+    ["all_leap", "366 days a year"],
+    ["360_day", "360 days a year"],
+  ];
   async function submit() {
     const filled = new FormData();
     for (const [name, value] of new FormData(upload)) if (value !== "") filled.append(name, value);
@@ -55,9 +63,15 @@ export function uploadPage() {
       fields(
         field("Trajectory column", textInput({ name: "trajectory" }), "Says which run a row belongs to."),
         field("The columns are", select(layouts, "", { name: "layout" })),
-        field("Missing value", numberInput({ name: "missing", placeholder: "-999" })),
+        field("Line of the names", wholeInput({ name: "header", min: 0 }), "Counted from 1; 0 if there are none."),
+        field("Lines to skip", textInput({ name: "skip", placeholder: "1-20,22" })),
+        field("Lines of footer", wholeInput({ name: "footer", min: 0 })),
+        field("Missing values", textInput({ name: "missing", placeholder: "-999,-9999" })),
+        field("True values", textInput({ name: "not_missing" }), "Numbers that only look like such marks."),
         field("Decimal mark", select(marks, "", { name: "decimal" })),
         field("Date format", textInput({ name: "date_format", placeholder: "%d/%m/%Y" })),
+        field("Time zone", textInput({ name: "time_zone", placeholder: "Europe/Berlin" })),
+        field("Calendar", select(calendars, "", { name: "calendar" })),
         field("Sheet", textInput({ name: "sheet" })),
         field("Encoding", textInput({ name: "encoding", placeholder: "utf-8" })),
       ),

@@ -1,24 +1,19 @@
 """The one place where a table becomes `Trajectories`."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
-from chaoscast_emulators.data.readers.clock import Clock, counted_clock, stamped_clock
-from chaoscast_emulators.data.readers.clues import run_numbers
+from chaoscast_emulators.data.readers import fill_values
+from chaoscast_emulators.data.readers.inference import run_numbers
 from chaoscast_emulators.data.readers.month_table import unfolded
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.roles import Roles
-from chaoscast_emulators.data.readers.stamps import stamps_of
-from chaoscast_emulators.data.readers.table import Column, Table, counted
+from chaoscast_emulators.data.readers.sampling import Sampling, by_count, by_stamps
+from chaoscast_emulators.data.readers.table import Column, Table, counted, with_preview
 from chaoscast_emulators.data.schema import Schema, listing
 from chaoscast_emulators.data.trajectories import Trajectories
-
-_NINES = [9.99, 99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 1e20, 1e30, 1e36, 9.96921e36]
-_FILL_VALUES = np.array([*_NINES[3:], *(-nines for nines in _NINES), -32768, -32767])
 
 
 def assemble(table: Table, options: ReadOptions) -> Trajectories:
@@ -26,24 +21,22 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
         table, options = monthly, options.model_copy(update={"time": "year,month"})
     if len(table) < 2:
         raise InputError(f"file: it has {counted(len(table), 'row')} of data; a time series needs at least 2.")
-    roles = Roles(table, options)
-    used = [*roles.variables, *roles.forcings]
-    complete, any_value, holed = np.ones(len(table), dtype=bool), np.zeros(len(table), dtype=bool), []
-    for column in used:
-        present = _present(column, table, options.missing)
-        complete &= present
-        any_value |= present
-        if not present.all():
-            holed.append(repr(column.name))
     try:
-        clock = _clock(table, roles, options, any_value)
+        return _assembled(table, Roles(table, options), options)
     except InputError as error:
-        # The fault may be in a guess, such as which column is the time.
+        raise with_preview(error, table.columns, table.place(0)) from None
+
+
+def _assembled(table: Table, roles: Roles, options: ReadOptions) -> Trajectories:
+    complete, any_value, holed = _filled_rows(table, roles, options)
+    try:
+        sampling = _sampling(table, roles, options, any_value)
+    except InputError as error:
         raise InputError(" ".join([str(error), *roles.notes])) from None
-    complete = complete if clock.order is None else complete[clock.order]
+    complete = complete if sampling.order is None else complete[sampling.order]
     kept = np.flatnonzero(complete)
-    opens = np.flatnonzero((clock.opens | np.append(True, ~complete[:-1]))[complete])
-    notes = [*table.notes, *roles.notes, *clock.notes]
+    opens = np.flatnonzero((sampling.opens | np.append(True, ~complete[:-1]))[complete])
+    notes = [*table.notes, *roles.notes, *sampling.notes]
     if holed:
         notes.append(
             f"{counted(len(table) - len(kept), 'row')} with no value for {listing(holed)} left out, "
@@ -56,18 +49,23 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
         notes.append(
             f"The file was read as {longest} times of {len(roles.variables)} variables; time runs down the rows."
         )
+    stamps = sampling.stamps
+    if stamps.unit is None and (options.time_zone or options.calendar not in (None, "standard")):
+        raise InputError("calendar, time_zone: the file has no dates, so leave them out.")
     schema = Schema(
         variables=tuple(column.name for column in roles.variables),
         forcings=tuple(column.name for column in roles.forcings),
-        dt=clock.dt,
+        dt=sampling.dt,
         layout=options.layout or ("sites" if table.layout == "ring" and options.variables else table.layout),
-        time_unit=clock.unit,
-        origin=clock.origin,
-        units=_units(used, roles.time if clock.unit is None else []),
+        time_unit=stamps.unit,
+        origin=stamps.origin,
+        calendar=stamps.calendar,
+        time_zone=stamps.zone,
+        units=_units([*roles.variables, *roles.forcings], roles.time if stamps.unit is None else []),
     )
-    rows = kept if clock.order is None else clock.order[kept]
+    rows = kept if sampling.order is None else sampling.order[kept]
     states, forcing = _gathered(roles.variables, rows), _gathered(roles.forcings, rows)
-    return Trajectories(schema, states, forcing, bounds, clock.times[kept[opens]], tuple(notes), not roles.time)
+    return Trajectories(schema, states, forcing, bounds, stamps.times[kept[opens]], tuple(notes), not roles.time)
 
 
 def _units(used: list[Column], undated: list[Column]) -> dict[str, str]:
@@ -89,65 +87,50 @@ def _gathered(columns: list[Column], rows: Integers) -> Floats:
     return table
 
 
-def _present(column: Column, table: Table, missing: tuple[float, ...] | None) -> Flags:
-    """Where the column has a value. One that would pass for a measurement, and is none, is refused."""
-    values = np.ascontiguousarray(column.values)
-    if np.isinf(values).any():
-        place = table.place(int(np.isinf(values).argmax()))
-        raise InputError(f"file: the column {column.name!r} is infinite on {place}. Mend or empty the cell.")
-    present = ~np.isnan(values)
-    if missing is not None:
-        for mark in missing:
-            present &= ~_is_mark(values, mark)
-        return np.asarray(present)
-    known = values[present].astype(np.float64, copy=False)
-    for extreme in (known.min(), known.max()) if len(known) else ():
-        if _is_mark(_FILL_VALUES, extreme).any() and _stands_apart(extreme, known):
-            raise InputError(
-                f"missing: {extreme:g} on {table.place(int((values == extreme).argmax()))}, in the column "
-                f"{column.name!r}, looks like a mark for a missing value. Set missing to {extreme:g} if it is, "
-                "or to a number that the file does not hold if it is not."
-            )
-    return np.asarray(present)
+def _filled_rows(table: Table, roles: Roles, options: ReadOptions) -> tuple[Flags, Flags, list[str]]:
+    """The rows with every value, those with any, and the columns with holes. False measurements are refused."""
+    complete, any_value, holed = np.ones(len(table), dtype=bool), np.zeros(len(table), dtype=bool), []
+    marked = {}
+    for column in (*roles.variables, *roles.forcings):
+        values = np.ascontiguousarray(column.values)
+        present = fill_values.has_value(values, options)
+        if (infinite := np.isinf(values) & present).any():
+            place = table.place(int(infinite.argmax()))
+            raise InputError(f"file: the column {column.name!r} is infinite on {place}. Mend or empty the cell.")
+        complete &= present
+        any_value |= present
+        if not present.all():
+            holed.append(repr(column.name))
+            values = values[present]
+        if marks := fill_values.unnamed_marks(values, options):
+            marked[column] = marks
+    if marked:
+        raise fill_values.refusal(marked, roles.variables, table, options)
+    return complete, any_value, holed
 
 
-def _is_mark(values: NDArray[Any], mark: float) -> Flags:
-    """To single precision: -99.9 that was once a float32 stays -99.900002, whatever holds it now."""
-    rounding = max(1e-7, float(np.finfo(values.dtype).eps) / 2 if values.dtype.kind == "f" else 0)
-    return np.isclose(values, np.float64(mark), rtol=rounding, atol=0)
-
-
-def _stands_apart(extreme: float, known: Floats) -> bool:
-    others = known[known != extreme]
-    if not len(others) or not np.ptp(others):
-        return False
-    # The gap may be small beside the range of a quantity that is never negative, such as a river's flow.
-    return bool(extreme < 0 <= others.min() or np.abs(others - extreme).min() > np.ptp(others) / 2)
-
-
-def _clock(table: Table, roles: Roles, options: ReadOptions, any_value: Flags) -> Clock:
+def _sampling(table: Table, roles: Roles, options: ReadOptions, any_value: Flags) -> Sampling:
     runs = run_numbers(roles.trajectory[0]) if roles.trajectory else None
     if runs is not None:
         _check_filled(runs < 0, any_value, table, "trajectory")
-    if not roles.time:
+    if (stamps := roles.stamps) is None:
         index = np.asarray(roles.index[0].values, dtype=np.float64) if roles.index else None
         if index is not None and runs is None and _is_shuffled(index):
             raise InputError(
                 f"time: the index {roles.index[0].name!r} is out of order. Name it as time to sort the rows by it, "
                 "or save the file without it."
             )
-        return counted_clock(len(table), runs, index, table.breaks, options.dt or options.default_dt)
-    stamps = stamps_of(roles.time, table, options.date_format)
+        return by_count(len(table), runs, index, table.breaks, options.dt or options.default_dt)
     unstamped = np.isnan(stamps.times)
     _check_filled(unstamped, any_value, table, "time")
     if not unstamped.any():
-        return stamped_clock(stamps, runs, options.dt, table.place)
+        return by_stamps(stamps, runs, options, table.place)
     rows = np.flatnonzero(~unstamped)
     if not len(rows):
         raise InputError("file: it has no values.")
     stamps, runs = replace(stamps, times=stamps.times[rows]), None if runs is None else runs[rows]
-    clock = stamped_clock(stamps, runs, options.dt, lambda row: table.place(rows[row]))
-    return replace(clock, order=rows if clock.order is None else rows[clock.order])
+    sampling = by_stamps(stamps, runs, options, lambda row: table.place(rows[row]))
+    return replace(sampling, order=rows if sampling.order is None else rows[sampling.order])
 
 
 def _is_shuffled(index: Floats) -> bool:

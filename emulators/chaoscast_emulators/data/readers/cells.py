@@ -12,10 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.header import Header, Record, find_header, kind_of
+from chaoscast_emulators.data.readers.header import Header, Row, find_header, kind_of
 from chaoscast_emulators.data.readers.numbers import ColumnBuilder, DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
-from chaoscast_emulators.data.readers.table import Allowance, Column, Table, check_width, loosely, names_and_units
+from chaoscast_emulators.data.readers.table import (
+    Allowance,
+    Column,
+    Table,
+    check_width,
+    counted,
+    loosely,
+    names_and_units,
+    with_preview,
+)
 
 _HEAD_ROWS, _HEAD_CELLS = 400, 20_000
 _BLOCK_CELLS, _BLOCK_ROWS = 100_000, 64
@@ -25,36 +34,42 @@ _SUMMARY = re.compile(
 )
 
 
-class Rows(NamedTuple):
+class RowBlock(NamedTuple):
     """Whole rows on consecutive lines, as trimmed cells laid end to end."""
 
     line: int
     cells: pa.Array
 
 
-class Source(NamedTuple):
+class RowSource(NamedTuple):
     word: str
     """What the file's rows are called."""
-    records: Iterator[Record]
-    rest: Callable[[int], Iterator[Record | Rows]]
+    records: Iterator[Row]
+    rest: Callable[[int], Iterator[Row | RowBlock]]
     """Given the table's width, goes on from where `records` was left."""
     aligned: bool = False
     """Rows aligned by spaces cannot show which cell is missing."""
 
 
-def tabulate(source: Source, mark: DecimalMark, options: ReadOptions, allowance: Allowance) -> Table:
+def tabulate(source: RowSource, mark: DecimalMark, options: ReadOptions, allowance: Allowance) -> Table:
     head = _head(source.records)
-    header = find_header(head, source.word)
+    header = find_header(head, source.word, options)
     check_width(header.width)
     columns = _empty_columns(header)
     builders = [ColumnBuilder(allowance, keeps_text(column, options)) for column in columns]
     body = _Body(header, source.word, source.aligned)
-    for block in body.blocks(itertools.chain(head, source.rest(header.width))):
-        mark.learn(block, body.place_in_block)
-        by_column = block.take(np.arange(len(block)).reshape(-1, header.width).T.ravel())
-        rows = len(block) // header.width
-        for at, builder in enumerate(builders):
-            builder.add(by_column[at * rows : (at + 1) * rows], mark.mark)
+    try:
+        for block in body.blocks(itertools.chain(head, source.rest(header.width))):
+            mark.learn(block, body.place_in_block)
+            by_column = block.take(np.arange(len(block)).reshape(-1, header.width).T.ravel())
+            rows = len(block) // header.width
+            for at, builder in enumerate(builders):
+                builder.add(by_column[at * rows : (at + 1) * rows], mark.mark)
+    except InputError as error:
+        first = [row.cells for row in head if row.line >= header.first_line and row.cells and not row.is_comment][:3]
+        for at, column in enumerate(columns):
+            column.values = np.array([cells[at].strip() if at < len(cells) else None for cells in first], object)
+        raise with_preview(error, columns, f"{source.word} {header.first_line}") from None
     for column, builder in zip(columns, builders, strict=True):
         column.values = builder.finish()
     # Blank lines between all rows are double spacing, not gaps.
@@ -68,8 +83,8 @@ def keeps_text(column: Column, options: ReadOptions) -> bool:
     return any(name and loosely(name) == loosely(column.name) for name in exact)
 
 
-def _head(records: Iterator[Record]) -> list[Record]:
-    head: list[Record] = []
+def _head(records: Iterator[Row]) -> list[Row]:
+    head: list[Row] = []
     rows = cells = 0
     for record in records:
         if record.cells:
@@ -118,12 +133,12 @@ class _Body:
     def place_in_block(self, cell: int) -> str:
         return self.place(self._block_start + cell // self._header.width)
 
-    def blocks(self, items: Iterable[Record | Rows]) -> Iterator[pa.Array]:
+    def blocks(self, items: Iterable[Row | RowBlock]) -> Iterator[pa.Array]:
         """The trimmed cells of whole rows, laid end to end."""
         width = self._header.width
         full, after_gap = max(_BLOCK_CELLS // width, _BLOCK_ROWS), False
         for item in items:
-            if isinstance(item, Record):
+            if isinstance(item, Row):
                 line, cells, is_comment = item
                 if line < self._header.first_line:
                     continue
@@ -143,11 +158,11 @@ class _Body:
         if len(block := self._without_footer(self._gathered())):
             yield block
 
-    def _add(self, item: Record | Rows) -> None:
+    def _add(self, item: Row | RowBlock) -> None:
         if item.line != self._next_line:
             self._run_rows.append(self.rows)
             self._run_lines.append(item.line)
-        if isinstance(item, Record):
+        if isinstance(item, Row):
             self._loose += item.cells if len(item.cells) == self._header.width else self._fitted(item.line, item.cells)
             count = 1
         else:
@@ -174,8 +189,11 @@ class _Body:
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
         width = self._header.width
         if self._aligned or any(map(str.strip, cells[width:])):
+            is_worded = not self._header.names and "value" not in map(kind_of, cells)
             raise InputError(
-                f"file: {self._word} {line} has {len(cells)} cells, where the table has {width} columns: "
-                f"{' | '.join(cells).rstrip()[:80]!r}."
+                f"file: {self._word} {line} has {counted(len(cells), 'cell')}, where the table has {width} columns: "
+                f"{' | '.join(cells).rstrip()[:80]!r}. "
+                + f"If it holds the names, set header to {line}. " * is_worded
+                + f"If it is not data, set skip to {line}, or to {line}- for all from there on."
             )
         return cells[:width] + [""] * (width - len(cells))

@@ -14,12 +14,16 @@ from numpy.typing import NDArray
 from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.calendar import Dates
 from chaoscast_emulators.data.readers.numbers import DOTTED_MONTH
-from chaoscast_emulators.data.readers.table import Text
+from chaoscast_emulators.data.readers.table import NOT_DATA, Text
 
 Cells: TypeAlias = "pd.Series[Any]"
 Place: TypeAlias = Callable[[int], str]
+Parsed: TypeAlias = tuple[NDArray[Any], Floats | None]
+"""Dates as they are written, or else numbers; and the minutes east of UTC, if the dates name a zone."""
 
-_ZONE = r"(?i)(:\d\d(?:[.,]\d+)?)\s?(?:Z|(?:UTC|GMT)?([-+])(\d\d):?(\d\d)?|UTC|GMT)$"
+_ZONE = (
+    r"(?i)(?P<last>:\d\d(?:[.,]\d+)?)\s?(?:Z|(?:UTC|GMT)?(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?|UTC|GMT)$"
+)
 _WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _TIME_OF_DAY = r"\d{1,5}:\d\d(?::\d\d(?:[.,]\d+)?)?"
 _TWO_FIELDS = r"\d+:\d\d"
@@ -47,29 +51,20 @@ def looks_dated(text: Text) -> bool:
     return bool(_formats(first, _DAYS) or _formats(first, _short_years()))
 
 
-def parse_dates(text: Text, date_format: str | None, place: Place, unit: str = "") -> Dates | Floats:
-    """Dates, with NaT for empty cells; or seconds, if the cells give no day."""
+def parse_dates(text: Text, date_format: str | None, place: Place, unit: str = "") -> Parsed:
     cells = _cells(text)
     filled = cells.dropna()
     if date_format in (None, *_STATED_FIELDS) and (filled.empty or _is_duration(filled.iloc[0])):
         stated = next((fields for fields, units in _STATED_FIELDS.items() if re.fullmatch(units, unit)), None)
-        return _seconds(cells, date_format or stated, text, place)
+        return _seconds(cells, date_format or stated, text, place), None
     if date_format is not None:
-        return _in_given_format(cells, date_format, text, place)
+        return _in_given_format(cells, date_format, text, place), np.zeros(1) if "%z" in date_format.lower() else None
     cells, offsets = _standardised(cells)
     local = _in_usual_formats(cells, text, place)
-    if offsets is None:
-        return local
-    if (unzoned := np.isnan(offsets) & ~np.isnat(local)).any():
+    if offsets is not None and (unzoned := np.isnan(offsets) & ~np.isnat(local)).any():
         row = int(unzoned.argmax())
         raise InputError(f"time: {text.at(row)!r} on {place(row)} has no time zone, while other rows have one.")
-    return local_or_universal(local, local - np.nan_to_num(offsets).astype("timedelta64[m]"))
-
-
-def local_or_universal(local: Dates, universal: Dates) -> Dates:
-    """Daily and slower records are even on the local clock, through summer time. Faster ones are even in UTC."""
-    known = local[~np.isnat(local)]
-    return local if len(np.unique(known - known.astype("datetime64[D]"))) == 1 else universal
+    return local, offsets
 
 
 def joined(parts: list[Text]) -> Text:
@@ -124,21 +119,14 @@ def _standardised(cells: Cells) -> tuple[Cells, Floats | None]:
         cells = cells.str.replace(".", "/")
     elif re.match(_WEEKDAY, first):
         cells = cells.str.replace(_WEEKDAY, "", regex=True)
-    local = cells.str.replace(_ZONE, r"\1", regex=True)
-    zoned = (local != cells) & cells.notna()
-    if not zoned.any():
+    zones = pc.extract_regex(written := pa.array(cells, pa.string()), _ZONE)
+    if zones.null_count == len(zones):
         return cells, None
-    codes, endings = pd.factorize(
-        cells.str.replace(r"^.*:\d\d(?:[.,]\d+)?\s?([-+A-Za-z].*)$", r"\1", regex=True)[zoned]
-    )
-    offsets = np.full(len(cells), np.nan)
-    offsets[zoned] = np.array([_minutes_east(ending) for ending in endings])[codes]
-    return local, offsets
-
-
-def _minutes_east(zone: str) -> int:
-    match = re.search(r"([-+])(\d\d):?(\d\d)?$", zone)
-    return int(f"{match[1]}1") * (60 * int(match[2]) + int(match[3] or 0)) if match else 0
+    sign, hours, minutes = (pc.struct_field(zones, name) for name in ("sign", "hours", "minutes"))
+    east = [
+        np.asarray(pc.binary_join_element_wise(sign, "0", part, "").cast(pa.float64())) for part in (hours, minutes)
+    ]
+    return pd.Series(pc.replace_substring_regex(written, _ZONE, r"\1"), dtype="str"), 60 * east[0] + east[1]
 
 
 def _short_years() -> list[str]:
@@ -229,4 +217,4 @@ def _centuries_back(years: Integers) -> Integers:
 def _check_all_read(cells: Cells, failed: NDArray[np.bool_], text: Text, place: Place, expected: str) -> None:
     if (unread := failed & cells.notna().to_numpy()).any():
         row = int(unread.argmax())
-        raise InputError(f"time: {text.at(row)!r} on {place(row)} is not {expected}.")
+        raise InputError(f"time: {text.at(row)!r} on {place(row)} is not {expected}. {NOT_DATA}")

@@ -38,6 +38,8 @@ def read_table(path: Path, filename: str, options: ReadOptions, max_bytes: int) 
     if filename.lower().endswith(_UNREAD_SUFFIXES):
         raise InputError("file: this kind is not read; send CSV or other text, xlsx, Parquet, NPY or NetCDF.")
     module, title = next(reader for signature, reader in _READERS.items() if start.startswith(signature))
+    if module not in ("text", "workbook") and (options.header is not None or options.skip or options.footer):
+        raise InputError(f"header, skip, footer: they count the lines of text or a workbook, and this is {title}.")
     reader = importlib.import_module(f"{__package__}.{module}")
     try:
         table: Table = reader.read_table(path, options, Allowance(max_bytes))

@@ -12,16 +12,18 @@ import pyarrow.compute as pc
 import webencodings
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.cells import Rows
-from chaoscast_emulators.data.readers.header import Record
+from chaoscast_emulators.data.readers.cells import RowBlock
+from chaoscast_emulators.data.readers.header import Row
+from chaoscast_emulators.data.readers.options import ReadOptions
 
 _CHUNK_BYTES = 2**20
 _LONGEST_LINE = 2**22
 
 
 class Lines(Iterator[str]):
-    def __init__(self, file: BinaryIO, encoding: str) -> None:
-        self._chunks = _chunks(file, encoding)
+    def __init__(self, file: BinaryIO, options: ReadOptions) -> None:
+        last_line = _last_line(file, options.encoding) if options.footer else 0
+        self._chunks = _blanked(_chunks(file, options.encoding), options.skipped(last_line))
         self.waiting: deque[str] = deque()
         """Read, and not yet given out. At first, the start of the file."""
         self.number = 0
@@ -34,7 +36,7 @@ class Lines(Iterator[str]):
         self.number += 1
         return self.waiting.popleft()
 
-    def in_bulk(self, records: Iterator[Record], delimiter: str, width: int) -> Iterator[Record | Rows]:
+    def in_bulk(self, records: Iterator[Row], delimiter: str, width: int) -> Iterator[Row | RowBlock]:
         """The rest of the file. `records`, which reads from these lines, gives what is not plain."""
         while True:
             while self.waiting:
@@ -44,11 +46,31 @@ class Lines(Iterator[str]):
             if (cells := _plain_cells(text, delimiter, width)) is None:
                 self._queue(text)
             else:
-                yield Rows(self.number + 1, cells)
+                yield RowBlock(self.number + 1, cells)
                 self.number += len(cells) // width
 
     def _queue(self, text: str) -> None:
         self.waiting.extend(io.StringIO(text, newline=""))
+
+
+def _last_line(file: BinaryIO, encoding: str) -> int:
+    lines = (line for text in _chunks(file, encoding) for line in io.StringIO(text, newline=""))
+    last = max((number for number, line in enumerate(lines, 1) if line.strip(" \t\r\n,;")), default=0)
+    file.seek(0)
+    return last
+
+
+def _blanked(chunks: Iterator[str], skipped: list[range]) -> Iterator[str]:
+    """With the skipped lines emptied, so that the others keep their numbers."""
+    first = 1
+    for text in chunks:
+        if ahead := [span for span in skipped if span.stop > first]:
+            lines = list(io.StringIO(text, newline=""))
+            for span in ahead:
+                rows = slice(max(span.start - first, 0), span.stop - first)
+                lines[rows] = ["\r\n"] * len(lines[rows])
+            first, text = first + len(lines), "".join(lines)
+        yield text
 
 
 def _chunks(file: BinaryIO, encoding: str) -> Iterator[str]:

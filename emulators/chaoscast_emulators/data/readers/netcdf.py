@@ -1,30 +1,36 @@
-"""NetCDF, classic or version 4, with CF's times, packing and missing values."""
+"""NetCDF, classic or version 4, with CF's times, packing, missing values and ragged arrays."""
 
 import itertools
 import math
+import re
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from typing import Any, get_args
 
 import h5py
 import netCDF4
 import numpy as np
 import pyarrow as pa
+import xarray as xr
 from numpy.typing import NDArray
 from scipy.io import netcdf_file
 
 from chaoscast_emulators.base import Flags, InputError
 from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
-from chaoscast_emulators.data.readers.clues import RUN_NAMES, is_time_name
+from chaoscast_emulators.data.readers.cf_times import reference_of
+from chaoscast_emulators.data.readers.inference import RUN_NAMES, is_time_name
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, loosely
 from chaoscast_emulators.data.schema import Layout, listing
 
-Variable: TypeAlias = "netCDF4.Variable[Any]"
+_POINTERS = ("coordinates", "bounds", "climatology", "ancillary_variables")
 
 
 def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
-    with NETCDF_LOCK:
+    with NETCDF_LOCK, warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
         if h5py.is_hdf5(path):
             _check_self_contained(path, allowance)
         else:
@@ -47,8 +53,47 @@ def _check_self_contained(path: Path, allowance: Allowance) -> None:
                 allowance.check(math.prod(item.chunks) * item.dtype.itemsize)
 
 
-def _attribute(owner: Any, name: str) -> str:
-    return str(owner.getncattr(name)).strip() if name in owner.ncattrs() else ""
+def _stated(owner: Any, name: str) -> str:
+    return str(owner.attrs.get(name, "")).strip()
+
+
+def _numbers(attribute: Any) -> NDArray[Any]:
+    """Some programs write numbers as text."""
+    if isinstance(attribute, str):
+        return np.array(re.findall(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", attribute), dtype=np.float64)
+    return np.ravel(attribute)
+
+
+def _marks(raw: xr.Variable) -> NDArray[Any]:
+    """What stands for a missing value, in the variable's own type, since xarray compares exactly."""
+    unwritten: Any = netCDF4.default_fillvals[raw.dtype.str[1:]] if raw.dtype.itemsize > 1 else []
+    fills, marks = _numbers(raw.attrs.get("_FillValue", unwritten)), _numbers(raw.attrs.get("missing_value", []))
+    with np.errstate(all="ignore"):
+        if raw.dtype.kind == "f":
+            singles = marks.astype(np.float32)
+            return np.unique(
+                np.concatenate([fills, marks, singles, singles.astype(str).astype(float)], dtype=raw.dtype)
+            )
+        held = np.append(fills.astype(raw.dtype), marks.astype(raw.dtype)[marks.astype(raw.dtype) == marks])
+        return held.astype(f"u{raw.dtype.itemsize}") if _stated(raw, "_Unsigned") == "true" else held
+
+
+def _unpacked(raw: xr.Variable, dims: Any, values: NDArray[Any], **masking: Any) -> xr.Variable:
+    packing = {key: _numbers(raw.attrs[key])[0] for key in ("scale_factor", "add_offset") if key in raw.attrs}
+    packing |= {key: raw.attrs[key] for key in ("_Unsigned", "_Encoding") if key in raw.attrs}
+    if not (packing or masking or values.dtype == "S1"):
+        return xr.Variable(dims, values)
+    return xr.decode_cf(xr.Dataset({" ": (dims, values, packing | masking)})).variables[" "].load()
+
+
+def _valid_range(raw: xr.Variable) -> NDArray[Any]:
+    """The limits of a packed variable are packed too, unless they are floats and it is not."""
+    limits = np.array([-np.inf, np.inf])
+    for key, sides in (("valid_range", [0, 1]), ("valid_min", [0]), ("valid_max", [1])):
+        if len(stated := _numbers(raw.attrs.get(key, []))) == len(sides):
+            is_packed = stated.dtype.kind != "f" or raw.dtype.kind == "f"
+            limits[sides] = _unpacked(raw, "side", stated).values if is_packed else stated
+    return np.sort(limits)
 
 
 def _usable_cells(masked: Flags) -> Flags:
@@ -61,137 +106,169 @@ def _usable_cells(masked: Flags) -> Flags:
 
 class _Reader:
     def __init__(self, dataset: netCDF4.Dataset, options: ReadOptions, allowance: Allowance) -> None:
-        self.dataset, self.options, self.allowance = dataset, options, allowance
-        self.variables: dict[str, Variable] = dataset.variables
+        self.options, self.allowance, self.dimensions = options, allowance, dataset.dimensions
+        # Opening a whole xarray Dataset would load its text and coordinates before their size is checked.
+        store: Any = xr.backends.NetCDF4DataStore(dataset)  # type: ignore[no-untyped-call]
+        self.variables: dict[str, xr.Variable] = dict(store.get_variables())
+        self.attrs = dict(store.get_attrs())
         self.notes: list[str] = []
-        pointers = ("coordinates", "bounds", "climatology", "ancillary_variables")
-        owners = [dataset, *self.variables.values()]
-        self.auxiliary = {name for owner in owners for key in pointers for name in _attribute(owner, key).split()}
-        self.clock = self._clock()
-        self.along = self._time_dimension()
-        self.runs = self._run_dimension()
-        self.leading = [self.runs, self.along] if self.runs else [self.along]
-        self.shape = [len(dataset.dimensions[name]) for name in self.leading]
+        owners = [self, *self.variables.values()]
+        self.auxiliary = {name for owner in owners for key in _POINTERS for name in _stated(owner, key).split()}
+        self.time = self._time_variable()
+        self.leading = self._leading_dimensions()
+        self.sizes = {name: len(self.dimensions[name]) for name in self.leading}
 
     def table(self) -> Table:
-        series = [v for v in self.variables.values() if self.along in v.dimensions and v is not self.clock]
-        named = {loosely(name) for name in (*(self.options.forcings or ()), self.options.trajectory or "")}
-        named |= {loosely(name) for name in self.options.variables or ()}
-        chosen = [v for v in series if loosely(v.name) in named or self._is_default(v, named)]
-        grids = [v for v in chosen if len(v.dimensions) > len({*self.leading} & {*v.dimensions})]
-        columns = [column for variable in chosen for column in self._columns(variable, alone=len(grids) == 1)]
+        *runs, along = self.leading
+        named = {*map(loosely, (*(self.options.variables or ()), *(self.options.forcings or ())))}
+        named.add(loosely(self.options.trajectory or ""))
+        series = [name for name, raw in self.variables.items() if along in raw.dims and name != self.time]
+        chosen = [name for name in series if loosely(name) in named or self._is_default(name)]
+        grids = [name for name in chosen if self._axes(name)]
+        columns = [column for name in chosen for column in self._columns(name, alone=len(grids) == 1)]
         check_width(len(columns))
         if not columns:
-            raise InputError(f"file: no variable of numbers runs along {self.along!r}.")
-        if self.clock is not None:
-            columns.append(self._columns(self.clock, alone=False)[0])
-            columns[-1].role = "time"
-        else:
-            columns.append(Column(self.along, np.tile(np.arange(self.shape[-1]), math.prod(self.shape[:-1]))))
-            columns[-1].role = "index"
-        if self.runs:
-            columns.append(Column(self.runs, np.repeat(np.arange(self.shape[0]), self.shape[1]), role="trajectory"))
-        forcings = {loosely(name) for name in self.options.forcings or ()}
-        signals = [v for v in chosen if loosely(v.name) not in forcings and v.name not in self.auxiliary]
+            raise InputError(f"file: no variable of numbers runs along {along!r}.")
+        length, count = self.sizes[along], math.prod(self.sizes[name] for name in runs)
+        counter = Column(along, np.tile(np.arange(length), count), role="index")
+        columns.append(self._time_column(self.time) if self.time else counter)
+        columns += [Column(name, np.repeat(np.arange(count), length), role="trajectory") for name in runs]
+        columns += self._ragged_runs(along)
+        forcings = {*map(loosely, self.options.forcings or ())}
+        signals = [name for name in chosen if loosely(name) not in forcings and name not in self.auxiliary]
         default: Layout = "sites" if len(signals) == 1 and grids else "vector"
-        layout = next((layout for layout in get_args(Layout) if layout == _attribute(self.dataset, "layout")), default)
-        length = self.shape[-1]
-        return Table(columns, lambda row: f"{self.along} index {row % length}", self.notes, layout=layout)
+        layout = next((layout for layout in get_args(Layout) if layout == _stated(self, "layout")), default)
+        return Table(columns, lambda row: f"{along} index {row % length}", self.notes, layout=layout)
 
-    def _is_default(self, variable: Variable, named: set[str]) -> bool:
+    def gridded(self, name: str) -> xr.DataArray:
+        """A variable as (row, *axes), decoded, with its axes' coordinates. One that all runs share is repeated."""
+        axes = {axis: len(self.dimensions[axis]) for axis in self._axes(name)}
+        self.allowance.spend(8 * math.prod(self.sizes.values()) * max(math.prod(axes.values()), 1))
+        values = self._decoded(name).set_dims(self.sizes | axes).values  # type: ignore[no-untyped-call]
+        coordinates = {axis: self._decoded(axis) for axis in axes if self._is_coordinate(axis)}
+        rows = values.reshape(math.prod(self.sizes.values()), *axes.values())
+        return xr.DataArray(rows, xr.Coordinates(coordinates, indexes={}), (self.leading[-1], *axes), name)
+
+    def _axes(self, name: str) -> list[str]:
+        raw = self.variables[name]
+        dims = raw.dims[:-1] if raw.dtype == "S1" else raw.dims  # The last counts the letters.
+        return [str(dim) for dim in dims if dim not in self.leading]
+
+    def _is_coordinate(self, axis: str) -> bool:
+        raw = self.variables.get(axis)
+        return raw is not None and raw.dims[:1] == (axis,) and raw.ndim == 1 + ("_Encoding" in raw.attrs)
+
+    def _decoded(self, name: str) -> xr.Variable:
+        raw = self.variables[name]
+        self.allowance.check(8 * raw.size)
+        if (values := raw.values).dtype.kind not in "iuf":
+            return _unpacked(raw, raw.dims, values)
+        # Marks that do not occur would only cost a copy, and turn whole numbers into floats.
+        marks = [mark for mark in _marks(raw) if (values.view(mark.dtype) == mark).any()]
+        decoded = _unpacked(raw, raw.dims, values, **({"missing_value": marks} if marks else {}))
+        low, high = _valid_range(raw)
+        if np.isfinite([low, high]).any() and (outside := (decoded < low) | (decoded > high)).any():
+            self.notes.append(f"{int(outside.sum()):,} values of {name!r} are outside its valid range, so missing.")
+            return decoded.copy(data=np.where(outside, np.nan, decoded))
+        return decoded
+
+    def _is_default(self, name: str) -> bool:
         """Whether it is worth loading, though no option names it. The name of a cell begins with its variable's."""
-        if _attribute(variable, "role") in get_args(Role) or loosely(variable.name) in RUN_NAMES:
+        if self._role(name) or loosely(name) in RUN_NAMES:
             return True
-        if variable.name in self.auxiliary or variable.name.endswith(("_bnds", "_bounds")):
+        if name in self.auxiliary or name.endswith(("_bnds", "_bounds")):
             return False
-        known = {loosely(name) for name in self.variables}
-        return self.options.variables is None or not known >= {loosely(name) for name in self.options.variables}
+        wanted = self.options.variables
+        return wanted is None or not {*map(loosely, self.variables)} >= {*map(loosely, wanted)}
 
-    def _clock(self) -> "Variable | None":
-        lines = [variable for variable in self.variables.values() if variable.ndim == 1]
-        if self.options.time:
-            return next((v for v in lines if loosely(v.name) == loosely(self.options.time)), None)
+    def _role(self, name: str) -> Role | None:
+        raw = self.variables[name]
+        if "instance_dimension" in raw.attrs or ("cf_role" in raw.attrs and not self._axes(name)):
+            return "trajectory"
+        return next((role for role in get_args(Role) if role == _stated(raw, "role")), None)
+
+    def _time_variable(self) -> str | None:
+        """On one dimension, or on two where each station has its own times."""
+        if wanted := self.options.time:
+            return next((name for name in self.variables if loosely(name) == loosely(wanted)), None)
         tests = (
-            lambda v: _attribute(v, "role") == "time" or _attribute(v, "axis") == "T",
-            lambda v: " since " in _attribute(v, "units") and v.size > 1,
-            lambda v: is_time_name(v.name) or (v.name in v.dimensions and loosely(v.name) in ("t", "year")),
+            lambda name, raw: _stated(raw, "role") == "time" or _stated(raw, "axis") == "T",
+            lambda name, raw: " since " in _stated(raw, "units") and raw.size > 1,
+            lambda name, raw: is_time_name(name) or (name in raw.dims and loosely(name) in ("t", "year")),
         )
-        for test in tests:
-            if found := list(filter(test, lines)):
-                return max(found, key=lambda v: v.name in v.dimensions)
+        usable = {name: raw for name, raw in self.variables.items() if raw.dtype != "S1"}
+        for ndim, test in [*((1, test) for test in tests), (2, tests[-1])]:
+            if found := [name for name, raw in usable.items() if raw.ndim == ndim and test(name, raw)]:
+                return max(found, key=lambda name: name in self.dimensions)
         return None
 
-    def _time_dimension(self) -> str:
-        if self.clock is not None:
-            return self.clock.dimensions[0]
-        dimensions = self.dataset.dimensions
-        if self.options.time:
-            found = [name for name in dimensions if loosely(name) == loosely(self.options.time)]
+    def _leading_dimensions(self) -> list[str]:
+        """That of the runs, if there is one, and that of time."""
+        if self.time:
+            found = [str(dim) for dim in self.variables[self.time].dims]
+        elif self.options.time:
+            found = [name for name in self.dimensions if loosely(name) == loosely(self.options.time)]
         else:
-            found = [name for name in dimensions if is_time_name(name) or name == "t" or len(dimensions) == 1]
-            found = found or [name for name in dimensions if dimensions[name].isunlimited()]
-        if len(found) != 1:
-            raise InputError(f"time: name the dimension along which time runs, one of {listing(list(dimensions))}.")
-        return found[0]
-
-    def _run_dimension(self) -> str | None:
+            found = [name for name in self.dimensions if is_time_name(name) or name == "t" or len(self.dimensions) == 1]
+            found = found or [name for name, dimension in self.dimensions.items() if dimension.isunlimited()]
+        if len(found) not in ((1, 2) if self.time else (1,)):
+            raise InputError(f"time: name the dimension along which time runs, one of {listing([*self.dimensions])}.")
         wanted = {loosely(self.options.trajectory)} if self.options.trajectory else RUN_NAMES
-        return next((name for name in self.dataset.dimensions if loosely(name) in wanted and name != self.along), None)
+        runs = [name for name in self.dimensions if loosely(name) in wanted and name not in found]
+        return [*runs[:1], *found][-2:]
 
-    def _columns(self, variable: Variable, alone: bool) -> list[Column]:
+    def _time_column(self, name: str) -> Column:
+        (column,) = self._columns(name, alone=False)
+        raw, column.role = self.variables[name], "time"
+        bounds = self.variables.get(bounds_name := _stated(raw, "bounds"))
+        if bounds is None or bounds.shape != (len(column.values), 2) or (times := column.numbers) is None:
+            return column
+        edges, units = self._decoded(bounds_name).values, _stated(bounds, "units") or column.unit
+        with suppress(ValueError, OverflowError):
+            own, other = reference_of(column.unit, column.calendar), reference_of(units, column.calendar)
+            ends = edges.max(axis=1) * other.seconds + (other.date - own.date) / timedelta(seconds=1)
+            if (np.abs(ends - times * own.seconds) <= 1).all() and np.ptp(edges[-1]) * other.seconds >= 86_399:
+                column.values, column.unit = edges.min(axis=1), units
+                self.notes.append("Each day, month or year was stamped at its end, and is dated by its start.")
+        return column
+
+    def _ragged_runs(self, along: str) -> list[Column]:
+        """CF's contiguous ragged array: stations follow one another, and a variable counts the rows of each."""
+        for name, raw in self.variables.items():
+            if _stated(raw, "sample_dimension") == along and len(self.leading) == raw.ndim == 1:
+                ends = np.cumsum(np.nan_to_num(self._decoded(name).values))
+                runs = np.searchsorted(ends, np.arange(self.sizes[along]), side="right")
+                return [Column(str(raw.dims[0]), runs, role="trajectory")]
+        return []
+
+    def _columns(self, key: str, alone: bool) -> list[Column]:
         """One for each cell of the variable's grid that is not masked."""
-        kind = np.dtype(variable.dtype).kind
-        grid = [name for name in variable.dimensions if name not in self.leading]
-        if (
-            kind not in "biufU"
-            or (kind == "U" and grid)
-            or (kind != "U" and not isinstance(variable.datatype, np.dtype))
-        ):
-            self.notes.append(f"The variable {variable.name!r} does not hold numbers, and was left out.")
+        raw, role = self.variables[key], self._role(key)
+        name, unit = _stated(raw, "column_name") or key, _stated(raw, "units")
+        is_text = raw.dtype == "S1" or raw.encoding["dtype"] is str
+        array = self.gridded(key) if raw.dtype.kind in "iuf" or (is_text and not self._axes(key)) else None
+        if array is None or not (is_text or array.dtype.kind in "iuf"):
+            self.notes.append(f"The variable {key!r} does not hold numbers, and was left out.")
             return []
-        width = math.prod(len(self.dataset.dimensions[name]) for name in grid)
-        self.allowance.spend(8 * math.prod(self.shape) * max(width, 1))
-        values = self._rows(variable, grid, width)
-        name, unit = _attribute(variable, "column_name") or variable.name, _attribute(variable, "units")
-        role = next((role for role in get_args(Role) if role == _attribute(variable, "role")), None)
-        if kind == "U":
-            return [Column(name, Text(pa.chunked_array([values[:, 0].tolist()], pa.string()), 0, False), unit, role)]
-        if not grid:
-            calendar = _attribute(variable, "calendar").lower() or "standard"
-            return [Column(name, values[:, 0], unit, role, calendar=calendar)]
-        filled = _usable_cells(np.isnan(values))
+        if array.ndim == 1:
+            values = Text(pa.chunked_array([array.values.tolist()], pa.string()), 0, False) if is_text else array.values
+            calendar = _stated(raw, "calendar").lower() or "standard"
+            return [Column(name, values, unit, role, calendar=calendar, zone=_stated(raw, "time_zone"))]
+        cells = array.values.reshape(len(array), math.prod(array.shape[1:]))
+        filled = _usable_cells(np.isnan(cells))
         check_width(int(filled.sum()))
         if not filled.all():
-            self.notes.append(f"{width - filled.sum():,} of the {width:,} cells of {name!r} are masked, and left out.")
-        names = itertools.compress(enumerate(self._cell_names(name, grid, alone)), filled)
-        return [Column(cell, values[:, at], unit, role or "variable", (name,)) for at, cell in names]
+            self.notes.append(f"{(~filled).sum():,} of the {len(filled):,} cells of {name!r} are masked, and left out.")
+        names = itertools.compress(enumerate(_cell_names(name, array, alone)), filled)
+        return [Column(cell, cells[:, at], unit, role or "variable", (name,)) for at, cell in names]
 
-    def _rows(self, variable: Variable, grid: list[str], width: int) -> NDArray[Any]:
-        """(row, cell), with NaN for what is masked. A variable that all runs share is repeated for each."""
-        read = variable[:]
-        values = np.ma.getdata(read)
-        if values.dtype.kind != "O":
-            values = values if values.dtype.kind == "f" else values.astype(np.float64)
-            values[np.ma.getmaskarray(read)] = np.nan
-        order = [variable.dimensions.index(name) for name in [*self.leading, *grid] if name in variable.dimensions]
-        arranged = values.transpose(order)
-        arranged = arranged.reshape(*arranged.shape[: len(order) - len(grid)], width)
-        return np.broadcast_to(arranged, (*self.shape, width)).reshape(math.prod(self.shape), width)
 
-    def _cell_names(self, name: str, grid: list[str], alone: bool) -> Iterator[str]:
-        """Such as `sst_-5_120`; or the coordinate's own words, if they can stand alone."""
-        axes = [axis for axis in grid if len(self.dataset.dimensions[axis]) > 1]
-        labels = [self._labels(axis) for axis in axes]
-        if alone and len(axes) == 1 and all(label[:1].isalpha() for label in labels[0]):
-            return iter(labels[0])
-        return ("_".join([name, *cell]) for cell in itertools.product(*labels))
-
-    def _labels(self, axis: str) -> list[str]:
-        size = len(self.dataset.dimensions[axis])
-        coordinate = self.variables.get(axis)
-        if coordinate is not None and coordinate.dimensions[:1] == (axis,):
-            self.allowance.check(8 * coordinate.size)
-            labels = [f"{label:g}" if isinstance(label, float) else str(label) for label in coordinate[:].tolist()]
-            if len(set(labels)) == size and np.ndim(coordinate[:]) == 1:
-                return labels
-        return [str(at) for at in range(size)]
+def _cell_names(name: str, array: xr.DataArray, alone: bool) -> Iterator[str]:
+    """Such as `sst_-5_120`; or the coordinate's own words, if they can stand alone."""
+    axes = []
+    for axis in (axis for axis in array.dims[1:] if array.sizes[axis] > 1):
+        labels = [f"{label:g}" if isinstance(label, float) else str(label) for label in array[axis].values.tolist()]
+        axes.append(labels if len(set(labels)) == len(labels) else [str(at) for at in range(len(labels))])
+    if alone and len(axes) == 1 and all(label[:1].isalpha() for label in axes[0]):
+        return iter(axes[0])
+    return ("_".join([name, *cell]) for cell in itertools.product(*axes))

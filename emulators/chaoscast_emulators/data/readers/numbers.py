@@ -9,13 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chaoscast_emulators.base import Floats, InputError
-from chaoscast_emulators.data.readers.table import Allowance, Text
+from chaoscast_emulators.data.readers.table import UNIT, Allowance, Text
 
 MISSING = frozenset(["", "na", "n/a", "nan", "-nan", "nat", "<na>", "null", "none", "#n/a", "missing", *"-–—?.", "--"])
 _MISSING = pa.array(sorted(MISSING))
 _SPACES = " \u00a0\u202f\u2009'’"
 DOTTED_MONTH = r"^(?:(?:0[1-9]|1[0-2])\.[12][0-9]{3}|[12][0-9]{3}\.(?:0[1-9]|1[0-2]))$"
-_STARTS_AS_NUMBER = r"^[\[(<>~≈]?\s*[-+−–]?\s*[$€£¥]?\s*[.,]?\p{Nd}"
+# Such as <0.1, 2.5E, 12 ft, 7kg or 5*, but not labels such as 2B or 3rd weir.
+_LIKE_A_NUMBER = (
+    r"^[\[(<>~≈]?\s*[-+−–]?\s*[$€£¥]?\s*(?:\p{Nd}*[.,]\p{Nd}|\p{Nd}[\p{Nd}\pZ.,'’]*"
+    rf"(?:[eEdD][-+−]?\d+| \pL{{1,4}}|{UNIT.pattern})?[^\pL\p{{Nd}}]*$)"
+)
 
 
 def _number(mark: str) -> str:
@@ -70,7 +74,7 @@ class ColumnBuilder:
         self._allowance, self._keep_text = allowance, keep_text
         self._numbers = array("d")  # grows in place, where joining blocks would take twice the memory
         self._texts: list[pa.Array] = []
-        self._rows = self._filled = self._like_numbers = 0
+        self.rows = self._filled = self._like_numbers = 0
         self._first_stray: int | None = None
 
     def add(self, cells: pa.Array, mark: str | None) -> None:
@@ -81,15 +85,13 @@ class ColumnBuilder:
             cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
             numbers = self._spelled_numbers(cells, mark or ".")
         filled = len(cells) - cells.null_count
-        self._like_numbers += (
-            pc.match_substring_regex(cells, _STARTS_AS_NUMBER).true_count if numbers is None else filled
-        )
+        self._like_numbers += pc.match_substring_regex(cells, _LIKE_A_NUMBER).true_count if numbers is None else filled
         if numbers is None or self._texts:
             self._allowance.spend(cells.nbytes)
             self._texts.append(cells)
         else:
             self._numbers.frombytes(numbers.tobytes())
-        self._rows += len(cells)
+        self.rows += len(cells)
         self._filled += filled
 
     def finish(self) -> Floats | Text:
@@ -103,7 +105,7 @@ class ColumnBuilder:
         stray = 0 if self._keep_text else pc.index(pc.match_substring_regex(cells, _NUMBERS[mark]), False).as_py()
         if stray >= 0:
             if self._first_stray is None:
-                self._first_stray = self._rows + stray
+                self._first_stray = self.rows + stray
             return None
         grouping = _SPACES + ("," if mark == "." else ".")
         for old, new in ((f"[{grouping}+]", ""), (",", "."), ("[−–]", "-"), ("[dD]", "e")):

@@ -1,11 +1,12 @@
 """What a user can say about a file."""
 
+import re
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
 from chaoscast_emulators.base import InputError, Strict
-from chaoscast_emulators.data.schema import Layout
+from chaoscast_emulators.data.schema import Calendar, Layout, zone_of
 
 
 def _split(items: Any) -> Any:
@@ -14,7 +15,7 @@ def _split(items: Any) -> Any:
         items = items[0]
     if isinstance(items, str | int | float):
         return [item.strip() for item in str(items).split(",") if item.strip()]
-    return items
+    return [str(item) for item in items] if isinstance(items, list | tuple | range) else items
 
 
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split)]
@@ -43,13 +44,37 @@ class ReadOptions(Strict):
     """Such as `%d/%m/%Y`, for dates that can be read both ways."""
     missing: Numbers | None = None
     """Numbers, such as -999, that stand for a missing value."""
+    not_missing: Numbers = ()
+    """Numbers that look like such marks, and are measurements."""
+    calendar: Calendar | None = None
+    """`business` for Monday to Friday, `standard` to keep weekends as gaps, or a climate model's calendar."""
+    time_zone: str | None = Field(None, max_length=64)
+    """Such as `Europe/Berlin` or `+01:00`. Dates that name no zone are on its clock."""
+    header: int | None = Field(None, ge=0, le=10**9)
+    """The line that holds the names, counted from 1; earlier lines are not read. 0 if there are no names."""
+    skip: Names = Field((), max_length=100)
+    """Lines that are not read, counted from 1: such as `2`, `1-20,22`, or `500-` for all from there on."""
+    footer: int = Field(0, ge=0, le=10**9)
+    """How many lines at the end are not read, besides empty ones after them."""
     sheet: str | None = None
     """The sheet of a workbook that has several tables."""
     encoding: str = Field("utf-8", max_length=40)
     """That of a text file with no byte-order mark, such as `windows-1252`."""
 
+    def skipped(self, last_line: int = 0) -> list[range]:
+        """The numbers of the lines that are not read. `last_line` is the last that is not empty."""
+        spans = [range(1, self.header or 1), range(last_line + 1 - self.footer, last_line + 1)]
+        for span in self.skip:
+            if match := re.fullmatch(r"([1-9]\d{0,9})( *- *(\d{0,10}))?", span):
+                spans.append(range(int(match[1]), int(match[3] or (2**62 if match[2] else match[1])) + 1))
+            if not (match and spans[-1]):
+                raise InputError(f"skip: {span[:40]!r} is not a line or a range of lines, such as 2, 1-20 or 500-.")
+        return [span for span in spans if span]
+
     def check(self) -> None:
         """Refuse what is wrong whatever the file holds."""
+        self.skipped()
+        zone_of(self.time_zone or "+00:00")
         if self.variables == ():
             raise InputError("variables: name at least one column, or leave the field out.")
         variables, forcings = self.variables or (), self.forcings or ()

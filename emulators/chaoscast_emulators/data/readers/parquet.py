@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,7 +15,6 @@ from numpy.typing import NDArray
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.readers.cells import keeps_text
-from chaoscast_emulators.data.readers.dates import local_or_universal
 from chaoscast_emulators.data.readers.numbers import ColumnBuilder, DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, names_and_units
@@ -35,7 +33,9 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
         allowance.check(sum(group.total_byte_size for group in groups) // 2)
         # Text stays in its dictionary until its size is known: one long value may fill every row.
         texts = [at for at in range(metadata.num_columns) if _fits_dictionary([g.column(at) for g in groups])]
-        file = pq.ParquetFile(source, metadata=metadata, read_dictionary=texts, pre_buffer=False, buffer_size=2**20)
+        # In nanoseconds, INT96 dates before 1677 would wrap around.
+        reading = {"pre_buffer": False, "buffer_size": 2**20, "coerce_int96_timestamp_unit": "us"}
+        file = pq.ParquetFile(source, metadata=metadata, read_dictionary=texts, **reading)
         table = Table(_range_index(file.schema_arrow, metadata.num_rows, allowance))
         fields = _fields(file.schema_arrow)
         for field, parts in zip(fields, names_and_units([field.name for field in fields]), strict=True):
@@ -91,16 +91,15 @@ def _period(field: pa.Field) -> str | None:
 
 
 def _described(field: pa.Field, name: str, unit: str) -> Column:
-    stated = {
-        key.decode(): value.decode() for key, value in (field.metadata or {}).items() if key in (b"role", b"unit")
-    }
+    stated = {key.decode(errors="ignore"): text.decode(errors="ignore") for key, text in (field.metadata or {}).items()}
     role = next((role for role in get_args(Role) if role == stated.get("role")), None)
     if role:
         name, unit = field.name, ""
     name = "" if _PANDAS_INDEX.fullmatch(name) else name
     if pa.types.is_duration(field.type):
         name, unit = name or "elapsed time", "s"
-    return Column(name, np.empty(0), stated.get("unit", unit), role, (field.name,))
+    calendar, zone = stated.get("calendar", "standard"), getattr(field.type, "tz", None) or ""
+    return Column(name, np.empty(0), stated.get("unit", unit), role, (field.name,), calendar, zone)
 
 
 def _values(
@@ -127,14 +126,13 @@ def _values(
             ordinals = values.fill_null(np.iinfo(np.int64).min).to_numpy()
             return pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).to_timestamp().to_numpy()
         return _typed(values)
-    builder, done = ColumnBuilder(allowance, keep_text), 0
+    builder = ColumnBuilder(allowance, keep_text)
     for block in blocks:
         if pa.types.is_dictionary(block.type):
             allowance.check(pc.sum(pc.binary_length(block.dictionary).take(block.indices)).as_py() or 0)
         cells = pc.utf8_trim_whitespace(block.cast(pa.string()))
-        mark.learn(cells, partial(_place, done))
+        mark.learn(cells, lambda row: f"row {builder.rows + row + 1}")
         builder.add(cells, mark.mark)
-        done += len(cells)
     return builder.finish()
 
 
@@ -144,12 +142,5 @@ def _typed(values: pa.ChunkedArray) -> NDArray[Any]:
     if pa.types.is_decimal(values.type):
         values = values.cast(pa.string())  # Only the way through text rounds correctly.
     elif pa.types.is_temporal(values.type):
-        universal = np.asarray(values.to_numpy(), dtype="datetime64[us]")
-        if not getattr(values.type, "tz", None):
-            return universal
-        return local_or_universal(pc.local_timestamp(values).to_numpy().astype("datetime64[us]"), universal)
+        return np.asarray(values.to_numpy(), dtype="datetime64[us]")
     return np.asarray(values.cast(pa.float64(), safe=False).to_numpy())
-
-
-def _place(first: int, row: int) -> str:
-    return f"row {first + row + 1}"

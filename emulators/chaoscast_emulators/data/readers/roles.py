@@ -8,39 +8,30 @@ from collections.abc import Callable
 import numpy as np
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.clues import (
-    FEWEST_TO_TELL,
-    RUN_NAMES,
-    as_switch,
-    even_step,
-    has_hours,
-    is_blank,
-    is_dated,
-    is_millimetres,
-    is_packed_day,
-    is_time_name,
-    is_time_of_day,
-    is_whole,
-    keeps_time,
-    rises_evenly,
-    run_numbers,
-)
+from chaoscast_emulators.data.readers import inference as infer
+from chaoscast_emulators.data.readers.fill_values import has_value, is_one_mark
+from chaoscast_emulators.data.readers.inference import DATE_PARTS, DAY_OF_YEAR, FEWEST_TO_TELL, RUN_NAMES, run_numbers
 from chaoscast_emulators.data.readers.options import ReadOptions
-from chaoscast_emulators.data.readers.stamps import DATE_PARTS, DAY_OF_YEAR
-from chaoscast_emulators.data.readers.table import Column, Table, Text, loosely
+from chaoscast_emulators.data.readers.sampling import Stamps
+from chaoscast_emulators.data.readers.stamps import stamps_of
+from chaoscast_emulators.data.readers.table import NOT_DATA, Column, Table, Text, loosely
 from chaoscast_emulators.data.schema import listing
 
 _LABEL_NAMES = RUN_NAMES | {"id", "segment", "episode", "series", "simulation", "subject", "visit"}
-_INDEX_NAME = re.compile(r"|#|index|idx|i|k|n|no\.?|nr|id|row|sample|step|frame|iteration|unnamed: \d+|level \d")
+_INDEX_NAME = re.compile(r"|#|index|idx|i|k|n|no\.?|nr|id|row|record|sample|step|frame|iteration|unnamed: \d+|level \d")
+_CODE_NAME = re.compile(r"(?:.* )?(?:id|no|nr|number|code|site|station)")
+_QUANTITY_NAME = re.compile(r"(?:variable|parameter|quantity|metric|measure)s?(?: .*)?")
+_SEARCHED = 12
+"""How many columns are tried as a long table's labels and times."""
 
 
 class Roles:
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        self.table, self._dt = table, options.dt
+        self.table, self._options, self._dt = table, options, options.dt
         self.notes: list[str] = []
         nameless = _name_the_nameless(table)
         # The margin of a sheet must not pass for an index, nor hide which column is the first.
-        self._margins = {column for column in nameless if is_blank(column)}
+        self._margins = {column for column in nameless if infer.is_blank(column)}
         self._nameless = nameless - self._margins
         self._columns = [column for column in table.columns if column not in self._margins]
         self._free = dict.fromkeys(self._columns)
@@ -56,10 +47,13 @@ class Roles:
         self.index += self._take(self._stated("index") or self._first(self._is_index))
         if not self.time and not options.time:
             self.time = self._take(self._stated("time") or self._found_time())
+        self.stamps = self._stamps() if self.time else None
+        if not (self.trajectory and self.time):
+            self._find_long_table()
         if options.variables is None:
             self.variables = self._default_variables()
         for column in (*self.variables, *self.forcings):
-            if (switch := as_switch(column)) is not None:
+            if (switch := infer.as_switch(column)) is not None:
                 column.values = switch
         self._check()
 
@@ -88,7 +82,7 @@ class Roles:
     def _found_runs(self) -> list[Column]:
         def labels_runs(column: Column) -> bool:
             name = loosely(column.name).removesuffix(" id")
-            if name not in _LABEL_NAMES or (column.numbers is not None and not is_whole(column.numbers)):
+            if name not in _LABEL_NAMES or (column.numbers is not None and not infer.is_whole(column.numbers)):
                 return False
             return name == "trajectory" or 2 * (run_numbers(column).max() + 1) <= len(self.table)
 
@@ -96,52 +90,93 @@ class Roles:
         self.notes += [f"The column {column.name!r} was taken to label the trajectories." for column in found]
         return found
 
+    def _stamps(self) -> Stamps:
+        try:
+            return stamps_of(self.time, self.table, self._options)
+        except InputError as error:
+            # The fault may be in a guess, such as which column is the time.
+            raise InputError(" ".join([str(error), *self.notes])) from None
+
+    def _find_long_table(self) -> None:
+        """Several series in the same columns: the time, or a column that runs like one, restarts under a label."""
+        if self.stamps and not (np.diff(self.stamps.times) <= 0).any():
+            return
+        free = [column for column in self._free if column.role is None][:_SEARCHED]
+        doubtful = []
+        for label in self.trajectory or filter(infer.may_be_labels, free):
+            runs, name = run_numbers(label), loosely(label.name)
+            for clock in self.time[:1] or [column for column in self.index + free if column is not label]:
+                times = self.stamps.times if self.stamps else clock.numbers
+                if times is None or not (self.stamps or infer.even_step(times[:20_000][runs[:20_000] == 0], 3)):
+                    continue
+                if not infer.restarts_under(runs, times):
+                    continue
+                # Numbers that take turns may be hours of a day, and in a full table time and label can swap roles.
+                is_long = (np.diff(runs) >= 0).all() and (self.stamps or (runs.max() + 1) ** 2 <= len(runs))
+                is_label = self.trajectory or _CODE_NAME.fullmatch(name) or isinstance(label.values, Text)
+                if not (is_long or is_label) or (_QUANTITY_NAME.fullmatch(name) and not self.trajectory):
+                    doubtful.append(label)
+                    continue
+                self.trajectory = self.trajectory or self._take([label])
+                if clock in self._free:
+                    self.time = self._take([clock])
+                    self.stamps = self._stamps()
+                self.notes.append(f"The times in {clock.name!r} start again for each {label.name!r}.")
+                return
+        if doubtful:
+            label = min(doubtful, key=lambda column: run_numbers(column).max())
+            raise InputError(
+                f"trajectory: rows have the same time, and {label.name!r} tells them apart. Name it as trajectory if "
+                "it labels runs or places. If it is part of the time, list it in time, as in date,hour. "
+                "Different quantities each need their own column."
+            )
+
     def _is_index(self, column: Column) -> bool:
         name = "" if column in self._nameless else loosely(column.name)
-        if not _INDEX_NAME.fullmatch(name) or column.numbers is None or not is_whole(column.numbers):
+        if not _INDEX_NAME.fullmatch(name) or column.numbers is None or not infer.is_whole(column.numbers):
             return False
         if column in self._nameless and len(self._nameless) < len(self._columns):
             return column is self._columns[0]
         # With no header, a column that counts from anywhere but the start is more likely a time, such as a year.
         is_first = column is self._columns[0]
-        counts = rises_evenly(column.numbers) and (bool(name) or (is_first and column.numbers[0] in (0, 1)))
+        counts = infer.rises_evenly(column.numbers) and (bool(name) or (is_first and column.numbers[0] in (0, 1)))
         return len(self._columns) > 1 and (counts or name.startswith(("index", "unnamed")))
 
     def _found_time(self) -> list[Column]:
-        dated = [column for column in self._free if column.role is None and is_dated(column)]
-        dated.sort(key=lambda column: not is_time_name(column.name))
-        days = [column for column in dated if not is_time_of_day(column)][:1] or self._date_parts()
+        dated = [column for column in self._free if column.role is None and infer.is_dated(column)]
+        dated.sort(key=lambda column: not infer.is_time_name(column.name))
+        days = [column for column in dated if not infer.is_time_of_day(column)][:1] or self._date_parts()
         found = (
             self._with_hour(days)
             or days
             or dated[:1]
-            or self._first(lambda column: is_time_name(column.name) and not is_blank(column))
-            or self._first(keeps_time)
+            or self._first(lambda column: infer.is_time_name(column.name) and not infer.is_blank(column))
+            or self._first(infer.keeps_time)
             or self._unnamed_year_and_month()
             or self._first(self._is_unnamed_time)
         )
-        if found and not all(is_time_name(column.name) for column in found):
+        if found and not all(infer.is_time_name(column.name) for column in found):
             self.notes.append(f"The time was taken from {listing([repr(column.name) for column in found])}.")
         return found
 
     def _with_hour(self, days: list[Column]) -> list[Column]:
         """The days and a time of day that is named so, or that tells their rows apart. A time of sunrise does not."""
         hour = (
-            self._first(lambda column: is_time_of_day(column) and is_time_name(column.name))
-            or self._first(is_time_of_day)
+            self._first(lambda column: infer.is_time_of_day(column) and infer.is_time_name(column.name))
+            or self._first(infer.is_time_of_day)
             or self._first(lambda column: loosely(column.name) == "hour" and column.numbers is not None)
         )
-        if not hour or not (days := days or self._first(is_packed_day)):
+        if not hour or not (days := days or self._first(infer.is_packed_day)):
             return []
         # Databases write a plain day as its midnight, so a number of hours is judged by the repeats alone.
-        is_second_clock = is_time_of_day(hour[0]) and has_hours(days[0])
+        is_second_clock = infer.is_time_of_day(hour[0]) and infer.has_hours(days[0])
         if is_second_clock or any(loosely(c.name) in DATE_PARTS["hour"] for c in days):
             return []
         repeats = (np.diff(run_numbers(days[-1])) == 0) & (np.diff(run_numbers(hour[0])) != 0)
-        return days + hour if is_time_name(hour[0].name) or repeats.any() else []
+        return days + hour if infer.is_time_name(hour[0].name) or repeats.any() else []
 
     def _date_parts(self) -> list[Column]:
-        unused = [column for column in self._free if column.role is None and not is_millimetres(column)]
+        unused = [column for column in self._free if column.role is None and not infer.is_millimetres(column)]
         wanted = list(DATE_PARTS.values())
         names = {loosely(column.name) for column in unused}
         if names.intersection(DAY_OF_YEAR) and not names.intersection(DATE_PARTS["day"]):
@@ -158,17 +193,17 @@ class Roles:
         if len(pair) < 2:
             return []
         year, month = (np.asarray(column.values, dtype=np.float64) for column in pair)
-        fits = is_whole(year) and np.isin(month, range(1, 13)).all() and 1000 <= year.min() <= year.max() < 3000
-        return pair if fits and np.ptp(month) and even_step(12 * year + month, FEWEST_TO_TELL) else []
+        fits = infer.is_whole(year) and np.isin(month, range(1, 13)).all() and 1000 <= year.min() <= year.max() < 3000
+        return pair if fits and np.ptp(month) and infer.even_step(12 * year + month, FEWEST_TO_TELL) else []
 
     def _repeats_time(self, column: Column) -> bool:
         name, numbers, clock = loosely(column.name), column.numbers, self.time[0].numbers
-        if is_dated(column) or is_time_name(name) or name in (*DATE_PARTS, *DAY_OF_YEAR, "week"):
+        if infer.is_dated(column) or infer.is_time_name(name) or name in (*DATE_PARTS, *DAY_OF_YEAR, "week"):
             return True
         if numbers is None:
             return False
         is_decimal_year = len(self.time) > 1 and clock is not None and np.array_equal(np.floor(numbers), clock)
-        return is_decimal_year or (name in ("t", "decimal year") and rises_evenly(numbers))
+        return is_decimal_year or (name in ("t", "decimal year") and infer.rises_evenly(numbers))
 
     def _is_unnamed_time(self, column: Column) -> bool:
         """Whatever its name, a first column that rises evenly is a clock, unless `dt` says otherwise."""
@@ -177,12 +212,12 @@ class Roles:
             return False
         if column in self._nameless and len(self._nameless) == 1 and column is self._columns[0]:
             return True  # the index of a DataFrame
-        if self._dt is None and not self.index and even_step(column.numbers[::-1], FEWEST_TO_TELL):
+        if self._dt is None and not self.index and infer.even_step(column.numbers[::-1], FEWEST_TO_TELL):
             raise InputError(
                 f"time: the first column, {column.name!r}, falls evenly, as if the newest row came first. "
                 "Name it as time to sort the rows by it, or give dt to keep their order."
             )
-        step = even_step(column.numbers, FEWEST_TO_TELL)
+        step = infer.even_step(column.numbers, FEWEST_TO_TELL)
         return step > 0 and (self._dt is None or math.isclose(step, self._dt, rel_tol=0.01))
 
     def _default_variables(self) -> list[Column]:
@@ -204,14 +239,17 @@ class Roles:
         if column.role is None and self._is_index(column):
             return "an index"
         if isinstance(column.values, Text):
-            if column.values.meant_as_numbers:
+            if column.values.meant_as_numbers and run_numbers(column).any():
                 return None  # It is refused with the cell at fault.
-            if as_switch(column) is None:
+            if infer.as_switch(column) is None:
                 self._check_is_not_a_label(column)
             return "text"
         if column.numbers is None:
             return "dates"
-        filled = np.count_nonzero(~np.isnan(column.numbers))
+        if column.role is None and _CODE_NAME.fullmatch(loosely(column.name)) and not np.ptp(column.numbers):
+            return "a label"
+        is_absent = column.role is None and is_one_mark(column.numbers, self._options)
+        filled = 0 if is_absent else np.count_nonzero(has_value(column.numbers, self._options))
         return "nearly empty" if filled < min(max(2, len(self.table) / 10), len(self.table)) else None
 
     def _check_is_not_a_label(self, column: Column) -> None:
@@ -234,7 +272,8 @@ class Roles:
             if isinstance(text := column.values, Text):
                 raise InputError(
                     f"file: {text.at(text.first_stray)!r} on {self.table.place(text.first_stray)}, in the column "
-                    f"{column.name!r}, is not a number. Mend or empty the cell, or list the variables without it."
+                    f"{column.name!r}, is not a number. Mend or empty the cell, or list the variables without it. "
+                    + NOT_DATA
                 )
             if column.numbers is None:
                 raise InputError(f"variables, forcings: the column {column.name!r} holds dates, not numbers.")

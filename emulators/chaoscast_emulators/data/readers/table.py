@@ -15,7 +15,8 @@ from chaoscast_emulators.data.schema import Layout, listing
 from chaoscast_emulators.data.spreadsheet import original_cell
 
 Role: TypeAlias = Literal["variable", "forcing", "time", "index", "trajectory"]
-MOST_COLUMNS = 100_000
+MOST_COLUMNS, _SHOWN_COLUMNS = 100_000, 14
+NOT_DATA = "If that line is not data, set header, skip or footer."
 
 _SYMBOL = (
     r"(?:[kMGhdcmµμun]?(?:m|s|g|Pa|W|V|A|Hz|J|N|L|mol|bar|Ω)|K|[°º]\s?[CFNE]?|deg(?:rees?)?[ _]?[A-Za-z]*|rad|%|‰"
@@ -36,7 +37,7 @@ class Text:
     first_stray: int
     """The first row that is not a number."""
     meant_as_numbers: bool
-    """Whether most cells at least begin like a number."""
+    """Whether most cells are numbers, perhaps with a unit or a sign such as <."""
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -57,6 +58,8 @@ class Column:
     aliases: tuple[str, ...] = ()
     """Other names that pick it: its whole heading, or the gridded variable that it is a cell of."""
     calendar: str = "standard"
+    zone: str = ""
+    """Dates that have one are in UTC."""
 
     @property
     def numbers(self) -> NDArray[Any] | None:
@@ -72,6 +75,8 @@ class Table:
     breaks: Integers = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     """The rows that follow an empty line."""
     layout: Layout = "vector"
+    serial_origin: str = "1899-12-30"
+    """The day that a spreadsheet counts from."""
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0
@@ -132,6 +137,17 @@ def check_width(width: int) -> None:
         raise InputError(
             f"file: it has {width:,} columns, and the limit is {MOST_COLUMNS:,}. Time must run down the rows."
         )
+
+
+def with_preview(error: InputError, columns: Sequence[Column], start: str) -> InputError:
+    """The refusal, and the first rows as they were understood, since the fault may lie in that."""
+    lines = [f"{error}\nFrom {start} on, the file was read as:"]
+    for at, column in enumerate(columns[:_SHOWN_COLUMNS]):
+        first = column.values.cells[:3].to_pylist() if isinstance(column.values, Text) else column.values[:3]
+        shown = ", ".join("(empty)" if cell is None else str(cell).removesuffix(".0")[:26] for cell in first)
+        lines.append(f"  {column.name[:40] or f'x{at}'}: {shown}")
+    more = len(columns) - _SHOWN_COLUMNS
+    return InputError("\n".join(lines + [f"  and {counted(more, 'more column')}"] * (more > 0)))
 
 
 def counted(count: int, noun: str) -> str:

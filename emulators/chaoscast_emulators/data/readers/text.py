@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.cells import Source, tabulate
-from chaoscast_emulators.data.readers.header import Record, kind_of
+from chaoscast_emulators.data.readers.cells import RowSource, tabulate
+from chaoscast_emulators.data.readers.header import Row, kind_of
 from chaoscast_emulators.data.readers.lines import Lines
 from chaoscast_emulators.data.readers.numbers import DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
@@ -27,19 +27,19 @@ _WHOLE_PAIR = re.compile(r"\s*(?!-0,)[-+]?\d+,(?:0|[1-9]\d*)\s*")  # 1,05 and -0
 
 def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
     with path.open("rb") as file:
-        lines = Lines(file, options.encoding)
+        lines = Lines(file, options)
         start = list(lines.waiting)
         delimiter, width = _delimiter(start, options)
         if delimiter == " ":
             records = _aligned_records(lines, width, _has_one_name_for_date_and_hour(start, width))
         else:
             records = _delimited_records(lines, delimiter)
-        source = Source("line", records, partial(lines.in_bulk, records, delimiter), aligned=delimiter == " ")
+        source = RowSource("line", records, partial(lines.in_bulk, records, delimiter), aligned=delimiter == " ")
         return tabulate(source, DecimalMark(options.decimal, "," if delimiter == ";" else "."), options, allowance)
 
 
 def _delimiter(start: list[str], options: ReadOptions) -> tuple[str, int]:
-    """The delimiter that cuts the rows into the most even and sensible cells, and how many it gives."""
+    """The first delimiter that cuts the rows most evenly and cleanly, and how many cells it gives."""
     lines = list(itertools.islice((line for line in start if line.strip() and not _COMMENT.match(line.lstrip())), 400))
     body = lines[len(lines) // 2 :][:50]
     # Rows such as 1,5 are one number under a single name, and two under two names or none.
@@ -63,12 +63,21 @@ def _delimiter(start: list[str], options: ReadOptions) -> tuple[str, int]:
 def _trial(body: list[str], delimiter: str) -> tuple[float, int]:
     rows = [_words(line) if delimiter == " " else _cells(line, delimiter) for line in body]
     width, even = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
-    kinds = Counter(kind_of(cell) for row in rows for cell in row[:200])
-    if width < 2 or not kinds["value"]:
+    kinds = [(kind_of(cell), cell) for row in rows for cell in row[:200]]
+    values = sum(kind == "value" for kind, _ in kinds)
+    if width < 2 or not values:
         return 0, width
     # Spaces would split a tab-separated row with an empty cell just as well, but to the wrong columns.
     evenness = even / len(rows) if delimiter != "\t" or _is_padded(body) else 1
-    return evenness * kinds["value"] / (kinds["value"] + kinds["text"]), width
+    return evenness * values / (
+        values + sum(kind == "text" and _is_uncut(cell, delimiter) for kind, cell in kinds)
+    ), width
+
+
+def _is_uncut(cell: str, delimiter: str) -> bool:
+    """Whether it holds a surer delimiter, or nothing but values. Other text, such as a site's name, is no fault."""
+    has_surer = any(surer in cell for surer in _DELIMITERS.partition(delimiter)[0])
+    return has_surer or "text" not in map(kind_of, re.split(f"[{_DELIMITERS}]", cell[:400]))
 
 
 def _is_padded(body: list[str]) -> bool:
@@ -94,7 +103,7 @@ def _has_one_name_for_date_and_hour(start: list[str], width: int) -> bool:
     return first > 0 and len(_words(start[first - 1].lstrip("# "))) == width - 1
 
 
-def _aligned_records(lines: Lines, width: int, joins_hour: bool) -> Iterator[Record]:
+def _aligned_records(lines: Lines, width: int, joins_hour: bool) -> Iterator[Row]:
     for line in lines:
         text = line.strip()
         comment = _COMMENT.match(text)
@@ -103,25 +112,25 @@ def _aligned_records(lines: Lines, width: int, joins_hour: bool) -> Iterator[Rec
         # Names may hold single spaces, where wider ones part the columns.
         if len(cells) > width and len(spaced := re.split(r"\s{2,}|\t", text.strip())) == width:
             cells = spaced
-        yield Record(lines.number, cells, bool(comment))
+        yield Row(lines.number, cells, bool(comment))
 
 
-def _delimited_records(lines: Lines, delimiter: str) -> Iterator[Record]:
+def _delimited_records(lines: Lines, delimiter: str) -> Iterator[Row]:
     for line in lines:
         if line[:1] in "#%/ " and (comment := _COMMENT.match(text := line.lstrip(" "))):
-            yield Record(lines.number, _cells(text[comment.end() :], delimiter), True)
+            yield Row(lines.number, _cells(text[comment.end() :], delimiter), True)
         elif '"' not in line:
-            yield Record(lines.number, line.split(delimiter))
+            yield Row(lines.number, line.split(delimiter))
         else:
             yield _quoted_row(line, lines, delimiter)
 
 
-def _quoted_row(line: str, rest: Lines, delimiter: str) -> Record:
+def _quoted_row(line: str, rest: Lines, delimiter: str) -> Row:
     """A quoted cell may run over several lines."""
     # Strictness stops an open quote from swallowing the rows below it, but also refuses a space after a closed one.
     number, strict = rest.number, line.count('"') % 2 == 1
     reader = csv.reader(itertools.chain([line], rest), delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
-        return Record(number, next(reader))
+        return Row(number, next(reader))
     except csv.Error:
         raise InputError(f"file: a quotation mark on line {number} is not closed.") from None

@@ -12,8 +12,8 @@ from typing import Any
 import openpyxl
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.cells import Source, tabulate
-from chaoscast_emulators.data.readers.header import Record, kind_of
+from chaoscast_emulators.data.readers.cells import RowSource, tabulate
+from chaoscast_emulators.data.readers.header import Row, kind_of
 from chaoscast_emulators.data.readers.numbers import DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Table, loosely
@@ -32,9 +32,13 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions that it drops
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
             sheet = _chosen_sheet(book.worksheets, options.sheet, allowance)
-            records = _records(sheet, allowance, options.decimal)
-            source = Source("row", records, lambda width: records)
+            filled = (row.line for row in _records(sheet, allowance, None) if row.cells)
+            skipped = options.skipped(max(filled, default=0) if options.footer else 0)
+            every = _records(sheet, allowance, options.decimal)
+            records = (Row(row.line, []) if any(row.line in span for span in skipped) else row for row in every)
+            source = RowSource("row", records, lambda width: records)
             table = tabulate(source, DecimalMark(options.decimal), options, allowance)
+            table.serial_origin = book.epoch.date().isoformat()
             if len(book.worksheets) > 1:
                 table.notes.append(f"The data are those of the sheet {sheet.title!r}.")
             return table
@@ -58,7 +62,7 @@ def _holds_numbers(sheet: Any, allowance: Allowance) -> bool:
     return len(list(itertools.islice(with_numbers, 3))) == 3
 
 
-def _records(sheet: Any, allowance: Allowance, decimal: str | None) -> Iterator[Record]:
+def _records(sheet: Any, allowance: Allowance, decimal: str | None) -> Iterator[Row]:
     # Some programs declare a wrong size, which would cut rows off or pad them without end.
     sheet.reset_dimensions()
     characters = 0
@@ -70,7 +74,7 @@ def _records(sheet: Any, allowance: Allowance, decimal: str | None) -> Iterator[
         while cells and not cells[-1]:
             cells.pop()
         is_comment = bool(cells) and cells[0].startswith("# ")
-        yield Record(number, [cells[0][2:], *cells[1:]] if is_comment else cells, is_comment)
+        yield Row(number, [cells[0][2:], *cells[1:]] if is_comment else cells, is_comment)
 
 
 def _text(value: object, decimal: str | None) -> str:

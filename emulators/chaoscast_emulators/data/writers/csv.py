@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.csv
 
-from chaoscast_emulators.data.calendar import iso_dates
 from chaoscast_emulators.data.spreadsheet import csv_line
 from chaoscast_emulators.data.writers.export import Export
 
@@ -18,7 +17,7 @@ def write(export: Export) -> Iterator[bytes]:
     names = [export.trajectory_name] * export.is_fragmented + [export.time_name, *export.roles]
     yield csv_line(f"{name} [{units[name]}]" if units.get(name) else name for name in names).encode()
     for block in export.blocks():
-        times = iso_dates(export.schema, block.times) if export.has_dates else block.times
+        times = export.iso_dates(block.times) if export.has_dates else block.times
         columns = [block.fragments] * export.is_fragmented + [times, *block.columns()]
         text = io.BytesIO()
         # Arrow writes the shortest digits that give the same float64 back.

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.data.calendar import has_calendar_dates
+from chaoscast_emulators.data.calendar import Dates, dates_of, has_calendar_dates, iso_dates
 from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.zones import local_of, offset_name, utc_of_days
 
 
 class Block(NamedTuple):
@@ -46,7 +47,31 @@ class Export:
     def elapsed_unit(self) -> str:
         if self.schema.origin is None:
             return self.schema.units.get(self.time_name, "")
-        return f"{self.schema.time_unit} since {self.schema.origin.isoformat(' ')}"
+        unit = "business days" if self.schema.calendar == "business" and not self.has_dates else self.schema.time_unit
+        return f"{unit} since {self.schema.origin.isoformat(' ')}{' UTC' * self._counts_in_utc}"
+
+    @property
+    def _counts_in_utc(self) -> bool:
+        return bool(self.schema.time_zone) and self.schema.time_unit == "seconds"
+
+    def utc(self, times: Floats) -> Dates:
+        """The dates, which are in UTC if the series has a zone."""
+        dates, zone = dates_of(self.schema, times), self.schema.time_zone
+        return dates if zone is None or self._counts_in_utc else utc_of_days(dates, zone)
+
+    def iso_dates(self, times: Floats) -> list[str]:
+        """On the clock of the series' zone, with its offset from UTC."""
+        if (zone := self.schema.time_zone) is None:
+            return iso_dates(self.schema, times)
+        utc = self.utc(times)
+        local = local_of(utc, zone) if self._counts_in_utc else dates_of(self.schema, times)
+        # Before standard time, offsets had seconds too. ISO 8601 has none, so the clock takes them up.
+        east = (local - utc) // np.timedelta64(1, "m")
+        local = utc + east.astype("timedelta64[m]") if self._counts_in_utc else local
+        minutes, rows = np.unique(east, return_inverse=True)
+        is_whole = self.schema.dt % 1 == 0 and (local == local.astype("datetime64[s]")).all()
+        offsets = np.array([offset_name(each) for each in minutes], dtype=str)[rows]
+        return list(np.strings.add(np.datetime_as_string(local, "s" if is_whole else "us"), offsets).tolist())
 
     def blocks(self) -> Iterator[Block]:
         # Fifteen digits write 0.07, where the arithmetic gives 0.07000000000000001.

@@ -10,7 +10,7 @@ from typing import Any
 import netCDF4
 import numpy as np
 
-from chaoscast_emulators.data.calendar import MONTHS, dates_of
+from chaoscast_emulators.data.calendar import MODEL_CALENDARS, MONTHS, dates_of
 from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
 from chaoscast_emulators.data.writers.export import Block, Export
 
@@ -48,12 +48,14 @@ class _File:
         self.along = export.free_name("row") if export.is_fragmented else export.time_name
         dataset.createDimension(self.along, export.rows)
         dataset.layout = schema.layout
-        # CF's months are twelfths of a mean year, not those of the calendar.
-        self.in_days = export.has_dates and schema.time_unit in MONTHS
+        # CF's months are twelfths of a mean year, not those of the calendar, and it has no business days.
+        self.in_days = export.has_dates and (schema.time_unit in MONTHS or schema.calendar == "business")
         unit = re.sub(r"^\w+", "days", export.elapsed_unit) if self.in_days else export.elapsed_unit
         self.time = self._variable(export.time_name, "time", unit)
         if schema.has_dates:
-            self.time.calendar = "proleptic_gregorian"
+            self.time.calendar = schema.calendar if schema.calendar in MODEL_CALENDARS else "proleptic_gregorian"
+        if schema.time_zone:
+            self.time.time_zone = schema.time_zone
         if export.is_fragmented:
             self.fragments = self._variable(export.trajectory_name, "trajectory", "", "i8")
             dataset.coordinates = f"{export.time_name} {export.trajectory_name}"

@@ -1,4 +1,4 @@
-"""What a column's name and values suggest that it is."""
+"""Column inference: what a column's name and values suggest that it is."""
 
 import re
 from typing import Any
@@ -17,6 +17,16 @@ _TIME_NAME = re.compile(
 )
 _DURATION_NAME = re.compile(r"t|t (?:m?s|sec)|(?:decimal )?year|yr|month|week|day|hour|min(?:ute)?|sec(?:ond)?|elapsed")
 FEWEST_TO_TELL = 10
+DATE_PARTS = {
+    "year": ("year", "yr", "yyyy", "yy"),
+    "month": ("month", "mon", "mo", "mm"),
+    "day": ("day", "dy", "dd"),
+    "hour": ("hour", "hr", "hh"),
+    "minute": ("minute", "mn", "mm"),
+    "second": ("second", "sec", "ss"),
+}
+"""The names that each part's column goes by."""
+DAY_OF_YEAR = ("doy", "day of year", "dayofyear", "yday")
 
 
 def is_time_name(name: str) -> bool:
@@ -105,3 +115,20 @@ def keeps_time(column: Column) -> bool:
         return True
     # A temperature can rise steadily, too.
     return column.name != "T" and len(steps) > 0 and bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.8)
+
+
+def may_be_labels(column: Column) -> bool:
+    """Judged by the first rows alone, which is quick."""
+    start = column.values.cells[:2000].to_pylist() if isinstance(column.values, Text) else column.values[:2000].tolist()
+    return 2 * len(set(start)) <= len(start) + 1 or (len(start) == 2000 and isinstance(column.values, Text))
+
+
+def restarts_under(runs: Integers, times: NDArray[Any]) -> bool:
+    """Whether many times come again, but none under the same label: the shape of a long table."""
+    if (
+        runs.min() < 0
+        or not 1 <= runs.max() < len(runs) / 2
+        or 10 * pd.Series(times).dropna().duplicated().sum() < len(runs)
+    ):
+        return False
+    return not pd.DataFrame({"run": runs, "time": times}).dropna().duplicated().any()

@@ -7,31 +7,44 @@ from datetime import datetime
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
-from chaoscast_emulators.data.readers.stamps import Stamps
+from chaoscast_emulators.data.calendar import Dates, without_weekends
+from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import counted
-from chaoscast_emulators.data.schema import TimeUnit
+from chaoscast_emulators.data.schema import Calendar, TimeUnit
 
 _JITTER = 0.04
 """How far steps may differ, as a share of `dt`, beyond what the rounding of their stamps explains."""
 _COARSEST_ROUNDING = 0.35
 _LONG_GAP = 5
 """A pause of this many steps may end at any moment, as when a logger starts again."""
+_ROUND_SECONDS = (86_400, 3600, 1800, 900, 600, 300, 60, 10, 1, 1e-3)
+_DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
-class Clock:
+class Stamps:
+    """One number for each row, with NaN where the file has none, and the fields of `Schema` that date them."""
+
+    times: Floats
+    unit: TimeUnit | None = None
+    origin: datetime | None = None
+    calendar: Calendar = "standard"
+    zone: str | None = None
+    is_utc: bool = False
+
+
+@dataclass(frozen=True)
+class Sampling:
     order: Integers | None
     """The file's rows in the order of time, unless they are in it already. The other fields follow this order."""
     opens: Flags
     """Whether a row does not follow the one before it by one step."""
-    times: Floats
+    stamps: Stamps
     dt: float
-    unit: TimeUnit | None = None
-    origin: datetime | None = None
     notes: tuple[str, ...] = ()
 
 
-def stamped_clock(stamps: Stamps, runs: Integers | None, dt: float | None, place: Callable[[int], str]) -> Clock:
+def by_stamps(stamps: Stamps, runs: Integers | None, options: ReadOptions, place: Callable[[int], str]) -> Sampling:
     """`runs` numbers each row's trajectory. Duplicate and uneven times are refused."""
     times, order = stamps.times, None
     same_run = np.ones(len(times) - 1, dtype=bool) if runs is None else np.diff(runs) == 0
@@ -40,20 +53,36 @@ def stamped_clock(stamps: Stamps, runs: Integers | None, dt: float | None, place
         order = np.argsort(times, kind="stable") if runs is None else np.lexsort((times, runs))
         times, same_run = times[order], same_run if runs is None else np.diff(runs[order]) == 0
         notes.append("The rows were sorted by time.")
-    unit, usual = stamps.unit, _usual_step(times, same_run)
+    unit, usual = stamps.unit, usual_step(times, same_run)
     if unit == "seconds" and (not usual or (usual > 80_000 and abs(usual / 86_400 - round(usual / 86_400)) < _JITTER)):
         unit, times, usual = "days", times / 86_400, usual / 86_400
-    spacing = _Spacing(times, same_run, f" {unit}" if unit else "", lambda r: place(r if order is None else order[r]))
-    dt, follows = spacing.measure(usual, dt)
+    # Daily and slower dates are on their zone's clock, so those that are even only in UTC have that zone.
+    stamps = replace(stamps, times=times, unit=unit, zone="UTC" if stamps.is_utc and unit != "seconds" else stamps.zone)
+    if stamps.origin and _skips_weekends(stamps, stamps.origin, usual, options.calendar):
+        stamps = replace(stamps, times=without_weekends(stamps.origin, times), calendar="business")
+        usual = usual_step(stamps.times, same_run)
+        notes.append("The rows are business days, so Monday follows Friday. Set calendar to standard if it does not.")
+    word = f" {unit}" if unit else ""
+    spacing = _Spacing(stamps.times, same_run, word, lambda row: place(row if order is None else order[row]))
+    dt, follows = spacing.measure(usual, options.dt)
     if gaps := np.flatnonzero(same_run & ~follows).tolist():
         where = spacing.place(gaps[0] + 1)
         notes.append(
             f"Rows are missing in {counted(len(gaps), 'place')}, first before {where}; the series is split there."
         )
-    return Clock(order, np.append(True, ~follows), times, dt, unit, stamps.origin, tuple(notes))
+    return Sampling(order, np.append(True, ~follows), stamps, dt, tuple(notes))
 
 
-def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks: Integers, dt: float) -> Clock:
+def _skips_weekends(stamps: Stamps, origin: datetime, usual: float, given: Calendar | None) -> bool:
+    is_daily = stamps.unit == "days" and stamps.calendar == "standard"
+    fits = is_daily and ((np.rint(stamps.times) + origin.weekday()) % 7 < 5).all()
+    if given == "business" and not fits:
+        raise InputError("calendar: business days must be whole days apart, and fall on Monday to Friday.")
+    is_shown = given is None and fits and round(usual) == 1 and np.count_nonzero(np.diff(stamps.times).round() == 3) > 1
+    return bool(given == "business" or is_shown)
+
+
+def by_count(rows: int, runs: Integers | None, index: Floats | None, breaks: Integers, dt: float) -> Sampling:
     """For a file with no times: its rows are `dt` apart, but for empty lines and jumps of an index."""
     order, position = None, np.arange(rows)
     new_run = position == 0
@@ -67,16 +96,41 @@ def counted_clock(rows: int, runs: Integers | None, index: Floats | None, breaks
         jumps[breaks[breaks < rows]] = True
         if index is not None:
             # Where many rows were dropped, most steps are jumps.
-            jumps[1:] |= np.diff(index) != _usual_step(index, quantile=0.1)
+            jumps[1:] |= np.diff(index) != usual_step(index, quantile=0.1)
     position -= np.maximum.accumulate(np.where(new_run, position, 0))
-    clock = Clock(order, new_run | jumps, position.astype(np.float64) * dt, dt)
-    if count := int(np.count_nonzero(jumps & ~new_run)):
-        note = f"An empty line, or a jump in the index, splits the series in {counted(count, 'place')}."
-        return replace(clock, notes=(note,))
-    return clock
+    count = int(np.count_nonzero(jumps & ~new_run))
+    note = f"An empty line, or a jump in the index, splits the series in {counted(count, 'place')}."
+    return Sampling(order, new_run | jumps, Stamps(position.astype(np.float64) * dt), dt, (note,) if count else ())
 
 
-def _usual_step(times: Floats, among: Flags | bool = True, quantile: float = 0.5) -> float:
+def follows_months(distinct: Dates) -> bool:
+    steps = np.diff(distinct)
+    if not len(steps) or np.median(steps) < 27 * _DAY:
+        return False
+    months, days = distinct.astype("datetime64[M]"), distinct.astype("datetime64[D]")
+    from_start, to_end = (days - months) / _DAY, (months + np.timedelta64(1, "M") - days) / _DAY
+    spread = min(np.ptp(from_start), np.ptp(to_end))
+    # Mid-month stamps wander by a day or two, and so do a few steps of exactly 30 days.
+    return bool(spread == 0 or (spread <= 3 and np.ptp(steps) > np.timedelta64(0, "s")))
+
+
+def in_seconds(numbers: Floats, unit: float) -> Floats:
+    """Hours, kept as float32 days or to a few decimals, are minutes off. Round times that fit them are restored."""
+    if np.nanmax(np.abs(numbers)) < 2**24 and np.array_equal(numbers, np.rint(numbers)):
+        return numbers * unit
+    seconds, known = numbers * unit, np.unique(numbers[~np.isnan(numbers)])
+    doubt = unit * max(
+        _rounding(known, step) if (step := usual_step(known)) else 0, 4 * np.spacing(np.abs(known).max())
+    )
+    for tick in (tick for tick in _ROUND_SECONDS if doubt < tick <= 1.5 * step * unit):
+        ticks = np.rint(known * (unit / tick))
+        if np.abs(ticks * tick - known * unit).max() <= 0.51 * doubt:
+            steps = np.diff(ticks)
+            return np.rint(seconds / tick) * tick if steps.all() and not (steps % steps.min()).any() else seconds
+    return seconds
+
+
+def usual_step(times: Floats, among: Flags | bool = True, quantile: float = 0.5) -> float:
     """Of the steps forward."""
     steps = np.diff(times)
     steps = steps[(steps > 0) & among]
@@ -96,7 +150,8 @@ class _Spacing:
             row = int(repeats.argmax())
             raise InputError(
                 f"time: {self.place(row)} and {self.place(row + 1)} have the same time. Remove the duplicate; or, if "
-                "the file holds several runs or places, name the column that tells them apart as trajectory."
+                "the file holds several runs or places, name the column that tells them apart as trajectory; or, if "
+                "its clock leaves summer time there, set time_zone."
             )
         if not usual:
             return given or 1.0, self.same_run
@@ -118,7 +173,7 @@ class _Spacing:
         return dt if not given or abs(given - dt) > max(doubt, 1e-9 * dt) else given, follows
 
     def _check_steps(self, follows: Flags, spread: float, slack: float) -> None:
-        usual = _usual_step(self.times, follows)
+        usual = usual_step(self.times, follows)
         errors = np.abs(self.steps - usual) * follows
         # Rounding makes odd steps again and again. A single one is a slip of the clock.
         is_slip = np.count_nonzero(errors > _JITTER * usual) == 1 and np.count_nonzero(follows) > 4
@@ -163,7 +218,7 @@ def _rounding(times: Floats, step: float) -> float:
     largest = size[size >= 10 ** np.floor(np.log10(size.max()))]
     largest = largest if len(largest) > 20 else size
     sample = largest[:: len(largest) // 1000 + 1]
-    places = 10.0 ** (np.floor(np.log10(step)) - np.arange(3))
+    places = 10.0 ** (np.floor(np.log10(step)) - np.arange(7))
     found = [place for place in places if np.abs(sample / place - np.rint(sample / place)).max() < 1e-4][:1]
     if size.max() < np.finfo(np.float32).max and (sample == sample.astype(np.float32)).all():
         found.append(float(np.spacing(np.float32(size.max()))))
