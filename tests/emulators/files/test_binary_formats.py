@@ -145,7 +145,7 @@ def test_a_workbook_cannot_expand_past_the_limit(load):
         load(workbook(data=[[1.5, "long" * 5000]] * 100).save, max_bytes=10**6)
     far = workbook(data=ROWS)
     far["data"]["XFD200000"] = 1
-    with pytest.raises(InputError, match="row 200000 has 16384 cells"):
+    with pytest.raises(InputError, match="row 200000 has 16,384 cells"):
         load(far.save)
 
 
