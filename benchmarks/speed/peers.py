@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from chaoscast_emulators.training.network import Network, Singles
+from chaoscast_emulators.base import Singles
+from chaoscast_emulators.training.network import Network
 
 Loop = Callable[[Singles, int], NDArray[Any]]
 """From states (member, variable) and a count of steps to (member, step, variable)."""

@@ -29,7 +29,7 @@ def rows() -> Iterator[Rate]:
 
 def _rate(work: str, data: Trajectories, **spec: Any) -> Rate:
     emulator = Emulator.fit(SPECS.validate_python(spec), data)
-    carry = emulator.start(emulator.standardise(data), np.array([200]), emulator.context)
+    carry = emulator.hindcast(emulator.standardise(data), np.array([200]), emulator.context).carry
     stepper, forcing = emulator.stepper(data.width), np.empty((1, _STEPS, 0))
     seconds = fastest({work: lambda: stepper.advance(carry, forcing)})[work]
     return Rate(work, seconds / _STEPS, _multiplications(emulator), np.float64)

@@ -34,7 +34,7 @@ def rows() -> Iterator[Row]:
 def _race(system: str, samples: int, dt: float, module: nn.Module, spec_of: Callable[[int], Spec]) -> Row:
     """Ours is the first fit that is as good on new data, with the updates doubling from one fit to the next."""
     data, test = (simulate(Simulation(system=system, samples=samples, dt=dt, seed=seed)) for seed in (0, 1))
-    scaling = Scaling.of(data, pooled=data.schema.layout == "ring")
+    scaling = Scaling.of(data)
     seen, unseen = (torch.tensor(scaling.states(each.states), dtype=torch.float32) for each in (data, test))
     theirs = _train(module, seen, _RATES[system])
     with torch.no_grad():
@@ -51,7 +51,7 @@ def _race(system: str, samples: int, dt: float, module: nn.Module, spec_of: Call
 
 
 def _error(emulator: Emulator, test: Trajectories) -> float:
-    forecasts, truth = emulator.hindcast(emulator.standardise(test), np.arange(2000), 1, 1)
+    forecasts, truth = emulator.hindcast(emulator.standardise(test), np.arange(2000), 1).until(1)
     return float(np.abs(forecasts - truth).mean())
 
 

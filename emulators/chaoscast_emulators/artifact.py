@@ -39,14 +39,15 @@ class Artifact:
             raise InputError(f"The model has format {stored_format}; this chaoscast reads format {FORMAT}.")
         return cls(manifest, arrays)
 
-    def section(self, prefix: str) -> NamedArrays:
-        """The arrays that `prefixed` put under `prefix`."""
-        start = f"{prefix}/"
-        return {name.removeprefix(start): array for name, array in self.arrays.items() if name.startswith(start)}
-
 
 def prefixed(prefix: str, arrays: NamedArrays) -> NamedArrays:
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def section(arrays: NamedArrays, prefix: str) -> NamedArrays:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
 
 
 def digest(content: bytes) -> str:

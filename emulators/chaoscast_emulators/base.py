@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 NamedArrays: TypeAlias = dict[str, NDArray[Any]]
@@ -18,6 +19,11 @@ Progress: TypeAlias = Callable[[float], None]
 
 def ignore_progress(share: float) -> None:
     """The `Progress` of a caller who is not watching."""
+
+
+def stage(progress: Progress, first: float, last: float) -> Progress:
+    """The `Progress` of a stage that takes the whole from `first` to `last`."""
+    return lambda share: progress(first + (last - first) * share)
 
 
 class InputError(ValueError):

@@ -70,7 +70,6 @@ def _checked(content: bytes, limits: Limits) -> tuple[Artifact, _Provenance]:
         raise InputError("file: the model has been damaged or changed since it was exported.")
     if artifact.arrays.keys() != emulator.to_artifact().arrays.keys():
         raise InputError("file: the model is damaged: it holds arrays that are no part of it.")
-    size = emulator.spec.parameter_count(emulator.schema)
+    size = emulator.pipeline.parameter_count()
     limits.enforce("model_parameters", size, "file", "ask the operator to raise it")
-    emulator.check()
     return artifact, provenance

@@ -20,6 +20,7 @@ CANDIDATES = [
     {"family": "state_space", "degree": 1},
     {"family": "esn", "units": 40, "warmup": 10},
     {"family": "local", "delays": 2},
+    {"family": "average", "members": [{"family": "linear"}, {"family": "features", "units": 20}]},
     {"family": "mlp", "hidden": [8], **NETWORK},
     {"family": "tdm", "units": 8, "delays": 3, "tries": 5000},
     {"family": "cnn", "channels": [4], "kernel": 3, **NETWORK},

@@ -30,7 +30,8 @@ def roll_out(service, model, **body):
 def test_a_training_spread_over_workers_scores_and_chooses_as_one_process_does(service, model, outcome):
     served = service.get(f"/v1/models/{model}")
     assert served["family"] == outcome.emulator.spec.family
-    assert served["candidates"][0]["skill"] == pytest.approx(outcome.summary.candidates[0].skill.model_dump())
+    for name, value in outcome.summary.candidates[0].skill:
+        assert served["candidates"][0]["skill"][name] == pytest.approx(value)
 
 
 def test_an_ensemble_is_stored_member_by_member(service, model, outcome):

@@ -14,7 +14,7 @@ from chaoscast_api.submitting import Submitting
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.families import FamilySpec
-from chaoscast_emulators.metrics.skill import criterion
+from chaoscast_emulators.families.pipeline import Pipeline
 from chaoscast_emulators.selection.plan import Trial
 from chaoscast_emulators.selection.scorecard import Scorecard, Summary
 from chaoscast_registry.errors import NotFound
@@ -78,9 +78,10 @@ def get_leaderboard(id: str, service: Serving) -> Leaderboard:
     scorecards = []
     with suppress(NotFound):  # trials are deleted as their training ends
         scorecards = [_scorecard(service, trial) for trial in trials if trial.has_ended]
-    skills = [card.skill for card in scorecards if card.skill]
     pending = sum(not trial.has_ended for trial in trials)
-    return Leaderboard(candidates=scorecards, criterion=criterion(skills) if skills else None, pending=pending)
+    return Leaderboard(
+        candidates=scorecards, criterion="score" if any(card.skill for card in scorecards) else None, pending=pending
+    )
 
 
 def _check_size(training: Training, schema: Schema, limits: Limits) -> None:
@@ -89,7 +90,7 @@ def _check_size(training: Training, schema: Schema, limits: Limits) -> None:
     for spec in (trial.spec for trial in trials):
         settings = ", ".join(sorted(spec.model_fields_set - {"family"})) or "its defaults"
         field = f"candidates ({spec.family}, with {settings})"
-        limits.enforce("model_parameters", spec.parameter_count(schema), field, "choose a smaller model")
+        limits.enforce("model_parameters", Pipeline(spec, schema).parameter_count(), field, "choose a smaller model")
 
 
 def _scorecard(service: Service, trial: Job) -> Scorecard:

@@ -9,7 +9,8 @@ from pydantic import Field
 from chaoscast_api.shapes.common import Answer
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.data.readers import ReadOptions
-from chaoscast_emulators.data.schema import Calendar, Layout, TimeUnit
+from chaoscast_emulators.data.schema import Calendar, TimeUnit
+from chaoscast_emulators.domains import Layout
 from chaoscast_registry.datasets import Dataset
 
 

@@ -6,8 +6,8 @@ from pydantic import model_validator
 
 from chaoscast_api.shapes.common import Answer
 from chaoscast_emulators.base import InputError, Strict
-from chaoscast_emulators.forecasting.alerts import Alert
 from chaoscast_emulators.forecasting.request import ForecastRequest, History, RolloutRequest
+from chaoscast_emulators.uncertainty.alerts import Alert
 
 Table: TypeAlias = list[list[float] | None]
 

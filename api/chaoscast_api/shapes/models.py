@@ -11,9 +11,9 @@ from chaoscast_api.shapes.datasets import Columns
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.metrics.skill import Criterion, Skill
+from chaoscast_emulators.metrics.skill import Skill
 from chaoscast_emulators.selection.plan import Plan
-from chaoscast_emulators.selection.scorecard import Scorecard
+from chaoscast_emulators.selection.scorecard import Criterion, Scorecard
 from chaoscast_emulators.terms.equations import Formula
 from chaoscast_registry.aliases import AliasMove
 from chaoscast_registry.models import Version, VersionDetail
@@ -98,10 +98,10 @@ class VersionView(Columns, VersionBrief):
         fitted = {
             "spec": spec,
             "shared": spec.shared,
-            "needs_time": spec.season,
+            "needs_time": spec.needs_time,
             "history_needed": spec.history_needed,
             "context": emulator.context,
-            "parameters": spec.parameter_count(emulator.schema),
+            "parameters": emulator.pipeline.parameter_count(),
             "equations": emulator.equations(),
             "formulas": emulator.formulas(),
             "plan": version.plan,

@@ -1,6 +1,5 @@
 """Forecasts that begin with an estimate of the present state from the whole history."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +8,6 @@ import numpy as np
 from chaoscast_emulators.assimilation.kalman import Filter, Record
 from chaoscast_emulators.assimilation.noise import MEMORY, differences
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.kernels.stepper import Stepper
 
 _RING_MEMORY = 40  # a row of a ring costs as much as a hundred of a small vector
 _ORDER = 8
@@ -49,19 +47,3 @@ class FilteringStepper:
             return False
         with np.errstate(all="ignore"):
             return bool(np.mean(differences(history, _ORDER) ** 2) < _CLEANER * self.filter.observation_noise.mean())
-
-
-@dataclass(frozen=True, eq=False)
-class AveragingStepper:
-    """The mean forecast of models that each run on their own. The carry is theirs, side by side."""
-
-    steppers: Sequence[Stepper]
-
-    def start(self, histories: Floats, forcing: Floats) -> Floats:
-        return np.hstack([stepper.start(histories, forcing) for stepper in self.steppers])
-
-    def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
-        parts = zip(self.steppers, np.hsplit(carry, len(self.steppers)), strict=True)
-        carries, states = zip(*(stepper.advance(part, forcing, noise) for stepper, part in parts), strict=True)
-        with np.errstate(all="ignore"):
-            return np.hstack(carries), sum(states[1:], states[0]) / len(states)

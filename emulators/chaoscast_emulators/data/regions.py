@@ -53,12 +53,12 @@ class Region(Strict):
 
 
 def check_wavenumbers(wavenumbers: list[int], schema: Schema, field: str) -> None:
-    if schema.layout != "ring":
+    known = schema.domain.wavenumbers
+    if not known:
         raise InputError(f"{field}: a spectrum needs data with the layout ring, not {schema.layout}.")
-    highest = len(schema.variables) // 2
     for wavenumber in wavenumbers:
-        if not 0 <= wavenumber <= highest:
-            raise InputError(f"{field}: the ring has the wavenumbers 0 to {highest}, not {wavenumber}.")
+        if wavenumber not in known:
+            raise InputError(f"{field}: the ring has the wavenumbers 0 to {known[-1]}, not {wavenumber}.")
 
 
 def amplitudes(states: Floats, wavenumbers: list[int], standard: tuple[float, float] | None = None) -> Floats:

@@ -9,8 +9,9 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, NaiveDatetime, model_validator
 
 from chaoscast_emulators.base import InputError, Strict
+from chaoscast_emulators.domains import DOMAINS, Layout
+from chaoscast_emulators.domains.domain import Domain
 
-Layout: TypeAlias = Literal["vector", "sites", "ring"]
 TimeUnit: TypeAlias = Literal["seconds", "days", "months", "years"]
 Calendar: TypeAlias = Literal["standard", "business", "noleap", "all_leap", "360_day"]
 
@@ -60,8 +61,16 @@ class Schema(Strict):
         return self.variables + self.forcings
 
     @property
+    def domain(self) -> Domain:
+        return DOMAINS[self.layout](len(self.variables))
+
+    @property
     def has_dates(self) -> bool:
         return self.time_unit is not None
+
+    def as_vector(self, variables: Sequence[str]) -> Self:
+        """With other variables, which lie nowhere."""
+        return self.model_copy(update={"variables": tuple(variables), "layout": "vector"})
 
     def undated(self) -> Self:
         return self.model_copy(update={"time_unit": None, "origin": None, "calendar": "standard", "time_zone": None})
@@ -78,14 +87,12 @@ class Schema(Strict):
             raise InputError("variables: at least one column must be a variable.")
         if repeated := [name for name, count in Counter([*variables, *forcings]).items() if count > 1]:
             raise InputError(f"variables, forcings: the column {repeated[0]!r} is chosen more than once.")
-        # Part of a ring, or a ring out of order, is no longer periodic.
-        broken_ring = self.layout == "ring" and tuple(variables) != self.variables
         dropped = set(self.columns) - {*variables, *forcings}
         return self.model_copy(
             update={
                 "variables": tuple(variables),
                 "forcings": tuple(forcings),
-                "layout": "sites" if broken_ring else self.layout,
+                "layout": self.layout if tuple(variables) == self.variables else self.domain.layout_of_part,
                 "units": {name: unit for name, unit in self.units.items() if name not in dropped},
             }
         )

@@ -146,18 +146,6 @@ class Trajectories:
         here = np.arange(len(self))
         return here if lead == 1 else np.lexsort((self.rows_before() % lead, here - self.rows_before()))
 
-    def per_site(self) -> Self:
-        """Each variable of each fragment as a one-variable fragment: what a shared model learns from."""
-        opens = (np.arange(self.width)[:, None] * len(self) + self.bounds[:-1]).ravel()
-        return replace(
-            self,
-            schema=self.schema.model_copy(update={"variables": self.schema.variables[:1], "layout": "vector"}),
-            states=self.states.T.reshape(-1, 1).copy(),
-            forcing=np.tile(self.forcing, (self.width, 1)),
-            bounds=np.append(opens, self.states.size),
-            start_times=np.tile(self.start_times, self.width),
-        )
-
     def _regrouped(self, rows: Integers, opens: Integers, schema: Schema) -> Self:
         return replace(
             self,

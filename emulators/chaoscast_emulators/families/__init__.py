@@ -1,21 +1,11 @@
-"""The table of families. A new family is one file, and one entry here."""
+"""The families of models, each with a Spec."""
 
 from typing import Annotated, TypeAlias
 
 from pydantic import Field, TypeAdapter
 
-from chaoscast_emulators.families.cnn import CnnSpec
-from chaoscast_emulators.families.esn import EsnSpec
-from chaoscast_emulators.families.features import FeaturesSpec
-from chaoscast_emulators.families.linear import LinearSpec
-from chaoscast_emulators.families.local import LocalSpec
-from chaoscast_emulators.families.mlp import MlpSpec
-from chaoscast_emulators.families.polynomial import PolynomialSpec
-from chaoscast_emulators.families.state_space import StateSpaceSpec
-from chaoscast_emulators.families.tdm import TdmSpec
+from chaoscast_emulators.families.average import AverageSpec
+from chaoscast_emulators.families.single import SingleSpec
 
-FamilySpec: TypeAlias = Annotated[
-    LinearSpec | FeaturesSpec | PolynomialSpec | StateSpaceSpec | EsnSpec | LocalSpec | MlpSpec | CnnSpec | TdmSpec,
-    Field(discriminator="family"),
-]
+FamilySpec: TypeAlias = Annotated[SingleSpec | AverageSpec, Field(discriminator="family")]
 SPECS: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)

@@ -29,8 +29,8 @@ class CnnSpec(NetworkSpec):
         return Architecture(self.channels, self.activation, self.kernel)
 
     def check(self, schema: Schema) -> None:
-        if schema.layout != "ring":
-            raise InputError(f"family: a cnn needs every site of data with the layout ring, not {schema.layout}.")
         if self.shared:
             raise InputError("shared: a cnn reads neighbouring sites, and already has the same weights at each.")
+        if not schema.domain.periodic:
+            raise InputError(f"family: a cnn needs every site of data with the layout ring, not {schema.layout}.")
         super().check(schema)

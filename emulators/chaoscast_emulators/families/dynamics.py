@@ -10,7 +10,7 @@ from chaoscast_emulators.assimilation.noise import MEMORY
 from chaoscast_emulators.base import InputError, Integers, NamedArrays
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import Spec, expect
-from chaoscast_emulators.kernels.stepper import Stepper
+from chaoscast_emulators.kernels.stepper import AveragingStepper, Stepper
 from chaoscast_emulators.terms.equations import MOST_READABLE, Equation, Inputs, write_equations
 from chaoscast_emulators.terms.library import Terms
 from chaoscast_emulators.terms.monomials import Monomials
@@ -56,11 +56,11 @@ class DynamicsSpec(Spec):
     def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
         draws, outputs, terms = weights["coefficients"].shape
         stages = 4 * int(weights["substeps"][0]) if self.form == "field" else 1
-        return int(self.copies(schema) * len(weights["neighbours"]) * stages * (draws * outputs + 1) * terms)
+        return int(len(weights["neighbours"]) * stages * (draws * outputs + 1) * terms)
 
-    def stepper(self, weights: NamedArrays) -> Stepper:
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         from chaoscast_emulators.assimilation.kalman import Filter
-        from chaoscast_emulators.assimilation.steppers import AveragingStepper, FilteringStepper
+        from chaoscast_emulators.assimilation.steppers import FilteringStepper
         from chaoscast_emulators.terms.dynamics import Dynamics
 
         steppers = []

@@ -12,7 +12,7 @@ from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import Spec, expect
 from chaoscast_emulators.kernels.stepper import NO_NOISE, Stepper
 from chaoscast_emulators.training.least_squares import MOST_TERMS, check_terms
-from chaoscast_emulators.training.readout import fit_readout
+from chaoscast_emulators.training.readout import fit_readout, readout_work
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
 
@@ -55,8 +55,11 @@ class EsnSpec(Spec):
         inputs = 1 + sum(self.shape(schema))
         return self.units * (2 * _LINKS + inputs) + self.shape(schema)[0] * (inputs + self.units)
 
+    def work(self, schema: Schema, rows: int) -> float:
+        return readout_work(min(rows, self.samples), 1 + sum(self.shape(schema)) + self.units + self.shape(schema)[0])
+
     def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
-        return super().step_cost(weights, schema) + _ACTIVATION_COST * self.units * self.copies(schema)
+        return super().step_cost(weights, schema) + _ACTIVATION_COST * self.units
 
     def fit(self, task: Task) -> NamedArrays:
         rng = np.random.default_rng(task.seed)
@@ -83,7 +86,7 @@ class EsnSpec(Spec):
             task,
             np.concatenate([stretches[index] for index in kept]),
             design_of,
-            lambda readout: self.stepper(fixed | {"readout": readout}),
+            lambda readout: self.stepper(fixed | {"readout": readout}, task.data.schema),
             terms=1 + columns + self.units,
             context=self.warmup,
             ridge=self.ridge,
@@ -99,7 +102,7 @@ class EsnSpec(Spec):
         if weights["sources"].max() >= self.units:
             raise InputError("The model is damaged: its reservoir has links from units that do not exist.")
 
-    def stepper(self, weights: NamedArrays) -> Stepper:
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         return _Reservoir(weights, self.leak, self.history_used)
 
 

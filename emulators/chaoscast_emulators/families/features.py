@@ -12,7 +12,7 @@ from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
 from chaoscast_emulators.training.embedding import farthest_points, projection
 from chaoscast_emulators.training.least_squares import MOST_TERMS, check_terms
-from chaoscast_emulators.training.readout import fit_readout
+from chaoscast_emulators.training.readout import fit_readout, readout_work
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
 
@@ -60,8 +60,11 @@ class FeaturesSpec(WindowedSpec):
         size = self.window_size(schema)
         return (size + 1) * (size + self.units) + self.shape(schema)[0] * (1 + size + self.units)
 
+    def work(self, schema: Schema, rows: int) -> float:
+        return readout_work(min(rows, self.samples), 1 + self.window_size(schema) + self.units + self.shape(schema)[0])
+
     def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
-        return super().step_cost(weights, schema) + _ACTIVATION_COST * self.units * self.copies(schema)
+        return super().step_cost(weights, schema) + _ACTIVATION_COST * self.units
 
     def fit(self, task: Task) -> NamedArrays:
         from chaoscast_emulators.kernels.features import design_matrix
@@ -78,7 +81,7 @@ class FeaturesSpec(WindowedSpec):
             task,
             windows.sample(self.samples, rng),
             design_of,
-            lambda readout: self.stepper(fixed | {"readout": readout}),
+            lambda readout: self.stepper(fixed | {"readout": readout}, task.data.schema),
             terms=1 + windows.size + fixed["units"].shape[1],
             context=self.history_needed,
             ridge=self.ridge,
@@ -104,7 +107,7 @@ class FeaturesSpec(WindowedSpec):
         _, units = expect(weights, "units", axes + (self.basis == "tanh"), None)
         expect(weights, "readout", self.shape(schema)[0], 1 + size + units)
 
-    def stepper(self, weights: NamedArrays) -> Stepper:
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         from chaoscast_emulators.kernels.features import run_features
 
         lags = self.lags

@@ -33,6 +33,10 @@ class LinearSpec(WindowedSpec):
     def parameter_count(self, schema: Schema) -> int:
         return math.prod(self._readout_shape(schema))
 
+    def work(self, schema: Schema, rows: int) -> float:
+        variables, *terms = self._readout_shape(schema)
+        return (variables + math.prod(terms)) ** 2 * (rows + math.prod(terms))
+
     def check(self, schema: Schema) -> None:
         super().check(schema)
         variables, *terms = self._readout_shape(schema)
@@ -63,7 +67,7 @@ class LinearSpec(WindowedSpec):
         design: Floats = np.hstack([ones, rows[:, 0, plain:]])[:, :, None] * window[:, None]
         return design.reshape(len(rows), -1)
 
-    def stepper(self, weights: NamedArrays) -> Stepper:
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         from chaoscast_emulators.kernels.linear import run_linear
 
         lags, readout, modulators = self.lags, weights["readout"], self._modulators

@@ -47,8 +47,12 @@ class LocalSpec(WindowedSpec):
         size = self.window_size(schema)
         return min(self.axes, size) * (size + self.samples) + self.samples * self.shape(schema)[0]
 
+    def work(self, schema: Schema, rows: int) -> float:
+        size, sampled = self.window_size(schema), min(rows, _GEOMETRY_ROWS)
+        return 5 * sampled * size * min(sampled, size) + min(rows, self.samples) * (size * self.axes + 5000)
+
     def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
-        return (2 * self.samples + self.neighbours**2 * (self.neighbours + 4 * self.axes)) * self.copies(schema)
+        return 2 * self.samples + self.neighbours**2 * (self.neighbours + 4 * self.axes)
 
     def fit(self, task: Task) -> NamedArrays:
         from scipy.spatial import KDTree
@@ -70,7 +74,7 @@ class LocalSpec(WindowedSpec):
         if not (1 <= count <= self.samples and 1 <= axes <= self.axes):
             raise InputError("The model is damaged: it remembers no windows, or more than its Spec allows.")
 
-    def stepper(self, weights: NamedArrays) -> Stepper:
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         from chaoscast_emulators.kernels.local import run_local
 
         points, lags = weights["points"], self.lags

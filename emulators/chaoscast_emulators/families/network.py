@@ -10,14 +10,14 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 from pydantic import Field, model_validator
 
-from chaoscast_emulators.base import Floats, InputError, Integers, NamedArrays
+from chaoscast_emulators.base import Floats, InputError, Integers, NamedArrays, Singles, stage
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.metrics.skill import Validation
 from chaoscast_emulators.training.examples import Examples, Recipe
 from chaoscast_emulators.training.holdout import last_share, spread_blocks
-from chaoscast_emulators.training.network import Activation, Network, Singles, input_columns
+from chaoscast_emulators.training.network import Activation, Network, input_columns
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows
 
@@ -30,6 +30,7 @@ _NOISE_CHOICES, _SHARED_NOISE = (0.0, 0.02, 0.12, 0.5), 0.12  # as shares of the
 _PROBE_EFFORT = 0.2
 _FEWEST_UPDATES, _MOST_DEFAULT_EPOCHS, _LOOKS = 500, 500, 25
 _WORK = 1.5e11  # multiplications in the forward passes of a default training
+_UPDATE_OVERHEAD = 5e6  # what torch spends on an update of any size, in multiplications
 _STARTS, _HORIZON = 32, 200
 
 
@@ -40,7 +41,6 @@ class Architecture(NamedTuple):
 
 
 class NetworkSpec(WindowedSpec):
-    uses_torch: ClassVar[bool] = True
     ring: ClassVar[bool] = False
     size_field: ClassVar[str]
     default_updates: ClassVar[int] = 4000
@@ -72,6 +72,10 @@ class NetworkSpec(WindowedSpec):
         return self
 
     @property
+    def uses_torch(self) -> bool:
+        return True
+
+    @property
     @abstractmethod
     def architecture(self) -> Architecture: ...
 
@@ -96,13 +100,20 @@ class NetworkSpec(WindowedSpec):
     def parameter_count(self, schema: Schema) -> int:
         return sum((self.architecture.taps * inputs + 1) * units for inputs, units in pairwise(self._widths(schema)))
 
+    def work(self, schema: Schema, rows: int) -> float:
+        sites = self._sites(schema)
+        batch = min(self.batch_size or self._default_batch(sites), rows)
+        cost = self.parameter_count(schema) * batch * sites
+        probes = 0 if self.input_noise is not None or self.delays == 1 or self.shared else len(_NOISE_CHOICES)
+        return (1 + _PROBE_EFFORT * probes) * self._length(math.ceil(rows / batch), cost) * (cost + _UPDATE_OVERHEAD)
+
     def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
         return super().step_cost(weights, schema) * self._sites(schema)
 
     def network(self, weights: NamedArrays) -> Network:
         return Network.from_arrays(weights, self.architecture.activation, self.ring)
 
-    def stepper(self, weights: NamedArrays) -> Stepper:
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         return self.network(weights).stepper(self.lags)
 
     def activations(self, weights: NamedArrays, inputs: Floats) -> list[Singles]:
@@ -198,8 +209,7 @@ class NetworkSpec(WindowedSpec):
         return self.updates or min(self.default_updates, affordable, _MOST_DEFAULT_EPOCHS * epoch)
 
     def _forecasts(self, windows: Windows, rows: Integers) -> Validation:
-        validation = Validation.spread(windows.data, rows, self.history_needed, _STARTS)
-        return replace(validation, horizon=min(validation.horizon, _HORIZON))
+        return Validation.spread(windows.data, rows, self.history_needed, _STARTS, _HORIZON)
 
     def _sites(self, schema: Schema) -> int:
         return len(schema.variables) if self.ring else 1
@@ -216,4 +226,4 @@ class NetworkSpec(WindowedSpec):
 
 def _part(task: Task, low: float, high: float) -> Task:
     """The task, for a stage that takes its progress from `low` to `high`."""
-    return replace(task, progress=lambda share: task.progress(low + share * (high - low)))
+    return replace(task, progress=stage(task.progress, low, high))

@@ -49,6 +49,13 @@ class PolynomialSpec(PolynomialDynamics, WindowedSpec):
         if self._needs_filter:
             self._check_coupled(schema)
 
+    def work(self, schema: Schema, rows: int) -> float:
+        regression = rows * len(self._layout(schema)[0]) * self._term_count(schema) ** 2
+        return regression if self.delays > 1 or not self._is_coupled(schema) else super().work(schema, rows)
+
+    def _is_coupled(self, schema: Schema) -> bool:
+        return self._needs_filter or self._outputs(schema) * self._term_count(schema) <= MOST_COUPLED
+
     def fit(self, task: Task) -> NamedArrays:
         from chaoscast_emulators.training.fitting import Fitting
         from chaoscast_emulators.training.observed_states import fit_observed
@@ -65,11 +72,11 @@ class PolynomialSpec(PolynomialDynamics, WindowedSpec):
         structure = {"parents": terms.monomials.parents, "factors": terms.monomials.factors, "units": terms.units[None]}
         return structure | {"neighbours": blank.neighbours, "coefficients": coefficients[None]}
 
-    def stepper(self, weights: NamedArrays) -> Stepper:
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         from chaoscast_emulators.kernels.runge_kutta import run_window
 
         if "noise" in weights:
-            return super().stepper(weights)
+            return super().stepper(weights, schema)
         lags, neighbours = self.lags, weights["neighbours"]
         table = self._terms(weights).table(weights["coefficients"][0], 1)
         return WindowStepper(
@@ -101,7 +108,7 @@ class PolynomialSpec(PolynomialDynamics, WindowedSpec):
         return Terms.of(Monomials(weights["parents"], weights["factors"]), 1 + int(weights["factors"].max()))
 
     def _on_ring(self, schema: Schema) -> bool:
-        return schema.layout == "ring" and self.shape(schema)[0] > 2
+        return schema.domain.periodic and self.shape(schema)[0] > 2
 
     def _layout(self, schema: Schema) -> tuple[Integers, int]:
         if not self._on_ring(schema):

@@ -13,18 +13,37 @@ from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.terms.equations import Equation
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.transforms.scaling import Scaling
+from chaoscast_emulators.transforms.table import ListedTransform
 
 
 class Spec(Strict):
-    """Subclasses import their kernels and trainers where they use them, so that reading a request stays light."""
+    """Its methods are given the schema of the data that the family sees, inside all transforms: see `Pipeline`.
 
-    uses_torch: ClassVar[bool] = False
+    Subclasses import their kernels and trainers where they use them, so that reading a request stays light.
+    """
+
+    reads_drive: ClassVar[bool] = False
+    """Whether its stepper takes what transforms do, and not the plain forcing."""
 
     family: str
     shared: bool = False
     """One variable at a time, with the same weights for each. Such a model forecasts any number of sites."""
     season: bool = False
     """Use the time of year. The data need dates, and forecasts then need `time`."""
+    transforms: tuple[ListedTransform, ...] = Field((), max_length=8)
+    """What is done to the data, in this order, before the family sees them. Forecasts undo it."""
+
+    @property
+    def uses_torch(self) -> bool:
+        return False
+
+    @property
+    def needs_time(self) -> bool:
+        return self.season or any(transform.needs_time for transform in self.transforms)
+
+    @property
+    def takes_drive(self) -> bool:
+        return self.season or bool(self.transforms)
 
     @property
     def history_needed(self) -> int:
@@ -33,43 +52,46 @@ class Spec(Strict):
 
     @property
     def history_used(self) -> int:
-        """The most rows that make a difference to a forecast."""
+        """The most rows that make a difference to the family's forecast."""
         return self.history_needed
+
+    @property
+    def lookback(self) -> int:
+        """The same, with the transforms."""
+        return max([self.history_used, *(transform.history_used for transform in self.transforms)])
 
     def check(self, schema: Schema) -> None:
         """Refuse, before any work, data that this Spec cannot fit."""
-        if self.season and not schema.has_dates:
-            raise InputError("season: the dataset has no dates.")
 
     def shape(self, schema: Schema) -> tuple[int, int]:
-        """How many variables and forcings `fit` sees, for data of this schema."""
-        return 1 if self.shared else len(schema.variables), len(schema.forcings) + 2 * self.season
-
-    def copies(self, schema: Schema) -> int:
-        """How many times the fitted model runs in one step."""
-        return len(schema.variables) if self.shared else 1
+        """How many variables and forcings there are."""
+        return len(schema.variables), len(schema.forcings)
 
     @abstractmethod
     def parameter_count(self, schema: Schema) -> int:
         """How many numbers the fitted model holds, worked out without allocating them."""
 
+    @abstractmethod
+    def work(self, schema: Schema, rows: int) -> float:
+        """About how many multiplications a fit to so many rows takes. A core does some 10¹⁰ a second."""
+
     def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
         """About how many multiplications one step of one member takes."""
-        return self.parameter_count(schema) * self.copies(schema)
+        return self.parameter_count(schema)
 
     @abstractmethod
     def fit(self, task: Task) -> NamedArrays:
         """The weights. The same task gives the same weights, unless it reaches its deadline."""
 
     @abstractmethod
-    def stepper(self, weights: NamedArrays) -> Stepper: ...
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper: ...
 
     @abstractmethod
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         """Refuse weights from outside that a kernel would misread: kernels do not check their indices."""
 
     def equations(self, weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[Equation] | None:
-        """The model in the user's names and units, if it can be read."""
+        """The model in the user's names and units, if it can be read. Here `schema` is the user's."""
         return None
 
 

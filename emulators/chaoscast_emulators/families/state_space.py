@@ -20,6 +20,7 @@ MOST_COUPLED = 2000
 """The most coefficients that are fitted together, as those of a field or of a noisy map are."""
 _MOST_WITH_HIDDEN = 600  # such a model is fitted from many starts
 _DRAWS = 6
+_FILTER_WORK, _FULL_ROWS = 1e10, 2000
 
 
 class PolynomialDynamics(DynamicsSpec):
@@ -35,6 +36,11 @@ class PolynomialDynamics(DynamicsSpec):
 
     def parameter_count(self, schema: Schema) -> int:
         return self._draws * self._outputs(schema) * self._term_count(schema)
+
+    def work(self, schema: Schema, rows: int) -> float:
+        """The filter takes only as many rows as it can afford, so its work follows the coefficients."""
+        coupled = self._outputs(schema) * self._term_count(schema)
+        return min(1.0, rows / _FULL_ROWS) * (_FILTER_WORK * (1 + 2 * self.hidden_states) + 3e4 * coupled**2)
 
     def _check_coupled(self, schema: Schema) -> None:
         most = _MOST_WITH_HIDDEN if self.hidden_states else MOST_COUPLED

@@ -19,6 +19,7 @@ _OPTIONS_OF = {
     "adam": ("updates", "epochs", "batch_size", "learning_rate", "schedule", "validation", "patience", "refit"),
     "monte_carlo": ("bounds", "levels", "tries", "windows"),
 }
+_TRY_COST = 10  # multiplications, for each window
 _WINDOWS_AT_ONCE = 50_000_000  # tries times windows between two reports of progress
 
 
@@ -72,6 +73,11 @@ class TdmSpec(NetworkSpec):
         super().check(schema)
         if (values := self.windows * (self.units + self.shape(schema)[0])) > MOST_VALUES:
             raise InputError(f"units, windows: the trainer would hold {values:,} values; the limit is {MOST_VALUES:,}.")
+
+    def work(self, schema: Schema, rows: int) -> float:
+        return (
+            super().work(schema, rows) if self.trainer == "adam" else _TRY_COST * self.tries * min(rows, self.windows)
+        )
 
     def fit(self, task: Task) -> NamedArrays:
         if self.trainer == "adam":

@@ -5,32 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.forecasting import alerts
-from chaoscast_emulators.forecasting.alerts import Alert
-from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
-from chaoscast_emulators.transforms.scaling import LARGEST
+from chaoscast_emulators.uncertainty import alerts
+from chaoscast_emulators.uncertainty.alerts import Alert
 from chaoscast_emulators.uncertainty.out_of_distribution import ForcingRange
 from chaoscast_emulators.uncertainty.trust import Trust
-
-_BLOWN_UP = 1e3  # times the data's spread, or the history's own distance from the data if that is more
-_BLOWN_UP_TREND = 1e9  # the steepest trend stays within this through the longest rollout
-
-
-def divergence_bounds(emulator: Emulator, present: Floats) -> Floats:
-    """For runs from the states `present` (run, variable), in standard units."""
-    factor = _BLOWN_UP_TREND if emulator.trust and emulator.trust.support.wanders else _BLOWN_UP
-    return np.asarray(factor * np.clip(np.abs(present).max(axis=1), 1, LARGEST))
-
-
-def blank_diverged(states: Floats, bounds: Floats) -> Integers:
-    """Turn each run's states to NaN from where it diverges, and count the steps before that."""
-    from chaoscast_emulators.kernels.running import steps_within
-
-    counts = steps_within(states, bounds)
-    for run in np.flatnonzero(counts < states.shape[1]):
-        states[run, counts[run] :] = np.nan
-    return counts
 
 
 def forcing_alert(known: ForcingRange, initial: InitialCondition, first: int, stop: int) -> Alert | None:
@@ -63,19 +42,19 @@ class Assessment:
 
 
 def assess(
-    trust: Trust, recent: Floats, states: Floats, tiers: Integers, surprises: Floats, forced_out: Integers
+    trust: Trust, recent: Floats, states: Floats, tiers: Integers, inflations: Floats, forced_out: Integers
 ) -> Assessment:
-    """For `states` (run, step, variable) that follow the `support.span` rows `recent` of their histories.
+    """For `states` (run, step, variable) that follow the `span` rows `recent` of their histories.
 
     `forced_out` is the first step with a forcing out of range, or any step past the end.
     """
     series = np.concatenate([recent, states], axis=1)
-    unfamiliar = trust.support.first_unfamiliar(series, 0)
+    unfamiliar = trust.seen.states.first_unfamiliar(series, 0)
     unchecked = np.minimum(unfamiliar, forced_out[:, None])
     with np.errstate(invalid="ignore", over="ignore"):
-        lower, upper = trust.bands.around(states, tiers, surprises)
+        lower, upper = trust.bands.around(states, tiers, inflations)
         for run, site in np.argwhere(unchecked < states.shape[1]):
-            step, columns = unchecked[run, site], slice(site, site + 1) if trust.support.per_site else slice(None)
+            step, columns = unchecked[run, site], slice(site, site + 1) if trust.seen.states.per_site else slice(None)
             later = run, slice(step, None), columns
             low, high = trust.bands.unchecked(series[run, recent.shape[1] - 1 + step, columns], states[later])
             lower[later], upper[later] = np.minimum(lower[later], low), np.maximum(upper[later], high)

@@ -2,9 +2,11 @@
 
 from typing import Any, Self
 
+from pydantic import AliasChoices, Field
+
 from chaoscast_emulators.artifact import Artifact
 from chaoscast_emulators.base import Strict
-from chaoscast_emulators.forecasting.alerts import Alert
+from chaoscast_emulators.uncertainty.alerts import Alert
 
 
 class Checkpoint(Strict):
@@ -17,7 +19,7 @@ class Checkpoint(Strict):
     """Of step 0."""
     context: int
     """How many rows of history the run began from."""
-    surprise: tuple[float, ...]
+    inflation: tuple[float, ...] = Field(validation_alias=AliasChoices("inflation", "surprise"))
     bound: float
     """In standard units: a state beyond it has diverged."""
     elapsed: int = 0

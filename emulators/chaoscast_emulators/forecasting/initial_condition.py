@@ -11,7 +11,6 @@ from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.calendar import time_of
 from chaoscast_emulators.data.forcing import Forcing, Schedule
 from chaoscast_emulators.data.schema import Schema, listing, positions
-from chaoscast_emulators.data.season import season
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
 
@@ -44,7 +43,7 @@ class InitialCondition:
         variables, history = _columns(emulator, history, names)
         if len(history) < spec.history_needed:
             raise InputError(f"history: the model needs at least {spec.history_needed} rows, not {len(history)}.")
-        if time is None and spec.season:
+        if time is None and spec.needs_time:
             raise InputError("time: the model uses the time of year, so give the date of the last history row.")
         schedule = Schedule(schema.forcings, forcing, len(history), steps)
         with np.errstate(over="ignore"):
@@ -75,11 +74,8 @@ class InitialCondition:
 
     def forcing(self, first: int, stop: int) -> Floats:
         """The same as the stepper takes it."""
-        with np.errstate(over="ignore"):
-            standard = self.emulator.scaling.forcing(self.given_forcing(first, stop))
-        if not self.emulator.spec.season:
-            return standard
-        return np.hstack([standard, season(self.emulator.schema, self.times(np.arange(first, stop)))])
+        times = self.times(np.arange(first, stop + 1))
+        return self.emulator.drive(self.given_forcing(first, stop + 1), self.emulator.schema, times)
 
 
 def _columns(emulator: Emulator, history: Floats, names: tuple[str, ...] | None) -> tuple[tuple[str, ...], Floats]:

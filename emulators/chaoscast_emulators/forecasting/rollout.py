@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chaoscast_emulators.artifact import Artifact, prefixed
+from chaoscast_emulators.artifact import Artifact, prefixed, section
 from chaoscast_emulators.base import Floats, Strict
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.forecasting import alerts
-from chaoscast_emulators.forecasting.alerts import Alert
-from chaoscast_emulators.forecasting.assessment import divergence_bounds, forcing_alert, unfamiliar_alert
+from chaoscast_emulators.forecasting.assessment import forcing_alert, unfamiliar_alert
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
-from chaoscast_emulators.forecasting.climate_watch import ClimateWatch, Notes
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 from chaoscast_emulators.forecasting.request import RolloutRequest
-from chaoscast_emulators.uncertainty.inflation import surprise
+from chaoscast_emulators.metrics.divergence import divergence_bounds
+from chaoscast_emulators.uncertainty import alerts
+from chaoscast_emulators.uncertainty.alerts import Alert
+from chaoscast_emulators.uncertainty.climate_watch import ClimateWatch, WatchState
+from chaoscast_emulators.uncertainty.inflation import inflation
 from chaoscast_emulators.uncertainty.spread import Perturbation, quantiles_of
 from chaoscast_emulators.uncertainty.trust import Trust, as_arrays, from_arrays
 
@@ -68,16 +69,18 @@ class Rollout:
         self._initial = initial = request.initial(emulator, Checkpoint.of(after) if after else None)
         saved = resume or after
         state = Artifact.from_bytes(saved) if saved else _beginning(initial, request)
-        self._position = position = Checkpoint.model_validate(state.manifest)
+        self._reached = reached = Checkpoint.model_validate(state.manifest)
         self._carry, self._moments, self._recent = (state.arrays[name] for name in ("carry", "moments", "recent"))
         self._latest_noise = state.arrays["noise"]
-        self._notes = from_arrays(Notes, state.section("notes"))
-        self._stepper = emulator.stepper(position.width)
-        self._noise = _perturbation(emulator.trust, position, self._latest_noise)
-        self._watch = emulator.trust and ClimateWatch(emulator, emulator.trust, initial.variables, self._notes)
+        self._notes = from_arrays(WatchState, section(state.arrays, "notes"))
+        self._stepper = emulator.stepper(reached.width)
+        self._noise = _perturbation(emulator.trust, reached, self._latest_noise)
+        self._watch = emulator.trust and ClimateWatch(
+            emulator.scaling, emulator.trust.seen, initial.variables, self._notes
+        )
         self._last = initial.elapsed + request.steps
-        by_work = _BLOCK_WORK // emulator.step_cost(position.width)
-        by_memory = _BLOCK_VALUES // (position.width + len(emulator.schema.forcings))
+        by_work = _BLOCK_WORK // emulator.step_cost(reached.width)
+        by_memory = _BLOCK_VALUES // (reached.width + len(emulator.schema.forcings))
         self._block_steps = block_steps or max(1, min(by_work, by_memory) // max(len(self._carry), self.series))
 
     @property
@@ -103,74 +106,74 @@ class Rollout:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        members, levels = self._position.members, self._request.quantiles
+        members, levels = self._reached.members, self._request.quantiles
         if levels:
             return (f"The trajectories are the quantiles {', '.join(map(str, levels))} of {members} members.",)
         return (f"The trajectories are the {members} members of an ensemble.",) if members else ()
 
     @property
     def progress(self) -> float:
-        return (self._position.elapsed - self._initial.elapsed) / self._request.steps
+        return (self._reached.elapsed - self._initial.elapsed) / self._request.steps
 
     def __iter__(self) -> Iterator[Block]:
-        while self._position.elapsed < self._last and not self._position.diverged:
-            yield self._advance(min(self._block_steps, self._last - self._position.elapsed))
+        while self._reached.elapsed < self._last and not self._reached.diverged:
+            yield self._advance(min(self._block_steps, self._last - self._reached.elapsed))
 
     def checkpoint(self) -> bytes:
         generator = self._noise.rng.bit_generator.state if self._noise else None
-        position = self._position.model_copy(update={"generator": generator})
+        reached = self._reached.model_copy(update={"generator": generator})
         arrays = {"carry": self._carry, "noise": self._latest_noise, "moments": self._moments, "recent": self._recent}
-        return Artifact(position.model_dump(mode="json"), arrays | prefixed("notes", as_arrays(self._notes))).to_bytes()
+        return Artifact(reached.model_dump(mode="json"), arrays | prefixed("notes", as_arrays(self._notes))).to_bytes()
 
     def summary(self) -> RolloutSummary:
-        position, scaling = self._position, self._emulator.scaling
-        mean: list[float | None] = [None] * position.width
+        reached, scaling = self._reached, self._emulator.scaling
+        mean: list[float | None] = [None] * reached.width
         std = mean
-        if position.elapsed:
+        if reached.elapsed:
             mean = scaling.restore(self._moments[0]).tolist()
-            std = (np.sqrt(self._moments[1] / (position.elapsed * len(self._carry))) * scaling.state_std).tolist()
-        closing = self._watch.at_end(position.elapsed) if self._watch and not position.diverged else []
-        warnings = _first_of_each(position.alerts, closing)
-        return RolloutSummary(steps=position.elapsed, warnings=warnings, climate=RunClimate(mean=mean, std=std))
+            std = (np.sqrt(self._moments[1] / (reached.elapsed * len(self._carry))) * scaling.state_std).tolist()
+        closing = self._watch.at_end(reached.elapsed) if self._watch and not reached.diverged else []
+        warnings = _first_of_each(reached.alerts, closing)
+        return RolloutSummary(steps=reached.elapsed, warnings=warnings, climate=RunClimate(mean=mean, std=std))
 
     def _advance(self, steps: int) -> Block:
         from chaoscast_emulators.kernels.running import add_moments, steps_within
 
-        position, members = self._position, len(self._carry)
-        elapsed = position.elapsed
+        reached, members = self._reached, len(self._carry)
+        elapsed = reached.elapsed
         forcing = np.tile(self._initial.forcing(elapsed, elapsed + steps), (members, 1, 1))
         if self._noise:
             self._carry, states, observed = self._noise.advance(self._stepper, self._carry, forcing, elapsed)
         else:
             self._carry, states = self._stepper.advance(self._carry, forcing)
             observed = states
-        finite = steps_within(observed, np.full(members, position.bound))
+        finite = steps_within(observed, np.full(members, reached.bound))
         good = int(finite.min())
         found = self._inspect(states[0, :good], min(good + 1, steps))
         if good < steps:
             found.append(alerts.diverged(elapsed + good + 1, int(finite.argmin()) if self._noise else None))
         add_moments(observed[:, :good], elapsed * members, self._moments)
-        update = {"elapsed": elapsed + good, "alerts": _first_of_each(position.alerts, found)}
-        self._position = position.model_copy(update=update)
+        update = {"elapsed": elapsed + good, "alerts": _first_of_each(reached.alerts, found)}
+        self._reached = reached.model_copy(update=update)
         return self._stored(observed[:, :good], elapsed)
 
     def _inspect(self, states: Floats, driven: int) -> list[Alert]:
         """The warnings for the next states (step, variable), and for the forcing on `driven` steps."""
         if not self._watch:
             return []
-        trust, initial, elapsed = self._watch.trust, self._initial, self._position.elapsed
-        known = {alert.code for alert in self._position.alerts}
+        seen, initial, elapsed = self._watch.seen, self._initial, self._reached.elapsed
+        known = {alert.code for alert in self._reached.alerts}
         found = self._watch.feed(states, initial.given_forcing(elapsed, elapsed + len(states)), elapsed)
         if "forcing_out_of_range" not in known:
             first = elapsed or 1 - self._emulator.spec.history_needed
-            found += filter(None, [forcing_alert(trust.forcing, initial, first, elapsed + driven)])
+            found += filter(None, [forcing_alert(seen.forcing, initial, first, elapsed + driven)])
         if "unfamiliar_state" not in known:
             series = np.concatenate([self._recent, states])
-            steps = elapsed + trust.support.first_unfamiliar(series[None], elapsed)[0]
+            steps = elapsed + seen.states.first_unfamiliar(series[None], elapsed)[0]
             if steps.min() <= elapsed + len(states):
                 found.append(unfamiliar_alert(initial, steps))
                 series = series[:0]  # no longer needed, and which rows it ends with would depend on the blocks
-            self._recent = series[-trust.support.span :].copy()
+            self._recent = series[-seen.states.span :].copy()
         return found
 
     def _stored(self, observed: Floats, elapsed: int) -> Block:
@@ -188,18 +191,18 @@ def _beginning(initial: InitialCondition, request: RolloutRequest) -> Artifact:
     emulator, history = initial.emulator, initial.history
     rows, width = history.shape
     forcing = initial.forcing(1 - rows, 1)[None]
-    position = Checkpoint(
+    reached = Checkpoint(
         model=emulator.digest,
         variables=initial.variables,
         members=request.members,
         seed=request.seed,
         time=initial.time,
         context=rows,
-        surprise=tuple(surprise(emulator, history[None], forcing)[0]),
-        bound=float(divergence_bounds(emulator, history[-1:])[0]),
+        inflation=tuple(inflation(emulator, emulator.trust, history[None], forcing)[0]),
+        bound=float(divergence_bounds(history[-1:], emulator.wanders)[0]),
     )
     carry = emulator.stepper(width).start(history[None], forcing)
-    recent = history[-emulator.trust.support.span :] if emulator.trust else history[:0]
+    recent = history[-emulator.trust.seen.states.span :] if emulator.trust else history[:0]
     members = request.members or 1
     arrays = {
         "carry": np.tile(carry, (members, 1)),
@@ -208,18 +211,18 @@ def _beginning(initial: InitialCondition, request: RolloutRequest) -> Artifact:
         "recent": recent,
     }
     return Artifact(
-        position.model_dump(mode="json"), arrays | prefixed("notes", as_arrays(Notes.blank(emulator, width)))
+        reached.model_dump(mode="json"), arrays | prefixed("notes", as_arrays(WatchState.blank(emulator, width)))
     )
 
 
-def _perturbation(trust: Trust | None, position: Checkpoint, latest: Floats) -> Perturbation | None:
-    if trust is None or position.members is None:
+def _perturbation(trust: Trust | None, reached: Checkpoint, latest: Floats) -> Perturbation | None:
+    if trust is None or reached.members is None:
         return None
-    rng = np.random.default_rng(position.seed)
-    if position.generator:
-        rng.bit_generator.state = position.generator
+    rng = np.random.default_rng(reached.seed)
+    if reached.generator:
+        rng.bit_generator.state = reached.generator
     return Perturbation(
-        trust.spread, int(trust.bands.tier(position.context)), np.array([position.surprise]), rng, latest
+        trust.spread, int(trust.bands.tier(reached.context)), np.array([reached.inflation]), rng, latest
     )
 
 

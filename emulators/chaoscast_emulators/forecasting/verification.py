@@ -4,51 +4,48 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.assessment import assess, blank_diverged, divergence_bounds
+from chaoscast_emulators.forecasting.assessment import assess
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.uncertainty.inflation import excess, recent_miss_at
+from chaoscast_emulators.metrics.divergence import blank_diverged, divergence_bounds
+from chaoscast_emulators.metrics.hindcast import history_rows
+from chaoscast_emulators.uncertainty.inflation import excess, recent_error_at
 from chaoscast_emulators.uncertainty.spread import Perturbation
 from chaoscast_emulators.uncertainty.trust import Trust
 
 
 def banded(
     emulator: Emulator, standard: Trajectories, starts: Integers, steps: int, context: int
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """`Emulator.hindcast`, and the lower and upper bounds that forecasts from those rows would have."""
+) -> tuple[Floats, Floats]:
+    """The lower and upper bounds (start, step, variable) that forecasts from those rows would have."""
     trust, needed, scaling = _trust(emulator), emulator.spec.history_needed, emulator.scaling
-    states, truth = emulator.hindcast(standard, starts, steps, context)
-    blank_diverged(states, divergence_bounds(emulator, standard.states[starts]))
-    forcing = standard.forcing[_rows(standard, starts, 1 - needed, steps), : len(scaling.forcing_mean)]
-    outside = np.asarray(trust.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2))
+    hindcast = emulator.hindcast(standard, starts, context)
+    forcing = hindcast.forcing(1 - needed, steps)[..., : len(scaling.forcing_mean)]
+    states, _ = hindcast.until(steps)
+    blank_diverged(states, divergence_bounds(standard.states[starts], emulator.wanders))
+    outside = np.asarray(trust.seen.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2))
     forced_out = np.where(outside.any(axis=1), np.maximum(outside.argmax(axis=1) + 1 - needed, 0), steps)
-    recent = standard.states[starts[:, None] + np.arange(1 - trust.support.span, 1)]
-    rows = emulator.history_rows(standard, starts, context)
-    surprises = _surprises(emulator, standard, starts, rows)
-    found = assess(trust, recent, states, trust.bands.tier(rows), surprises, forced_out)
-    return states, truth, found.lower, found.upper
+    recent = standard.states[starts[:, None] + np.arange(1 - trust.seen.states.span, 1)]
+    found = assess(trust, recent, states, *_tiers_and_inflations(emulator, standard, starts, context), forced_out)
+    return found.lower, found.upper
 
 
 def ensemble(
     emulator: Emulator, standard: Trajectories, starts: Integers, steps: int, context: int, members: int, seed: int
 ) -> Floats:
     """(start, member, step, variable), NaN where a member has diverged."""
-    trust, width, rng = _trust(emulator), standard.width, np.random.default_rng(seed)
-    lengths = emulator.history_rows(standard, starts, context)
-    tiers, surprises = trust.bands.tier(lengths), _surprises(emulator, standard, starts, lengths)
+    spread, width, rng = _trust(emulator).spread, standard.width, np.random.default_rng(seed)
+    tiers, inflations = _tiers_and_inflations(emulator, standard, starts, context)
     runs = np.empty((len(starts), members, steps, width))
     for tier in np.unique(tiers):
         rows = starts[tiers == tier]
-        carry = emulator.start(standard, rows, context).repeat(members, axis=0)
-        forcing = standard.forcing[_rows(standard, rows, 0, steps)].repeat(members, axis=0)
-        noise = Perturbation(
-            trust.spread,
-            tier,
-            surprises[tiers == tier].repeat(members, axis=0),
-            rng,
-            np.zeros((len(carry), width)),
+        hindcast = emulator.hindcast(standard, rows, context)
+        carry, forcing, inflated = (
+            each.repeat(members, axis=0)
+            for each in (hindcast.carry, hindcast.forcing(0, steps), inflations[tiers == tier])
         )
-        *_, observed = noise.advance(emulator.stepper(width), carry, forcing, 0)
-        blank_diverged(observed, divergence_bounds(emulator, standard.states[rows]).repeat(members))
+        noise = Perturbation(spread, tier, inflated, rng, np.zeros((len(carry), width)))
+        *_, observed = noise.advance(hindcast.stepper, carry, forcing, 0)
+        blank_diverged(observed, divergence_bounds(standard.states[rows], emulator.wanders).repeat(members))
         runs[tiers == tier] = observed.reshape(len(rows), members, steps, width)
     return runs
 
@@ -70,12 +67,9 @@ def _trust(emulator: Emulator) -> Trust:
     return emulator.trust
 
 
-def _surprises(emulator: Emulator, data: Trajectories, starts: Integers, lengths: Integers) -> Floats:
-    bands = _trust(emulator).bands
-    return excess(recent_miss_at(emulator, data, starts, lengths), bands.rare_miss[bands.tier(lengths), None])
-
-
-def _rows(data: Trajectories, starts: Integers, first: int, stop: int) -> Integers:
-    """(start, step): the rows of those steps. Past the end of a fragment its last row repeats."""
-    last = (starts + data.rows_after(starts))[:, None]
-    return np.asarray(np.minimum(starts[:, None] + np.arange(first, stop), last))
+def _tiers_and_inflations(
+    emulator: Emulator, data: Trajectories, starts: Integers, context: int
+) -> tuple[Integers, Floats]:
+    bands, lengths = _trust(emulator).bands, history_rows(data, starts, max(context, emulator.spec.history_needed))
+    tiers = bands.tier(lengths)
+    return tiers, excess(recent_error_at(emulator, data, starts, lengths), bands.rare_error[tiers, None])

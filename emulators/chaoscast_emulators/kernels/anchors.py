@@ -1,14 +1,9 @@
 """Distances from states to the anchors that cover the training data."""
 
-from typing import TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Floats, Integers, Singles
 from chaoscast_emulators.kernels.compiler import inlined, kernel
-
-Singles: TypeAlias = NDArray[np.float32]
 
 
 @kernel("void(f8[:, :, :], i8[::1], f8[::1], f8[:, ::1], f8[::1], f4[:, :, ::1])")

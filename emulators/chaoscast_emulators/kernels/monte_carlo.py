@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Floats, Integers, Singles
 from chaoscast_emulators.kernels.compiler import inlined, kernel
 from chaoscast_emulators.kernels.simd import LANES, tanh
-from chaoscast_emulators.training.network import Singles
 
 GAIN, THRESHOLD = -1, -2
 """Picks that stand for β and b. Any other is the index of a ν."""

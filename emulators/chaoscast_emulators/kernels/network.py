@@ -6,10 +6,9 @@ one unit has, and how many units there are, which is a multiple of LANES. `reado
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Floats, Integers, Singles
 from chaoscast_emulators.kernels.compiler import inlined, kernel
 from chaoscast_emulators.kernels.simd import LANES, dot, gelu, relu, sigmoid, silu, tanh, tile
-from chaoscast_emulators.training.network import Singles
 
 ACTIVATIONS = ("relu", "silu", "tanh", "sigmoid", "gelu")
 _MEMBERS_AT_ONCE = 24  # their activations and one panel fit in the first-level cache

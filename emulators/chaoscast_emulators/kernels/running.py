@@ -54,14 +54,14 @@ def stillness(states: Floats, spot: Floats, still: int, tolerance: float) -> tup
 
 
 @kernel("f8[:, ::1](f8[:, ::1], f8[:, ::1])", reorder=False)
-def correlate(draws: Floats, factor: Floats) -> Floats:
-    """`draws @ factor`. BLAS would round a row differently by where it stands."""
-    mixed = np.zeros_like(draws)
-    for row in range(len(draws)):
-        for source in range(len(factor)):
-            draw = draws[row, source]
-            for variable in range(len(factor)):
-                mixed[row, variable] += draw * factor[source, variable]
+def product(rows: Floats, matrix: Floats) -> Floats:
+    """`rows @ matrix`. BLAS would round a row differently by where it stands."""
+    mixed = np.zeros((len(rows), matrix.shape[1]))
+    for row in range(len(rows)):
+        for source in range(len(matrix)):
+            value = rows[row, source]
+            for column in range(matrix.shape[1]):
+                mixed[row, column] += value * matrix[source, column]
     return mixed
 
 

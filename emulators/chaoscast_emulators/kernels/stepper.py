@@ -1,6 +1,6 @@
 """How every family is run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -66,24 +66,19 @@ class WindowStepper:
 
 
 @dataclass(frozen=True, eq=False)
-class SharedStepper:
-    """Runs a one-variable stepper on each of `sites` columns, as if they were members."""
+class AveragingStepper:
+    """The mean forecast of models that each run on their own. The carry is theirs, side by side."""
 
-    single: Stepper
-    sites: int
+    steppers: Sequence[Stepper]
+    sizes: Sequence[int] | None = None
+    """Of their carries, if those differ."""
 
     def start(self, histories: Floats, forcing: Floats) -> Floats:
-        carry = self.single.start(self._as_members(histories), np.repeat(forcing, self.sites, axis=0))
-        return carry.reshape(len(histories), -1)
+        return np.hstack([stepper.start(histories, forcing) for stepper in self.steppers])
 
     def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
-        members = len(carry)
-        carry, states = self.single.advance(
-            carry.reshape(members * self.sites, -1),
-            np.repeat(forcing, self.sites, axis=0),
-            None if noise is None else self._as_members(noise),
-        )
-        return carry.reshape(members, -1), states.reshape(members, self.sites, -1).transpose(0, 2, 1)
-
-    def _as_members(self, series: Floats) -> Floats:
-        return np.ascontiguousarray(series.transpose(0, 2, 1)).reshape(len(series) * self.sites, -1, 1)
+        parts = np.hsplit(carry, len(self.steppers) if self.sizes is None else np.cumsum(self.sizes)[:-1])
+        runs = (each.advance(part.copy(), forcing, noise) for each, part in zip(self.steppers, parts, strict=True))
+        carries, states = zip(*runs, strict=True)
+        with np.errstate(all="ignore"):
+            return np.hstack(carries), sum(states[1:], states[0]) / len(states)

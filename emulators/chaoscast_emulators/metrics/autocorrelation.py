@@ -1,12 +1,14 @@
 """How fast data forget, and so how much a sample of them is worth."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 
 _PAIR_VALUES = 12_000
-_FEWEST_MEMORIES = 10
+_FEWEST_DECORRELATIONS = 10
 _TREND = 2.0  # standard deviations from the first quarter to the last; a straight line has 2.6
 
 
@@ -47,25 +49,25 @@ def quarters(data: Trajectories) -> tuple[Flags, Flags]:
     return 3 * before <= after, 3 * after <= before
 
 
-def wanders(data: Trajectories, memory: int, *, shared: bool) -> bool:
+def wanders(data: Trajectories, decorrelation: int, *, shared: bool) -> bool:
     """Whether standardised data move on instead of coming back: a variable has a trend, or the record ends too soon."""
     early, late = (data.states[rows].mean(axis=0) for rows in quarters(data))
     trends = (late - early).mean() if shared else late - early
     series = data.width if shared else 1
-    return bool(np.abs(trends).max() > _TREND or duration(data) * series < _FEWEST_MEMORIES * memory)
+    return bool(np.abs(trends).max() > _TREND or duration(data) * series < _FEWEST_DECORRELATIONS * decorrelation)
 
 
-def changes(data: Trajectories, lags: Integers) -> list[Floats]:
+def changes(data: Trajectories, lags: Integers) -> Iterator[Floats]:
     """For each of the first lags that the data are long enough for, a sample of changes over it (pair, variable)."""
     ahead = data.rows_after()
     most = max(100, _PAIR_VALUES // data.width)
     pool = evenly(np.flatnonzero(ahead), 20 * most)
     pairs = ((evenly(pool[ahead[pool] >= lag], most), lag) for lag in lags[lags <= max(1, ahead.max() // 2)])
-    return [data.states[rows + lag] - data.states[rows] for rows, lag in pairs if len(rows)]
+    return (data.states[rows + lag] - data.states[rows] for rows, lag in pairs if len(rows))
 
 
-def memory(data: Trajectories) -> int:
-    """The steps in which the autocorrelation falls to 1/e; the longest fragment's length if it never does."""
+def decorrelation_time(data: Trajectories) -> int:
+    """The steps in which standardised data's autocorrelation falls to 1/e; the longest fragment's length if never."""
     lags = ladder(len(data))
     variance = data.states.var(axis=0).mean()
     for lag, change in zip(lags, changes(data, lags), strict=False):

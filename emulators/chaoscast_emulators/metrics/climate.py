@@ -40,17 +40,17 @@ class Climate:
     """The same shape: how much they vary by chance over one step, falling with the root of the number of steps."""
 
     @classmethod
-    def of(cls, data: Trajectories, history: int, memory: int, *, shared: bool, wandering: bool) -> Self:
-        """From standardised data, whose forcing does not include the season, for a model of `history` rows."""
-        pooled = shared or data.schema.layout == "ring"
-        window = int(np.clip(128 * memory, 512, min(WIDEST_WINDOW, max(512, 2**20 // data.width))))
+    def of(cls, data: Trajectories, history: int, decorrelation: int, *, shared: bool, wandering: bool) -> Self:
+        """From standardised data, for a model of `history` rows."""
+        pooled = shared or data.schema.domain.pooled
+        window = int(np.clip(128 * decorrelation, 512, min(WIDEST_WINDOW, max(512, 2**20 // data.width))))
         window = max(window, min(2 * history, WIDEST_WINDOW))
         unjudged = np.empty((0, 1 if pooled else data.width))
         if wandering or not _keeps_moving(data):
             return cls(window, 0, 0, False, pooled, unjudged, unjudged, unjudged)
-        low, high, scatter = _envelope(data, memory, window, shared, pooled) or (unjudged,) * 3
-        patience, cycle_window = _patience(data, memory), _cycle_window(data, memory, window)
-        return cls(window, patience, cycle_window, _is_whole(data, memory), pooled, low, high, scatter)
+        low, high, scatter = _envelope(data, decorrelation, window, shared, pooled) or (unjudged,) * 3
+        patience, cycle_window = _patience(data, decorrelation), _cycle_window(data, decorrelation, window)
+        return cls(window, patience, cycle_window, _is_whole(data, decorrelation), pooled, low, high, scatter)
 
 
 def likeness(states: Floats) -> tuple[float, float]:
@@ -85,18 +85,18 @@ def _keeps_moving(data: Trajectories) -> bool:
     return _spread(data.states[quarters(data)[1]]) >= 2 * _LEAST_SPREAD * overall
 
 
-def _is_whole(data: Trajectories, memory: int) -> bool:
+def _is_whole(data: Trajectories, decorrelation: int) -> bool:
     early, late = (_spread(data.states[rows]) for rows in quarters(data))
     typical_length = np.average(data.lengths, weights=data.lengths)
-    return bool(typical_length >= 200 * memory and min(early, late) > 0.7 * max(early, late))
+    return bool(typical_length >= 200 * decorrelation and min(early, late) > 0.7 * max(early, late))
 
 
-def _patience(data: Trajectories, memory: int) -> int:
+def _patience(data: Trajectories, decorrelation: int) -> int:
     from chaoscast_emulators.kernels.running import stillness
 
     rests = (stillness(data.states[rows], np.full(data.width, np.inf), 0, STILL)[1] for rows in data.fragments())
     longest = max(rests)
-    return 0 if longest > 10 * memory else max(50, 20 * memory, 4 * longest)
+    return 0 if longest > 10 * decorrelation else max(50, 20 * decorrelation, 4 * longest)
 
 
 def _pieces(data: Trajectories, length: int) -> list[slice]:
@@ -105,10 +105,10 @@ def _pieces(data: Trajectories, length: int) -> list[slice]:
     return [slice(row, row + length) for row in evenly(opens, _MOST_PIECES).tolist()]
 
 
-def _cycle_window(data: Trajectories, memory: int, window: int) -> int:
+def _cycle_window(data: Trajectories, decorrelation: int, window: int) -> int:
     length = min(window, int(data.lengths.max()))
     # Between any two values of a forcing there may be a few at which the system really is periodic.
-    if length < max(32, 16 * memory) or np.ptp(data.forcing, axis=0).any():
+    if length < max(32, 16 * decorrelation) or np.ptp(data.forcing, axis=0).any():
         return 0
     for rows in _pieces(data, length)[:_PIECES]:
         # Noise lowers the correlation at every lag alike, so the short lags show how high it can be.
@@ -119,12 +119,12 @@ def _cycle_window(data: Trajectories, memory: int, window: int) -> int:
 
 
 def _envelope(
-    data: Trajectories, memory: int, window: int, shared: bool, pooled: bool
+    data: Trajectories, decorrelation: int, window: int, shared: bool, pooled: bool
 ) -> tuple[Floats, Floats, Floats] | None:
     """The range of the means and spreads of pieces of the data, which takes in a slow forcing's effect."""
     # Longer pieces would average out a slow cycle, such as the seasons, that a window of a right run shows.
     length = min(window, duration(data) // _PIECES, int(np.median(np.repeat(data.lengths, data.lengths))))
-    pieces = _pieces(data, length) if length >= max(16, 8 * memory) else []
+    pieces = _pieces(data, length) if length >= max(16, 8 * decorrelation) else []
     if len(pieces) < _PIECES // 2:
         return None
     stretches = (data.states[rows] for rows in [*pieces, slice(None)])

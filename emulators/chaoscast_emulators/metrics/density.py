@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.data.schema import Layout
-from chaoscast_emulators.transforms.scaling import moments
+from chaoscast_emulators.domains.domain import moments
 
 _BOXES, _REACH = 20, 3.0
 _SIDE = 2 * _REACH / _BOXES
@@ -15,7 +14,7 @@ _BITS_BEYOND_SINGLE = 29
 _VALUES_PER_BATCH = 1_000_000
 
 
-def density_rmse(states: Floats, reference: Floats, layout: Layout = "vector") -> float:
+def density_rmse(states: Floats, reference: Floats, ring: bool = False) -> float:
     """The RMSE between the probability densities of two runs (row, variable); infinite if `states` are not finite.
 
     The densities have 20 boxes a side, over ±3 standard deviations of `reference`. Above three variables they are
@@ -23,7 +22,7 @@ def density_rmse(states: Floats, reference: Floats, layout: Layout = "vector") -
     """
     if not (len(states) and np.isfinite(states).all()):
         return math.inf
-    width, ring = reference.shape[1], layout == "ring"
+    width = reference.shape[1]
     mean, std = moments(reference.reshape(-1, 1) if ring else reference)
     groups = (np.arange(0, width, 1 if ring else 3)[:, None] + np.arange(min(width, 3))) % width
     difference = _densities(states, mean, std, groups) - _densities(reference, mean, std, groups)

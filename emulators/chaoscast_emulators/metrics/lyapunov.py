@@ -7,11 +7,12 @@ import numpy as np
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.kernels.stepper import Stepper
-from chaoscast_emulators.metrics.spectra import second_order, segment_length
+from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
 
 _NUDGE = 1e-4  # well above the rounding of a network in single precision
 _MOST_RESCALINGS, _LONGEST_INTERVAL = 3000, 256
 _MOST_POINTS, _PAIRS, _FEWEST_PAIRS, _LONGEST_FOLLOWED = 100_000, 1000, 50, 2000
+_DELAY = 0.6  # decorrelation times: a smooth signal still has a correlation of about 0.7 there
 _CLOSE = 0.1  # of the attractor's radius
 
 
@@ -73,8 +74,7 @@ def _embedding_lags(standard: Trajectories) -> Integers:
     """Fewer than three variables are taken to be part of a larger state, which their past stands in for."""
     if standard.width >= 3:
         return np.zeros(1, dtype=np.int64)
-    autocorrelation, _ = second_order(standard, np.arange(standard.width), segment_length(standard))
-    return np.arange(4 // standard.width) * max(1, int(np.argmax(autocorrelation < 0.7)))
+    return np.arange(4 // standard.width) * max(1, round(_DELAY * decorrelation_time(standard)))
 
 
 def _points(states: Floats, rows: Integers, lags: Integers) -> Floats:

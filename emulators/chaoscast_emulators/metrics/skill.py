@@ -1,25 +1,26 @@
-"""Closed-loop skill: how long forecasts stay close to the data. One-step error alone picks models that collapse."""
+"""The score of a model: how much better than climatology it forecasts. One-step error picks models that collapse."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers, Strict
-from chaoscast_emulators.data.season import SEASON
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.kernels.stepper import Stepper
+from chaoscast_emulators.metrics.hindcast import Hindcast, capped
 
 VALID = 0.4
-"""A forecast is valid until its RMS error passes this many standard deviations."""
-_LOST = 3.0  # the error that stands for a forecast that has diverged, or is no longer followed
-_HORIZON = 1000
+"""A forecast is valid until its RMS error passes this many standard deviations, as is usual for chaotic systems."""
+HORIZON = 1000
+"""The longest lead that is scored. Longer runs are judged by their climate."""
 EARLY = 12
 """The fewest steps for which every forecast is followed."""
-_EXACT = 1e-12  # below it, errors are rounding
+_LEADS = 24  # errors change slowly with the lead, so this many stand for all
+_LONG_FORECASTS = 32  # long ones overlap, so more would add little
+_ROUNDING = 1e-12  # in standard units; smaller errors are alike
 
-Criterion: TypeAlias = Literal["score", "early_rmse", "driven_rmse"]
 Choice = TypeVar("Choice")
 
 
@@ -27,103 +28,103 @@ class Skill(Strict):
     """Closed-loop forecasts of held-out data. Errors are in standard deviations."""
 
     score: float
-    """The mean over starts and leads of log(0.4 / the worst error so far), never below 0. Higher is better."""
+    """The mean over forecasts and leads of log(climatology's RMS error so far / the model's). Higher is better."""
+    block_scores: tuple[float, ...] = ()
+    """The same for each held-out block, from the last in time."""
     valid_steps: float
     """The median number of steps before the error passes 0.4."""
     one_step_rmse: float
     early_rmse: float
     """The error over the first `early_steps`."""
     early_steps: int = EARLY
-    """Four of the data's time scales: 12 to 200 steps."""
+    """Four of the data's decorrelation times: 12 to 200 steps."""
     driven_rmse: float | None = None
-    """The error over all steps, for data with a forcing."""
-
-    def merit(self, criterion: Criterion) -> float:
-        """Higher is better, in proportion."""
-        if criterion == "score":
-            return self.score
-        return 1 / max(self.early_rmse if criterion == "early_rmse" else self.driven_rmse or _LOST, _EXACT)
-
-
-def criterion(skills: Sequence[Skill]) -> Criterion:
-    """The figure that tells these models apart."""
-    if any(skill.driven_rmse and skill.driven_rmse < min(VALID, 10 * skill.early_rmse) for skill in skills):
-        return "driven_rmse"  # errors stop growing: the forcing steers the system, and chaos does not
-    leader = max(skills, key=lambda skill: (skill.score, -skill.early_rmse), default=None)
-    # The error alone may be that of a few forecasts that blew up, so the typical one must be lost too.
-    if leader and leader.early_rmse > VALID and leader.valid_steps < leader.early_steps:
-        return "early_rmse"  # even the best score was earned in the first few steps
-    return "score"
+    """For data with a forcing, the error over all the steps that were followed."""
 
 
 @dataclass(frozen=True, eq=False)
 class Errors:
+    """Of the forecasts of one held-out block."""
+
     values: Floats
-    """RMS error by (start, lead). NaN where the data have ended."""
-    driven: bool
-    early: int
+    """RMS error by (start, lead). NaN where a forecast was not followed."""
+    score: float
+    valid_steps: Integers
+    """Of each forecast that was to be followed to the horizon."""
 
-    @classmethod
-    def joined(cls, parts: Sequence["Errors"]) -> Self:
-        leads = max(part.values.shape[1] for part in parts)
-        padded = [np.pad(p.values, ((0, 0), (0, leads - p.values.shape[1])), constant_values=np.nan) for p in parts]
-        return cls(np.vstack(padded), parts[0].driven, parts[0].early)
 
-    def summary(self) -> Skill:
-        worst = np.maximum.accumulate(self.values, axis=1)
-        return Skill(
-            score=float(np.nanmean(np.log(VALID / np.clip(worst, _EXACT, VALID)))),
-            valid_steps=float(np.median((worst <= VALID).sum(axis=1))),
-            one_step_rmse=self._rmse(1),
-            early_rmse=self._rmse(self.early),
-            early_steps=self.early,
-            driven_rmse=self._rmse(_HORIZON) if self.driven else None,
-        )
+def summary(blocks: Sequence[Errors], early: int, driven: bool) -> Skill:
+    def rmse(leads: int) -> float:
+        return float(np.sqrt(np.nanmean(np.concatenate([block.values[:, :leads].ravel() for block in blocks]) ** 2)))
 
-    def _rmse(self, leads: int) -> float:
-        return float(np.sqrt(np.nanmean(self.values[:, :leads] ** 2)))
+    return Skill(
+        score=float(np.mean([block.score for block in blocks])),
+        block_scores=tuple(block.score for block in blocks),
+        valid_steps=float(np.median(np.concatenate([block.valid_steps for block in blocks]))),
+        one_step_rmse=rmse(1),
+        early_rmse=rmse(early),
+        early_steps=early,
+        driven_rmse=rmse(HORIZON) if driven else None,
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """Forecasts from the rows `starts` of standardised data, each given `context` rows."""
+    """Forecasts from the rows `starts` of standardised data, each given up to `context` rows."""
 
     data: Trajectories
     starts: Integers
     context: int
-    horizon: int = _HORIZON
+    horizon: int = HORIZON
     early: int = EARLY
 
     @classmethod
-    def spread(cls, data: Trajectories, rows: Integers, context: int, count: int, early: int = EARLY) -> Self:
+    def spread(
+        cls, data: Trajectories, rows: Integers, context: int, count: int, horizon: int = HORIZON, early: int = EARLY
+    ) -> Self:
         """From `count` of `rows`, evenly spread over those that have a fair stretch of data ahead."""
         ahead = data.rows_after(rows)
-        roomy = rows[ahead >= min(np.quantile(ahead, 0.25), _HORIZON)]
-        starts = roomy[np.unique(np.linspace(0, len(roomy) - 1, count).round().astype(int))]
-        return cls(data, starts, context, min(_HORIZON, int(ahead.max())), early)
+        roomy = rows[ahead >= min(np.quantile(ahead, 0.25), horizon)]
+        starts = roomy[_evenly(len(roomy), count)]
+        return cls(data, starts, context, min(horizon, int(np.median(data.rows_after(starts)))), early)
 
-    def errors(self, stepper: Stepper, weights: Floats | float = 1.0) -> Errors:
-        """Each variable's error is multiplied by its entry in `weights`. A forecast stops soon after it is lost."""
-        data, ahead = self.data, self.data.rows_after(self.starts)
-        driven = bool(set(data.schema.forcings) - set(SEASON))
-        history = self.starts[:, None] + np.arange(1 - self.context, 1)
-        carry = stepper.start(data.states[history], data.forcing[history])
-        values = np.full((len(self.starts), self.horizon), _LOST)
-        alive, done = np.arange(len(self.starts)), 0
-        while done < self.horizon and len(alive):
-            leads = np.arange(done, min(done + max(self.early, done // 3), self.horizon))
-            rows = self.starts[alive, None] + np.minimum(leads, ahead[alive, None] - 1)
-            carry, states = stepper.advance(carry, data.forcing[rows])
-            with np.errstate(all="ignore"):
-                found = np.fmin(np.sqrt((((states - data.states[rows + 1]) * weights) ** 2).mean(axis=2)), _LOST)
-            done = int(leads[-1]) + 1
-            values[alive, leads[0] : done] = found
-            # A forcing can bring a forecast back to the data.
-            going = (found.max(axis=1) <= (_LOST / 2 if driven else VALID)) & (ahead[alive] > done)
-            alive, carry = alive[going], carry[going]
-        values[np.arange(self.horizon) >= ahead[:, None]] = np.nan
-        return Errors(values, driven, self.early)
+    def errors(self, stepper: Stepper, climatology: Floats | float = 0.0, units: Floats | float = 1.0) -> Errors:
+        """`climatology` is the mean state. `units` turns each column's errors into those that are to be scored.
+
+        Once the forecasts are no better than climatology they are left, and later leads score as the last did.
+        """
+        domain, hindcast = self.data.schema.domain, Hindcast(stepper, self.data, self.starts, self.context)
+        model, reference = np.full((2, len(self.starts), self.horizon), np.nan)
+        is_long = np.isin(hindcast.running, _evenly(len(self.starts), _LONG_FORECASTS))
+        leads, scores = _scored_leads(self.horizon), {}
+        for lead in np.union1d(leads, min(self.early, self.horizon)).tolist():
+            running = hindcast.running
+            hindcast.keep((hindcast.ahead[running] > hindcast.lead) & (is_long[running] | (lead <= 2 * self.early)))
+            if not len(running := hindcast.running):
+                break
+            for states, truth in hindcast.blocks(lead):
+                steps = slice(hindcast.lead - states.shape[1], hindcast.lead)
+                model[running, steps] = domain.rms(capped(states, truth) * units)
+                reference[running, steps] = domain.rms((truth - climatology) * units)
+            scores[lead] = _log_error(reference[running, :lead]) - _log_error(model[running, :lead])
+            if lead >= self.early and scores[lead] <= 0:
+                break
+        score = float(np.interp(leads, list(scores), list(scores.values())).mean())
+        return Errors(model, score, np.logical_and.accumulate(model[is_long] <= VALID, axis=1).sum(axis=1))
 
     def best(self, choices: Sequence[Choice], stepper_of: Callable[[Choice], Stepper]) -> Choice:
-        skills = [self.errors(stepper_of(choice)).summary() for choice in choices]
-        return choices[int(np.argmax([skill.merit(criterion(skills)) for skill in skills]))]
+        return max(choices, key=lambda choice: self.errors(stepper_of(choice)).score)
+
+
+def _scored_leads(horizon: int) -> Integers:
+    """Evenly spaced in their square root, since random data show skill in the first steps, and chaos in the last."""
+    return np.rint(np.linspace(1, np.sqrt(horizon), _LEADS) ** 2).astype(np.int64)
+
+
+def _log_error(errors: Floats) -> float:
+    """Of a typical forecast (start, step), so that a few that are lost do not hide the rest."""
+    return float(np.log(np.nanmean(errors**2, axis=1) + _ROUNDING**2).mean() / 2)
+
+
+def _evenly(size: int, count: int) -> Integers:
+    return np.unique(np.linspace(0, size - 1, count).round().astype(np.int64))

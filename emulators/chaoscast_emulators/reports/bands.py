@@ -6,7 +6,8 @@ import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, Integers, Progress
 from chaoscast_emulators.forecasting.verification import banded, crps, ensemble
-from chaoscast_emulators.reports.context import VALUES_AT_ONCE, Context
+from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES
+from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.findings import Row, number
 from chaoscast_emulators.training.windows import batches
 
@@ -14,17 +15,17 @@ from chaoscast_emulators.training.windows import batches
 def with_bands(context: Context, rows: list[Row], progress: Progress) -> list[Row]:
     """Bands cost more than forecasts, so each region gets a random sample of its own."""
     leads = np.unique([row.lead for row in rows])
-    reach, ranks = np.zeros((2, len(context.data)), dtype=np.int64)
+    longest, ranks = np.zeros((2, len(context.data)), dtype=np.int64)
     ranks[context.starts] = np.arange(len(context.starts))
     # A sample is the first starts of its kind, so the rank of its last one tells which belong to it.
     counts, last_ranks = np.zeros((2, len(context.parts), len(leads)), dtype=np.int64)
     for place, part in enumerate(context.parts):
         for at, lead in enumerate(leads.tolist()):
             starts = _draw(context, part.rows, lead)
-            reach[starts] = np.maximum(reach[starts], lead)
+            longest[starts] = np.maximum(longest[starts], lead)
             counts[place, at], last_ranks[place, at] = len(starts), ranks[starts].max(initial=-1)
-    sums, done, total = np.zeros((*counts.shape, 3)), 0, int(reach.sum())
-    for starts, steps in _groups(context, reach):
+    sums, done, total = np.zeros((*counts.shape, 3)), 0, int(longest.sum())
+    for starts, steps in _groups(context, longest):
         scores = _scores(context, starts, leads[leads <= steps])
         for place, part in enumerate(context.parts):
             for at in range(scores.shape[1]):
@@ -46,12 +47,12 @@ def _draw(context: Context, inside: Flags, lead: int) -> Integers:
     return context.draw(inside & (context.rows_after >= lead), most)
 
 
-def _groups(context: Context, reach: Integers) -> Iterator[tuple[Integers, int]]:
+def _groups(context: Context, longest: Integers) -> Iterator[tuple[Integers, int]]:
     """Batches of starts that are followed for the same number of steps."""
     members = context.request.members or 1
-    for steps in np.unique(reach[reach > 0]).tolist():
-        size = min(context.batch_size, VALUES_AT_ONCE // (steps * context.columns)) // members
-        for starts in batches(np.flatnonzero(reach == steps), max(1, size)):
+    for steps in np.unique(longest[longest > 0]).tolist():
+        size = min(context.batch_size, BLOCK_VALUES // (steps * context.columns)) // members
+        for starts in batches(np.flatnonzero(longest == steps), max(1, size)):
             yield starts, steps
 
 
@@ -65,7 +66,7 @@ def _scores(context: Context, starts: Integers, leads: Integers) -> Floats:
         context.request.history or context.emulator.context,
     )
     observed, std = context.data.states[starts[:, None] + leads], context.scaling.state_std
-    lower, upper = (context.restore(edge[:, leads - 1]) for edge in banded(*run)[2:])
+    lower, upper = (context.emulator.scaling.restore(edge[:, leads - 1]) for edge in banded(*run))
     # A forecast that diverged has no band: it holds nothing, and is as wide as can be.
     held = (lower <= observed) & (observed <= upper)
     width = (np.fmin(upper, context.limits[1]) - np.fmax(lower, context.limits[0])) / std
@@ -73,6 +74,6 @@ def _scores(context: Context, starts: Integers, leads: Integers) -> Floats:
     score = np.full_like(width, np.nan)
     if context.request.members:
         seed = int(np.random.default_rng([context.request.seed, starts[0]]).integers(2**31))
-        members = context.restore(ensemble(*run, context.request.members, seed)[:, :, leads - 1])
-        score = crps(context.reined(members, observed[:, None]), observed) / std
+        members = context.emulator.scaling.restore(ensemble(*run, context.request.members, seed)[:, :, leads - 1])
+        score = crps(context.capped(members, observed[:, None]), observed) / std
     return np.stack([held, width, score], axis=-1)

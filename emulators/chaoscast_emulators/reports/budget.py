@@ -12,7 +12,7 @@ _FEWEST_STARTS = 30
 
 def history_rows(emulator: Emulator, history: int | None) -> int:
     """How many rows a forecast's state is made from."""
-    used = emulator.spec.history_used
+    used = emulator.spec.lookback
     return max(emulator.spec.history_needed, min(history or used, used))
 
 

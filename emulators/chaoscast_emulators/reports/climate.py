@@ -12,8 +12,8 @@ from chaoscast_emulators.metrics.spectra import second_order, segment_length
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.error_map import bin_edges, plane_points
 from chaoscast_emulators.reports.findings import (
-    Climate,
     ClimateByForcing,
+    ClimateComparison,
     Statistics,
     SweepRow,
     curves,
@@ -27,7 +27,7 @@ from chaoscast_emulators.reports.request import Sweep
 _MOST_CURVES, _DENSITY_BINS, _MOST_POINTS, _MOST_COMPARED = 8, 50, 20_000, 2_000_000
 
 
-def climate(context: Context, steps: int, progress: Progress) -> tuple[Climate, NamedArrays]:
+def climate(context: Context, steps: int, progress: Progress) -> tuple[ClimateComparison, NamedArrays]:
     """The findings, and the points of both attractors for their figure."""
     legs, compared = climate_legs(context, steps)
     data = context.data if compared.all() else context.data.keep(compared)
@@ -47,10 +47,10 @@ def climate(context: Context, steps: int, progress: Progress) -> tuple[Climate, 
     if len(run):
         inside = {region.name: rows_inside(context, region, run) for region, _ in areas}
         modelled = _statistics(run, edges, length, None if cut_short else legs[0].exponent(steps), inside)
-    findings = Climate(
+    findings = ClimateComparison(
         steps=sum(map(len, legs)),
         diverged_at=min(cut_short) + 1 if cut_short else None,
-        density_rmse=None if cut_short else number(density_rmse(run.states, data.states, data.schema.layout)),
+        density_rmse=None if cut_short else number(density_rmse(run.states, data.states, data.schema.domain.periodic)),
         repeated_points=has_repeated_points(runs[0][-_MOST_COMPARED // data.width :]),
         curves=list(edges),
         density_edges=[side.tolist() for side in edges.values()],
@@ -69,7 +69,8 @@ def _data_exponent(context: Context, data: Trajectories) -> float | None:
 
 def _curve_columns(data: Trajectories) -> dict[str, Integers]:
     """Sites that are alike, or too many to show, are pooled."""
-    if data.schema.layout == "ring" or (data.schema.layout == "sites" and data.width > _MOST_CURVES):
+    domain = data.schema.domain
+    if domain.pooled or (domain.has_sites and data.width > _MOST_CURVES):
         return {"all sites": np.arange(data.width)}
     return {name: np.array([column]) for column, name in enumerate(data.schema.variables[:_MOST_CURVES])}
 

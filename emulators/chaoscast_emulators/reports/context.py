@@ -1,6 +1,5 @@
 """A model and a dataset, made ready to be compared."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,15 +9,14 @@ from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.regions import Region
 from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.domains.domain import moments
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, WORST_ERROR, Hindcast
 from chaoscast_emulators.reports.budget import Budget, history_rows
 from chaoscast_emulators.reports.matching import samples_per_step
 from chaoscast_emulators.reports.partition import partition, plane
 from chaoscast_emulators.reports.request import EVERYWHERE, ReportRequest
 from chaoscast_emulators.transforms.scaling import Scaling, check_squarable
-
-VALUES_AT_ONCE = 500_000
-_RUNAWAY = 10  # standard deviations beyond all that is known
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ class Context:
         self.budget = Budget.of(emulator, self.data.width, request.history)
         self.starts = np.random.default_rng(request.seed).permutation(self._possible_starts())
         """In random order, so that the first few of any kind are a fair sample of that kind."""
-        self.scaling = Scaling.of(self.data, pooled=False)
+        self.scaling = Scaling(*moments(self.data.states), *moments(self.data.forcing))
         """The dataset's own, in which errors are given."""
         self.regions = partition(self.data, emulator.schema) if request.regions is None else request.regions
         self.plane = request.plane or plane(self.data, self.regions)
@@ -81,54 +79,34 @@ class Context:
 
     @cached_property
     def limits(self) -> tuple[Floats, Floats]:
-        """Beyond these a state has run away. The model's scale counts too: the data may rest on a fixed point."""
+        """Errors count no further than these. The model's scale counts too: the data may rest on a fixed point."""
         trained = self.emulator.scaling
-        margin = _RUNAWAY * np.maximum(self.scaling.state_std, trained.state_std)
+        margin = WORST_ERROR * np.maximum(self.scaling.state_std, trained.state_std)
         low, high = self.data.states.min(axis=0), self.data.states.max(axis=0)
         return np.minimum(low, trained.state_mean) - margin, np.maximum(high, trained.state_mean) + margin
 
-    def restore(self, standard: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return self.emulator.scaling.restore(standard)
+    def capped(self, states: Floats, observed: Floats) -> Floats:
+        """The states, with each value past the limits put at the limit farther from what was observed."""
+        low, high = self.limits
+        return np.where(self.past_limits(states), np.where(observed - low > high - observed, low, high), states)
 
-    def ran_away(self, states: Floats) -> Flags:
+    def past_limits(self, states: Floats) -> Flags:
         low, high = self.limits
         return ~((states >= low) & (states <= high))
-
-    def reined(self, states: Floats, observed: Floats) -> Floats:
-        """The states, with each value that ran away put at the limit farther from what was observed."""
-        low, high = self.limits
-        return np.where(self.ran_away(states), np.where(observed - low > high - observed, low, high), states)
 
     def draw(self, rows: Flags, most: int) -> Integers:
         """A random sample of the flagged rows that can start a forecast."""
         return np.array(self.starts[rows[self.starts]][:most])
 
-    def carry(self, starts: Integers) -> Floats:
-        return self.emulator.start(self.standard, starts, self.history)
+    def hindcast(self, starts: Integers) -> Hindcast:
+        return self.emulator.hindcast(self.standard, starts, self.history)
 
     @cached_property
     def columns(self) -> int:
-        return self.standard.width + len(self.standard.schema.forcings)
+        return self.standard.width + len(self.standard.forcing.T)
 
     @cached_property
     def batch_size(self) -> int:
         """How many forecasts to make at once."""
-        size = max(self.carry(self.starts[:1]).size, self.history * self.columns)
-        return int(np.clip(VALUES_AT_ONCE // size, 1, 10_000))
-
-    def forecasts(self, starts: Integers, leads: Sequence[int], reach: Integers) -> Iterator[tuple[Integers, Floats]]:
-        """At each of the rising `leads`: which of `starts` are to `reach` that far, and their states."""
-        stepper = self.emulator.stepper(self.data.width)
-        running, carry, done = np.arange(len(starts)), self.carry(starts), 0
-        for lead in leads:
-            going_on = reach[running] >= lead
-            running, carry = running[going_on], carry[going_on]
-            if not len(running):
-                return
-            while done < lead:
-                steps = min(lead - done, max(1, VALUES_AT_ONCE // (len(running) * self.columns)))
-                forcing = self.standard.forcing[starts[running, None] + np.arange(done, done + steps)]
-                carry, states = stepper.advance(carry, forcing)
-                done += steps
-            yield running, self.restore(states[:, -1])
+        size = max(self.hindcast(self.starts[:1]).carry.size, self.history * self.columns)
+        return int(np.clip(BLOCK_VALUES // size, 1, 10_000))

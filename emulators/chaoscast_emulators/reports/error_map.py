@@ -18,7 +18,7 @@ _ROUNDING = 1e-16
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class PlaneCells:
     """Cells over the context's plane, by their edges."""
 
     x: Floats
@@ -43,7 +43,7 @@ class Grid:
         return self.counts(self.cells[rows], values) / np.where(counts > 0, counts, np.nan)
 
 
-def error_map(context: Context, grid: Grid, lead: int, errors: Floats) -> ErrorMap:
+def error_map(context: Context, grid: PlaneCells, lead: int, errors: Floats) -> ErrorMap:
     """`errors` are the model's and those of persistence, by row; NaN where no forecast started."""
     rows = np.flatnonzero(~np.isnan(errors[0]))
     training = training_as_fed(context)

@@ -7,7 +7,9 @@ from pydantic import Field
 
 from chaoscast_emulators.base import Floats, Strict
 from chaoscast_emulators.data.regions import Region
-from chaoscast_emulators.data.schema import Layout, TimeUnit
+from chaoscast_emulators.data.schema import TimeUnit
+from chaoscast_emulators.domains import DOMAINS, Layout
+from chaoscast_emulators.domains.domain import Domain
 
 Numbers: TypeAlias = list[float | None]
 
@@ -19,7 +21,7 @@ class Row(Strict):
     lead: int
     count: int
     diverged: int
-    """How many of them ran away. They count, with an error of at least 10."""
+    """How many of them diverged. They count, with an error of at least 10."""
     mae: float | None
     rmse: float | None
     correlation: float | None
@@ -83,7 +85,7 @@ class Statistics(Strict):
     spectrum: list[Numbers]
 
 
-class Climate(Strict):
+class ClimateComparison(Strict):
     """A long run beside the data. Densities, autocorrelations and spectra have one list for each of `curves`."""
 
     steps: int
@@ -164,12 +166,16 @@ class Findings(Strict):
     """The columns or wavenumbers along x and y in maps. A lone series is both; y is its value one step before."""
     error_map: ErrorMap | None = None
     error_histogram: ErrorHistogram | None = None
-    climate: Climate | None = None
+    climate: ClimateComparison | None = None
     sweep: ClimateByForcing | None = None
     neurons: Neurons | None = None
     tables: list[str] = Field(default_factory=list)
     """What can be had as CSV."""
     figures: list[str] = Field(default_factory=list)
+
+    @property
+    def domain(self) -> Domain:
+        return DOMAINS[self.layout](len(self.variables))
 
 
 def number(value: float | np.floating) -> float | None:

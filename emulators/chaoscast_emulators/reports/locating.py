@@ -31,7 +31,7 @@ def training_samples(context: Context) -> list[int | None]:
     training = training_as_fed(context)
     if training is None:
         return [None] * len(context.parts)
-    sites = (training.schema if context.data.schema.layout == "vector" else context.emulator.schema).variables
+    sites = (context.emulator.schema if context.data.schema.domain.has_sites else training.schema).variables
     counts: list[int | None] = [len(training)]
     for region in context.regions:
         if region.variables:
@@ -60,4 +60,4 @@ def coordinate_values(context: Context, run: Trajectories, coordinate: str | int
 def _has(context: Context, run: Trajectories, coordinate: str | int) -> bool:
     if isinstance(coordinate, str):
         return coordinate in run.schema.columns
-    return run.schema.layout == "ring" and run.width == context.dataset.width
+    return coordinate in run.schema.domain.wavenumbers and run.width == context.dataset.width

@@ -6,13 +6,12 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, Progress, ignore_progress
-from chaoscast_emulators.data.season import season
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.assessment import divergence_bounds
+from chaoscast_emulators.metrics.divergence import free_run
 from chaoscast_emulators.metrics.lyapunov import model_exponent
 from chaoscast_emulators.reports.context import Context
 
-_BLOCK, _MOST_FRAGMENTS = 2000, 500
+_MOST_FRAGMENTS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,36 +32,26 @@ class Leg:
 
     def states(self, progress: Progress = ignore_progress) -> Floats:
         """In the data's units, up to where a rollout would say that it has diverged."""
-        context, drive = self.context, self._drive()
-        stepper, carry = context.emulator.stepper(context.data.width), context.carry(np.array([self.start]))
-        states = np.empty((len(self), context.data.width))
-        bound = divergence_bounds(context.emulator, context.standard.states[[self.start]])
-        for first in range(0, len(self), _BLOCK):
-            block = slice(first, first + _BLOCK)
-            carry, standard = stepper.advance(carry, drive[None, block])
-            states[block] = context.restore(standard[0])
-            lost = ~(np.abs(standard[0]) <= bound).all(axis=1)
-            if lost.any():
-                return states[: first + int(lost.argmax())]
-            progress(first / len(self))
-        return states
+        emulator, hindcast = self.context.emulator, self.context.hindcast(np.array([self.start]))
+        present, states, done = hindcast.data.states[self.start], np.empty((len(self), hindcast.data.width)), 0
+        for block in free_run(hindcast.stepper, hindcast.carry, self._drive(), present, emulator.wanders):
+            states[done : done + len(block)] = emulator.scaling.restore(block)
+            done += len(block)
+            progress(done / len(self))
+        return states[:done]
 
     def exponent(self, steps: int) -> float | None:
         """The largest Lyapunov exponent over at most the first `steps`, per unit of time."""
-        context, width = self.context, self.context.data.width
-        carry = context.carry(np.array([self.start]))
+        data, hindcast = self.context.data, self.context.hindcast(np.array([self.start]))
         found = model_exponent(
-            context.emulator.stepper(width), carry, self._drive()[:steps], width, context.request.seed
+            hindcast.stepper, hindcast.carry, self._drive()[:steps], data.width, self.context.request.seed
         )
-        return None if found is None else found / context.data.schema.dt
+        return None if found is None else found / data.schema.dt
 
     def _drive(self) -> Floats:
-        emulator, data = self.context.emulator, self.context.data
-        drive = emulator.scaling.forcing(self.forcing[:-1])
-        if not emulator.spec.season:
-            return drive
-        times = data.times(np.array([self.start])) + np.arange(len(self)) * data.schema.dt
-        return np.hstack([drive, season(data.schema, times)])
+        data = self.context.data
+        times = data.times(np.array([self.start])) + np.arange(len(self) + 1) * data.schema.dt
+        return self.context.emulator.drive(self.forcing, data.schema, times)
 
 
 def first_start(context: Context, fragment: int) -> int:

@@ -8,17 +8,19 @@ from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Floats, Integers, Progress
 from chaoscast_emulators.families.network import NetworkSpec
-from chaoscast_emulators.reports.context import VALUES_AT_ONCE, Context, Part
-from chaoscast_emulators.reports.error_map import Grid
+from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES
+from chaoscast_emulators.reports.context import Context, Part
+from chaoscast_emulators.reports.error_map import PlaneCells
 from chaoscast_emulators.reports.findings import Activations, FrozenRow, Neurons, curves, number, numbers
 from chaoscast_emulators.training.windows import batches
+from chaoscast_emulators.transforms.inputs import family_forcing
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MOST_ACTIVATIONS = 4_000_000
 _MAPPED_SHARE = 20 / 128  # the paper's
 
 
-def neurons(context: Context, spec: NetworkSpec, grid: Grid, progress: Progress) -> Neurons:
+def neurons(context: Context, spec: NetworkSpec, grid: PlaneCells, progress: Progress) -> Neurons:
     counts = context.request.freeze_counts(spec)
     most = context.request.neuron_starts(context.budget, len(counts), len(context.parts))
     drawn = {part: context.draw(part.rows, most) for part in context.parts}
@@ -53,7 +55,7 @@ def _by_site(spec: NetworkSpec) -> bool:
 def _describe(context: Context, spec: NetworkSpec, part: Part, starts: Integers) -> list[Activations]:
     sites = context.data.width if _by_site(spec) else 1
     starts = starts[: max(2, _MOST_ACTIVATIONS // (sites * sum(spec.architecture.hidden)))]
-    size = max(1, VALUES_AT_ONCE // (spec.delays * context.columns))
+    size = max(1, BLOCK_VALUES // (spec.delays * context.columns))
     layers = zip(*(_activations(context, spec, part, rows) for rows in batches(starts, size)), strict=True)
     return [
         Activations(
@@ -70,7 +72,10 @@ def _describe(context: Context, spec: NetworkSpec, part: Part, starts: Integers)
 def _activations(context: Context, spec: NetworkSpec, part: Part, starts: Integers) -> list[NDArray[Any]]:
     """(sample, neuron) for each hidden layer."""
     rows, width, weights = starts[:, None] - spec.lags, context.data.width, context.emulator.weights
-    states, forcing = context.standard.states[rows], context.standard.forcing[rows]
+    states, forcing = (
+        context.standard.states[rows],
+        family_forcing(context.standard.forcing[rows], len(context.emulator.schema.forcings), spec.season),
+    )
     if spec.shared:
         states = states[:, :, part.columns].transpose(0, 2, 1).reshape(-1, spec.delays, 1)
         forcing = forcing.repeat(len(part.columns), axis=0)
@@ -90,15 +95,13 @@ def _levels(layer: Activations, alive: NDArray[np.bool_], count: int) -> Floats:
 
 def _errors(context: Context, spec: NetworkSpec, levels: list[Floats], starts: Integers) -> Floats:
     """Absolute one-step errors (start, variable)."""
-    stepper = replace(context.emulator, weights=spec.frozen(context.emulator.weights, levels)).stepper(
-        context.data.width
-    )
+    frozen = replace(context.emulator, weights=spec.frozen(context.emulator.weights, levels))
     runs = (
-        stepper.advance(context.carry(rows), context.standard.forcing[rows, None])[1][:, 0].copy()
+        frozen.hindcast(context.standard, rows, context.history).at(1)[0]
         for rows in batches(starts, context.batch_size)
     )
-    states, observed = context.restore(np.concatenate(list(runs))), context.data.states[starts + 1]
-    return np.abs(context.reined(states, observed) - observed) / context.scaling.state_std
+    states, observed = context.emulator.scaling.restore(np.concatenate(list(runs))), context.data.states[starts + 1]
+    return np.abs(context.capped(states, observed) - observed) / context.scaling.state_std
 
 
 def _row(quiet: Part, count: int, part: Part, errors: Floats) -> FrozenRow:

@@ -8,7 +8,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.data.regions import Interval, Region, amplitudes
-from chaoscast_emulators.data.schema import Layout, Schema
+from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.trajectories import Trajectories
 
 Key = TypeVar("Key", str, int)
@@ -19,7 +19,7 @@ _LONGEST_NAME = 24
 
 def partition(data: Trajectories, trained: Schema) -> tuple[Region, ...]:
     """Quarters of the plane that says most about the state, or groups of sites; then thirds of each forcing."""
-    if data.schema.layout == "sites" and data.width > 1:
+    if data.schema.domain.exchangeable and data.width > 1:
         regions = _site_groups(data.schema.variables, trained.variables)
     elif spectrum := telling_wavenumbers(data):
         regions = [Region(name=name, spectrum=cell) for name, cell in _cells(spectrum)]
@@ -28,11 +28,6 @@ def partition(data: Trajectories, trained: Schema) -> tuple[Region, ...]:
     for name, values in list(_varying(data.schema.forcings, data.forcing).items())[:_MOST_FORCINGS]:
         regions += [Region(name=label, box=cell) for label, cell in _cells({name: values})]
     return tuple({region.name: region for region in regions}.values())
-
-
-def is_spatial(layout: Layout, width: int) -> bool:
-    """Whether a run is best seen as a picture over sites and time."""
-    return layout != "vector" and width > 3
 
 
 def plane(data: Trajectories, regions: tuple[Region, ...]) -> tuple[str | int, str | int]:
@@ -51,9 +46,9 @@ def telling_variables(data: Trajectories) -> dict[str, Floats]:
 
 def telling_wavenumbers(data: Trajectories) -> dict[int, Floats]:
     """The same for the amplitudes of a ring, which do not change when it is turned. Other layouts have none."""
-    if data.schema.layout != "ring":
+    wavenumbers = list(data.schema.domain.wavenumbers[1 : _MOST_CANDIDATES + 1])
+    if not wavenumbers:
         return {}
-    wavenumbers = list(range(1, min(data.width // 2, _MOST_CANDIDATES) + 1))
     table = amplitudes(data.states[_sample(data)], wavenumbers)
     # Waves that the ring does not have are rounding error, which is correlated with nothing.
     present = table.std(axis=0) > 1e-3 * math.sqrt(data.width)

@@ -6,24 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from chaoscast_emulators.artifact import Artifact, prefixed
-from chaoscast_emulators.base import NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.artifact import Artifact, prefixed, section
+from chaoscast_emulators.base import NamedArrays, Progress, ignore_progress, stage
 from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.spreadsheet import csv_line
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.families.network import NetworkSpec
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.reports.bands import with_bands
 from chaoscast_emulators.reports.climate import climate, climate_by_forcing
 from chaoscast_emulators.reports.context import Context
-from chaoscast_emulators.reports.error_map import Grid, error_histogram, error_map
+from chaoscast_emulators.reports.error_map import PlaneCells, error_histogram, error_map
 from chaoscast_emulators.reports.example import example
 from chaoscast_emulators.reports.findings import Findings, Row
 from chaoscast_emulators.reports.locating import training_samples
 from chaoscast_emulators.reports.neurons import neurons
-from chaoscast_emulators.reports.partition import is_spatial
 from chaoscast_emulators.reports.request import EVERYWHERE, ReportRequest
-from chaoscast_emulators.reports.skill import Skill
+from chaoscast_emulators.reports.skill import ErrorSums
 from chaoscast_emulators.reports.tables import TABLES
 
 __all__ = ["Report", "ReportRequest", "make_report"]
@@ -61,7 +59,9 @@ class Report:
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         artifact = Artifact.from_bytes(content)
-        return cls(Findings.model_validate_json(artifact.arrays[_FINDINGS].tobytes()), artifact.section("samples"))
+        return cls(
+            Findings.model_validate_json(artifact.arrays[_FINDINGS].tobytes()), section(artifact.arrays, "samples")
+        )
 
 
 def make_report(
@@ -74,27 +74,27 @@ def make_report(
     """`training` is what the model learnt from, with its columns and step, and without what was excluded."""
     request = request or ReportRequest()
     context = Context(emulator, data, request, training)
-    skill = Skill(
+    skill = ErrorSums(
         context, request.most_starts(context.budget, len(data), int(context.rows_after[context.starts].max()))
     )
-    skill.measure(_stage(progress, 0, 0.5))
+    skill.measure(stage(progress, 0, 0.5))
     rows = list(skill.rows(training_samples(context)))
     if emulator.trust is not None:
-        rows = with_bands(context, rows, _stage(progress, 0.5, 0.6))
-    grid = Grid.of(context, int(skill.counts[0, 0]))
+        rows = with_bands(context, rows, stage(progress, 0.5, 0.6))
+    grid = PlaneCells.of(context, int(skill.counts[0, 0]))
     sections: dict[str, Any] = {}
     samples = prefixed("example", example(context, _example_steps(context, rows)))
     if skill.counts[0, 0]:
         sections["error_map"] = error_map(context, grid, skill.leads[0], skill.first_errors)
         fair_sample = context.starts[: skill.cutoffs[0, 0]]
         sections["error_histogram"] = error_histogram(skill.leads[0], skill.first_errors[:, fair_sample])
-    if isinstance(emulator.spec, NetworkSpec) and request.freeze_counts(emulator.spec):
-        sections["neurons"] = neurons(context, emulator.spec, grid, _stage(progress, 0.6, 0.7))
+    if (network := request.network(emulator)) and request.freeze_counts(network):
+        sections["neurons"] = neurons(context, network, grid, stage(progress, 0.6, 0.7))
     if steps := request.run_steps(context.budget):
-        sections["climate"], attractors = climate(context, steps, _stage(progress, 0.7, 0.85))
+        sections["climate"], attractors = climate(context, steps, stage(progress, 0.7, 0.85))
         samples |= prefixed("attractor", attractors)
     if request.sweep:
-        sections["sweep"] = climate_by_forcing(context, request.sweep, steps, _stage(progress, 0.85, 1))
+        sections["sweep"] = climate_by_forcing(context, request.sweep, steps, stage(progress, 0.85, 1))
     schema = context.data.schema
     findings = Findings(
         rows=rows,
@@ -113,10 +113,6 @@ def make_report(
     return Report(findings.model_copy(update={"tables": tables, "figures": _figures(findings, samples)}), samples)
 
 
-def _stage(progress: Progress, first: float, last: float) -> Progress:
-    return lambda share: progress(first + (last - first) * share)
-
-
 def _example_steps(context: Context, rows: list[Row]) -> int:
     """Far enough to see the forecast fail, if it does."""
     whole = [row for row in rows if row.region == EVERYWHERE]
@@ -125,7 +121,7 @@ def _example_steps(context: Context, rows: list[Row]) -> int:
 
 
 def _figures(findings: Findings, samples: NamedArrays) -> list[str]:
-    spatial = is_spatial(findings.layout, len(findings.variables))
+    spatial = findings.domain.is_spatial
     possible = {
         "error_map": findings.error_map,
         "skill": findings.error_map,

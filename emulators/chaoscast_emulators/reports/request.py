@@ -72,7 +72,7 @@ class ReportRequest(Strict):
         """Refuse what this model cannot be asked about data of this schema."""
         fed = self.fed(emulator, schema)
         samples_per_step(emulator.schema, schema)
-        if emulator.spec.season and not schema.has_dates:
+        if emulator.spec.needs_time and not schema.has_dates:
             raise InputError("dataset: the model uses the time of year, and the dataset has no dates.")
         for region in self.regions or ():
             region.check(schema)
@@ -81,21 +81,21 @@ class ReportRequest(Strict):
         self._check_size(len(fed.variables))
         if self.members and emulator.trust is None:
             raise InputError("members: the model is not calibrated, so it has no ensembles.")
-        if self.freeze and not isinstance(emulator.spec, NetworkSpec):
-            raise InputError(f"freeze: a model of the family {emulator.spec.family} has no neurons.")
+        if self.freeze and not self.network(emulator):
+            raise InputError(f"freeze: a model of the family {emulator.spec.family} has no neurons that read the data.")
         if self.sweep:
             positions([self.sweep.forcing], emulator.schema.forcings, "sweep.forcing")
 
     def work(self, emulator: Emulator, schema: Schema, samples: int) -> int:
         """About how many multiplications the report takes."""
         budget = Budget.of(emulator, len(self.fed(emulator, schema).variables), self.history)
-        regions, spec = 1 + (4 if self.regions is None else len(self.regions)), emulator.spec
+        regions = 1 + (4 if self.regions is None else len(self.regions))
         work = (3 + 2 * len(self.sweep.values if self.sweep else ())) * self.run_steps(budget) * budget.step
         starts = self.most_starts(budget, samples, samples // samples_per_step(emulator.schema, schema))
         sampled = {lead: min(most, self.band_starts(budget, lead, regions)) for lead, most in starts.items()}
         drawn = {lead: min(samples, most * (regions if self.starts else 2)) for lead, most in starts.items()}
         work += budget.forecasts(drawn) + budget.forecasts(sampled) * regions * (1 + (self.members or 0))
-        if isinstance(spec, NetworkSpec) and (counts := len(self.freeze_counts(spec))):
+        if (network := self.network(emulator)) and (counts := len(self.freeze_counts(network))):
             scored = min(samples, regions * self.neuron_starts(budget, counts, regions))
             work += scored * counts * regions * budget.step
         return work
@@ -110,6 +110,12 @@ class ReportRequest(Strict):
     def band_starts(self, budget: Budget, lead: int, regions: int) -> int:
         """The most forecasts of each region whose bands are checked."""
         return self.starts or budget.band_starts(lead, regions * (1 + (self.members or 0)))
+
+    @staticmethod
+    def network(emulator: Emulator) -> NetworkSpec | None:
+        """Its Spec, if it is a network that reads the data's own columns."""
+        spec = emulator.spec
+        return spec if isinstance(spec, NetworkSpec) and not spec.transforms else None
 
     def freeze_counts(self, spec: NetworkSpec) -> list[int]:
         default = [count for count in _DEFAULT_FREEZE if count <= max(spec.architecture.hidden)]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers, Progress
+from chaoscast_emulators.base import Flags, Floats, Integers, Progress
+from chaoscast_emulators.metrics.divergence import divergence_bounds
 from chaoscast_emulators.reports.context import Context, Part
 from chaoscast_emulators.reports.findings import Row, VariableRow, number
 from chaoscast_emulators.training.windows import batches
@@ -12,7 +13,7 @@ from chaoscast_emulators.training.windows import batches
 _TERMS = ("absolute", "squared", "signed", "change", "squared change", "product", "forecast power", "observed power")
 
 
-class Skill:
+class ErrorSums:
     """Sums over forecasts, so that memory grows with neither their number nor their length."""
 
     def __init__(self, context: Context, most_starts: dict[int, int]) -> None:
@@ -28,30 +29,35 @@ class Skill:
 
     def measure(self, progress: Progress) -> None:
         context = self.context
-        reach = np.zeros(len(context.starts), dtype=np.int64)
+        longest = np.zeros(len(context.starts), dtype=np.int64)
         for lead, cutoffs in zip(self.leads, self.cutoffs, strict=True):
             for part, cutoff in zip(context.parts, cutoffs, strict=True):
                 starts = context.starts[:cutoff]
-                reach[:cutoff][part.rows[starts] & (context.rows_after[starts] >= lead)] = lead
-        done, total = 0, int(reach.sum())
-        for ranks in batches(np.flatnonzero(reach), context.batch_size):
-            starts = context.starts[ranks]
-            for at, (running, states) in enumerate(context.forecasts(starts, self.leads, reach[ranks])):
-                self._add(at, ranks[running], states)
-            done += int(reach[ranks].sum())
+                longest[:cutoff][part.rows[starts] & (context.rows_after[starts] >= lead)] = lead
+        done, total = 0, int(longest.sum())
+        for ranks in batches(np.flatnonzero(longest), context.batch_size):
+            hindcast = context.hindcast(context.starts[ranks])
+            bounds = divergence_bounds(context.standard.states[hindcast.starts], context.emulator.wanders)
+            for at, lead in enumerate(self.leads):
+                hindcast.keep(longest[ranks[hindcast.running]] >= lead)
+                if len(running := hindcast.running):
+                    states, _ = hindcast.at(lead)
+                    self._add(at, ranks[running], states, ~(np.abs(states) <= bounds[running, None]))
+            done += int(longest[ranks].sum())
             progress(done / total)
 
-    def _add(self, at: int, ranks: Integers, states: Floats) -> None:
+    def _add(self, at: int, ranks: Integers, standard: Floats, diverged: Flags) -> None:
         context, scaling, starts = self.context, self.context.scaling, self.context.starts[ranks]
         observed = context.data.states[starts + self.leads[at]]
-        lost = context.ran_away(states)
-        states = context.reined(states, observed)
+        states = context.emulator.scaling.restore(standard)
+        lost = context.past_limits(states)
+        states = context.capped(states, observed)
         error, change = (
             (states - observed) / scaling.state_std,
             (context.data.states[starts] - observed) / scaling.state_std,
         )
         forecast, truth = scaling.states(states), scaling.states(observed)
-        # A value that ran away says nothing, for or against, about the observed anomaly.
+        # A value past the limits says nothing, for or against, about the observed anomaly.
         product, power = np.where(lost, 0, forecast * truth), np.where(lost, truth**2, forecast**2)
         terms = np.abs(error), error**2, error, np.abs(change), change**2, product, power, truth**2
         inside = np.stack([part.rows[starts] for part in context.parts]) & (ranks < self.cutoffs[at, :, None])
@@ -59,9 +65,9 @@ class Skill:
         for term, values in zip(_TERMS, terms, strict=True):
             self._sums[term][at] += weights @ values
         self.counts[at] += inside.sum(axis=1)
-        if lost.any():
+        if diverged.any():
             for place, part in enumerate(context.parts):
-                self._diverged[at, place] += lost[inside[place]][:, part.columns].any(axis=1).sum()
+                self._diverged[at, place] += diverged[inside[place]][:, part.columns].any(axis=1).sum()
         if at == 0:
             self.first_errors[:, starts] = np.abs(error).mean(axis=1), np.abs(change).mean(axis=1)
 

@@ -1,37 +1,45 @@
-"""The choice of a winner: a pure function of scorecards."""
+"""The choice of a winner. A candidate's merit comes from its own scorecard, so no rival changes the order of two."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chaoscast_emulators.metrics.skill import VALID, Skill, criterion
+from chaoscast_emulators.metrics.skill import Skill
 from chaoscast_emulators.selection.plan import Rule
 from chaoscast_emulators.selection.scorecard import LongRun, Scorecard
 
-_SERIOUS = 0.5  # of the best merit: a sound long run does not make up for forecasts worse than this
-_NEAR_TIE = 0.03
-_LIKE_SIZE = 1.1  # a few spurious terms in a small equation already spoil it outside the data
+# Inside the data many models look alike, and the shortest is the likeliest to hold outside them. So size costs up to
+# this share of the score. Half of it is due at the size of a short law, where each spurious term does most harm.
+_SIZE_PRICE, _SHORT_LAW = 0.05, 30
+# Where chance rules, the best forecast decays to the mean and keeps no climate. Such data seldom let a model score
+# above 1, so a wrong climate costs a share of only what lies above that.
+_CLIMATE_PRICE, _CHANCE_SCORE = 0.3, 1.0
+_DIVERGENCE_PRICE = 0.5  # a model that diverges is still of use for short forecasts, if they are far the best
+_NOISE = 0.01  # scores that differ by less than 1 % of the error do so by luck
 
 
 @dataclass(frozen=True)
 class Finisher:
-    """A candidate that has scores."""
+    """A candidate that has all its scores."""
 
     card: Scorecard
     skill: Skill
     long_run: LongRun
-    merit: float
+
+    @property
+    def merit(self) -> float:
+        score, size = self.skill.score, self.card.parameters or 0
+        price = _SIZE_PRICE * size / (size + _SHORT_LAW) * abs(score)
+        if self.long_run.verdict == "wrong_climate":
+            price += _CLIMATE_PRICE * max(score - _CHANCE_SCORE, 0)
+        if self.long_run.verdict == "diverged":
+            price += _DIVERGENCE_PRICE * abs(score)
+        return score - price
 
 
 def ranking(cards: Sequence[Scorecard]) -> list[Finisher]:
-    """The candidates that have scores, best forecasts first."""
-    by = criterion([card.skill for card in cards if card.skill])
-    field = [Finisher(c, c.skill, c.long_run, c.skill.merit(by)) for c in cards if c.skill and c.long_run]
+    """The candidates that have all their scores, best first."""
+    field = [Finisher(card, card.skill, card.long_run) for card in cards if card.skill and card.long_run]
     return sorted(field, key=lambda each: (-each.merit, each.card.index))
-
-
-def chance_rules(ranked: Sequence[Finisher]) -> bool:
-    """Whether no candidate stays valid for long."""
-    return criterion([each.skill for each in ranked]) == "early_rmse" and ranked[0].skill.early_rmse > VALID
 
 
 def choose(ranked: Sequence[Finisher], rule: Rule = "skill") -> Finisher:
@@ -43,17 +51,8 @@ def choose(ranked: Sequence[Finisher], rule: Rule = "skill") -> Finisher:
             return min(finite, key=lambda each: each.long_run.density_rmse or 0)
         case "no_repeats":
             return next((each for each in finite if not each.long_run.repeats_points), finite[0])
-    if chance_rules(ranked):
-        return finite[0]  # the best forecast decays to the mean, and so keeps no climate
-    serious = [each for each in ranked if each.merit >= _SERIOUS * ranked[0].merit]
-    sound = [each for each in serious if each.long_run.verdict == "sound"]
-    contenders = sound or [each for each in serious if each.long_run.verdict != "diverged"] or serious
-    # Inside the data many models look alike; the smallest is the likeliest to hold outside them.
-    tied = [each for each in contenders if each.merit >= (1 - _NEAR_TIE) * contenders[0].merit]
-    smallest = min(each.card.parameters or 0 for each in tied)
-    return next(each for each in tied if (each.card.parameters or 0) <= _LIKE_SIZE * smallest)
+    return ranked[0]
 
 
 def beats(skill: Skill, other: Skill) -> bool:
-    by = criterion([skill, other])
-    return skill.merit(by) > (1 + _NEAR_TIE / 2) * other.merit(by)
+    return skill.score > other.score + _NOISE * max(abs(other.score), 1)

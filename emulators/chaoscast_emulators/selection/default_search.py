@@ -1,37 +1,68 @@
 """What to try when the user names no candidates: cheap probes first, then more of whatever pays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
+from chaoscast_emulators.base import InputError
 from chaoscast_emulators.families import SPECS, FamilySpec
-from chaoscast_emulators.metrics.skill import criterion
+from chaoscast_emulators.metrics.skill import VALID
 from chaoscast_emulators.selection import proposals
-from chaoscast_emulators.selection.choice import Finisher, beats, chance_rules, choose, ranking
+from chaoscast_emulators.selection.choice import Finisher, beats, ranking
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.proposals import Proposal
 from chaoscast_emulators.selection.scorecard import Scorecard
 
-_EXACT = 1e-8  # a one-step error below which data seldom hold more to learn
-_TRUE_EQUATIONS = 1e-6  # one that so few terms reach only if they are the right ones; the rest is the data's rounding
-_NEAR_EXACT = 1e-5  # one that no network improves on
-_REFINEMENTS = 3
-_NETWORK_BUDGET = 40.0  # seconds; in less, a network would be cut short
+# One-step errors, in standard units, at which the search ends early.
+_EXACT = 1e-8  # below it, data seldom hold more to learn
+_TRUE_EQUATIONS = 1e-6  # a few terms reach it only if they are the right ones; the rest is the data's rounding
+_NEAR_EXACT = 1e-5  # networks, which compute in single precision, do not improve on it
+_REFINEMENTS = 3  # gains after so many rounds are seldom worth their time
+_NETWORK_WORK = 6e11  # an allowance with less room would cut networks short
+_LARGEST_SHARE = 1 / 3  # of the allowance, for one candidate: it runs on one core, and the winner is fitted again
+_DRIVEN_GAIN = 0.2  # in score: a fifth less error
 
 
-def next_round(profile: Profile, cards: Sequence[Scorecard], repeats: int) -> list[FamilySpec]:
-    """A pure function of the scorecards so far: it replays the search up to where they end."""
+@dataclass(frozen=True)
+class Round:
+    specs: list[FamilySpec]
+    """The next to try, cheapest first. There are none when the search has ended."""
+    skipped: list[FamilySpec]
+    """Those so far for which the allowance had no room."""
+
+
+def next_round(
+    profile: Profile, cards: Sequence[Scorecard], repeats: int, work: Callable[[FamilySpec], float]
+) -> Round:
+    """A pure function of the scorecards so far: it replays the search up to where they end.
+
+    `work` counts the multiplications of a trial, or refuses a candidate that cannot be fitted to the data.
+    """
     seen: list[Scorecard] = []
+    considered: list[FamilySpec] = []
+    skipped: list[FamilySpec] = []
+    spent, refusal = 0.0, None
     for proposed in _rounds(profile, seen):
-        specs = [SPECS.validate_python({"shared": profile.shared} | proposal) for proposal in proposed]
-        tried = [card.spec.model_dump() for card in seen]
+        costs: list[tuple[float, FamilySpec]] = []
+        for spec in (SPECS.validate_python({"shared": profile.shared} | proposal) for proposal in proposed):
+            if spec.history_needed <= profile.history and spec not in considered:
+                considered.append(spec)
+                try:
+                    costs.append((repeats * work(spec), spec))
+                except InputError as error:
+                    refusal = refusal or error
         fresh = []
-        for spec in specs:
-            if spec.history_needed <= profile.history and spec.model_dump() not in tried:
+        for cost, spec in sorted(costs, key=lambda pair: pair[0]):
+            if spent and cost > min(profile.allowance - spent, _LARGEST_SHARE * profile.allowance):
+                skipped.append(spec)
+            else:
                 fresh.append(spec)
-                tried.append(spec.model_dump())
+                spent += cost
         if fresh and len(seen) == len(cards):
-            return fresh
+            return Round(fresh, skipped)
         seen += cards[len(seen) : len(seen) + repeats * len(fresh)]
-    return []
+    if refusal and not cards:
+        raise InputError(f"No candidate suits the data. {refusal}")
+    return Round([], skipped)
 
 
 def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
@@ -42,27 +73,40 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
     yield proposals.probes(profile)
     if _reached(seen, _EXACT) or not ranking(seen):
         return
-    yield proposals.with_memory(profile) if _needs_memory(ranking(seen)) else proposals.from_the_present(profile)
+    yield (
+        proposals.with_memory(profile) if _needs_memory(profile, ranking(seen)) else proposals.from_the_present(profile)
+    )
     leader = None
     # Where chance rules a short record, small gains are luck, and refining would only chase them.
-    lucky = profile.short and chance_rules(ranking(seen))
-    for _ in range(0 if lucky else _REFINEMENTS):
-        best = choose(ranking(seen))
+    for _ in range(0 if profile.short and _chance_rules(ranking(seen)[0]) else _REFINEMENTS):
+        best = ranking(seen)[0]
         if _reached(seen, _EXACT) or (leader and not beats(best.skill, leader.skill)):
             break
         leader = best
         yield proposals.around(best.card.spec, profile)
-    if not _reached(seen, _NEAR_EXACT) and not profile.short and profile.budget >= _NETWORK_BUDGET:
-        yield proposals.networks(profile, choose(ranking(seen)).card.spec)
+    if _reached(seen, _NEAR_EXACT):
+        return
+    if not profile.short and profile.allowance >= _NETWORK_WORK:
+        yield proposals.networks(profile, ranking(seen)[0].card.spec)
+    # The mean of chaotic runs keeps no climate, so it is tried only where a run forgets its start.
+    if profile.schema.forcings or profile.short or _chance_rules(ranking(seen)[0]):
+        yield proposals.averages(
+            [each.card.spec for each in ranking(seen) if each.long_run.verdict != "diverged"], profile
+        )
 
 
 def _reached(cards: list[Scorecard], error: float) -> bool:
-    best = choose(ranked) if (ranked := ranking(cards)) else None
-    return best is not None and best.skill.one_step_rmse < error and best.long_run.verdict != "diverged"
+    return any(best.skill.one_step_rmse < error and best.long_run.verdict != "diverged" for best in ranking(cards)[:1])
 
 
-def _needs_memory(ranked: list[Finisher]) -> bool:
+def _chance_rules(leader: Finisher) -> bool:
+    """Whether even the best forecasts are lost within a few decorrelation times."""
+    return leader.skill.early_rmse > VALID and leader.skill.valid_steps < leader.skill.early_steps
+
+
+def _needs_memory(profile: Profile, ranked: list[Finisher]) -> bool:
     """Whether the past helps far more than the present alone, as it does when variables are hidden."""
-    present = [each for each in ranked if each.card.spec.history_needed == 1]
-    gain = 2 if criterion([each.skill for each in ranked]) == "score" else 1.2  # errors differ less than scores
-    return not present or ranked[0].merit > gain * present[0].merit
+    best = ranked[0].skill.score
+    present = max((each.skill.score for each in ranked if each.card.spec.history_needed == 1), default=0)
+    # A forcing explains much with no memory at all, so there the gain is what counts, and not its share.
+    return best > 2 * present or (bool(profile.schema.forcings) and best > present + _DRIVEN_GAIN)

@@ -6,12 +6,11 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.metrics.skill import Errors, Validation
 
-_HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64
-_EARLY_AT_NEW_SITES = 50  # there every model errs at once; only those with long windows then stop erring more
+_HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64  # a quarter of the sites is held out, or enough for a steady mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +21,14 @@ class Fold:
     starts: Integers
     """The rows of `held` that have a next row, and after which every row is held out."""
     context: int
-    """The rows of history that each forecast is given."""
+    """The most rows of history that a forecast is given."""
     forecasts: int
+    horizon: int
     early: int
     """The steps that count as the early part of a forecast."""
     mean: Floats
     std: Floats
-    """Of the held-out variables over all usable rows, so that errors compare between models of any scaling."""
+    """Of each held-out column over all usable rows, so that errors compare between models of any scaling."""
 
     def without_sites(self, turn: int, score_all: bool) -> "Fold":
         """For a shared model: some sites are held out too, and others at each `turn`, as any may be an odd one.
@@ -43,15 +43,18 @@ class Fold:
         train = self.train.pick(np.delete(np.array(names, dtype=object), unseen).tolist())
         if score_all:
             return replace(self, train=train)
-        held, early = self.held.pick(names[unseen]), max(self.early, _EARLY_AT_NEW_SITES)
-        return replace(self, train=train, held=held, early=early, mean=self.mean[unseen], std=self.std[unseen])
+        return replace(
+            self, train=train, held=self.held.pick(names[unseen]), mean=self.mean[unseen], std=self.std[unseen]
+        )
 
-    def errors(self, emulator: Emulator) -> Errors:
-        validation = self._validation(emulator.standardise(self.held))
-        return validation.errors(emulator.stepper(self.held.width), emulator.scaling.state_std / self.std)
+    def errors(self, model: Model) -> Errors:
+        validation, scaling = self._validation(model.standardise(self.held)), model.scaling
+        return validation.errors(
+            model.stepper(self.held.width), scaling.states(self.mean), scaling.state_std / self.std
+        )
 
     def baseline_errors(self, stepper: Stepper) -> Errors:
         return self._validation(replace(self.held, states=(self.held.states - self.mean) / self.std)).errors(stepper)
 
     def _validation(self, standard: Trajectories) -> Validation:
-        return Validation.spread(standard, self.starts, self.context, self.forecasts, self.early)
+        return Validation.spread(standard, self.starts, self.context, self.forecasts, self.horizon, self.early)

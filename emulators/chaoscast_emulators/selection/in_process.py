@@ -31,4 +31,4 @@ def train(data: Trajectories, reference: Trajectories | None = None, **fields: A
             cards.append(card)
             if emulator:
                 emulators[trial.index] = emulator
-    return search.conclude(cards, emulators.__getitem__, began + (plan.budget or math.inf))
+    return search.conclude(cards, emulators.__getitem__, began + (plan.budget_seconds or math.inf))

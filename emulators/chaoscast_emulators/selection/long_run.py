@@ -1,84 +1,83 @@
-"""Whether a model, left to run, stays finite and keeps the data's climate."""
+"""Whether a model, left to run, stays finite and keeps the data's climate. A rollout would say the same."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.families.model import Model
+from chaoscast_emulators.metrics.climate import WATCHED_SITES
 from chaoscast_emulators.metrics.density import density_rmse, has_repeated_points
-from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.metrics.divergence import free_run
 from chaoscast_emulators.selection.scorecard import LongRun
-from chaoscast_emulators.transforms.scaling import moments
+from chaoscast_emulators.transforms.scaling import Scaling
+from chaoscast_emulators.uncertainty.climate_watch import ClimateWatch, WatchState
+from chaoscast_emulators.uncertainty.trust import TrainingDistribution
 
-_MEMBERS, _MOST_SITES = 4, 128
-_WORK, _FEWEST_STEPS, _MOST_STEPS = 1e9, 2000, 100_000  # a check takes about a tenth of a second
+WORK = 1e9
+"""The multiplications in one long run: about a tenth of a second."""
+_FEWEST_STEPS, _MOST_STEPS = 2000, 100_000  # the most is the paper's
 _MOST_VALUES = 20_000_000
-_ESCAPED = 100.0  # times the data's farthest value
+_TREND_LENGTHS = 4  # data with a trend tell nothing of what lies more than a few of their lengths ahead
 _LEVELS = np.linspace(0.025, 0.975, 20)
-_TOLERANCE, _TREND = 0.15, 1.0
-_FEWEST_INSIDE = 0.05
 _SAMPLED_VALUES = 200_000
 
 
-def judge(emulator: Emulator, data: Trajectories, context: int, plan: Plan, reference: Trajectories | None) -> LongRun:
-    """Run from rows of `data`, under their forcing. The paper's rules get its single run of 10⁵ steps."""
-    if emulator.spec.shared and data.width > _MOST_SITES:
-        some = data.schema.variables[:: -(-data.width // _MOST_SITES)]
-        data, reference = data.pick(some), None if reference is None else reference.pick(some)
-    by_density = plan.rule not in ("skill", "one_step")
-    drift = _gap(data.states[: len(data) // 2], data.states[len(data) // 2 :], data)
-    # Data with a trend have no climate to keep, and the right model leaves their range in the end.
-    has_climate = drift < _TREND
-    affordable = np.clip(_WORK / emulator.step_cost(data.width), _FEWEST_STEPS, _MOST_STEPS)
-    wanted = _MOST_STEPS if by_density else affordable if has_climate else min(affordable, _MEMBERS * len(data))
-    total = int(min(wanted, _MOST_VALUES // data.width))
-    run = _run(emulator, data, context, 1 if by_density else _MEMBERS, total)
-    if run is None:
-        return LongRun(steps=total, verdict="diverged")
-    error = _gap(_where_data_have_been(run, data, plan), data.states, data) if has_climate else None
-    is_sound = error is None or error <= max(_TOLERANCE, 1.5 * drift)
-    found = LongRun(steps=total, verdict="sound" if is_sound else "wrong_climate", climate_error=error)
-    if not by_density:
-        return found
-    density = density_rmse(run.states, (reference or data).states, data.schema.layout)
-    return found.model_copy(update={"density_rmse": density, "repeats_points": has_repeated_points(run.states)})
+@dataclass(frozen=True, eq=False)
+class LongRunTest:
+    """What the long runs of all joint candidates, or of all shared ones, are held against."""
 
+    data: Trajectories
+    scaling: Scaling
+    seen: TrainingDistribution
+    reference: Trajectories | None
+    """The data for the paper's rules, if one of them is to choose. They judge one run of 10⁵ steps."""
 
-def _run(emulator: Emulator, data: Trajectories, context: int, members: int, total: int) -> Trajectories | None:
-    standard = emulator.standardise(data)
-    possible = data.starts(max(context, emulator.spec.history_needed), 0)
-    starts = possible[(np.arange(members) * len(possible)) // members]
-    rows = (starts[:, None] + np.arange(total // members)) % len(data)
-    carry = emulator.start(standard, starts, context)
-    _, states = emulator.stepper(data.width).advance(carry, standard.forcing[rows])
-    if not np.abs(states).max() <= _ESCAPED * np.abs(standard.states).max():
-        return None
-    return replace(
-        data,
-        states=emulator.scaling.restore(states).reshape(-1, data.width),
-        forcing=data.forcing[rows.ravel()],
-        bounds=np.arange(members + 1) * rows.shape[1],
-        start_times=np.zeros(members),
-    )
+    @classmethod
+    def of(cls, data: Trajectories, shared: bool, reference: Trajectories | None) -> Self:
+        if shared and data.width > WATCHED_SITES:
+            some = data.schema.variables[:: -(-data.width // WATCHED_SITES)]
+            data, reference = data.pick(some), reference and reference.pick(some)
+        scaling = Scaling.of(data, shared)
+        return cls(data, scaling, TrainingDistribution.of(data, scaling, 1, shared), reference)
 
+    def judge(self, model: Model, context: int) -> LongRun:
+        """Runs from the first row that has `context` rows behind it, under the data's forcing over and over."""
+        data, steps, standard = self.data, self._steps(model), model.standardise(self.data)
+        start = data.starts(max(context, model.spec.history_needed), 0)[:1]
+        rows, hindcast = (start + np.arange(steps)) % len(data), model.hindcast(standard, start, context)
+        drive, present = standard.forcing[rows], standard.states[start[0]]
+        blocks = free_run(hindcast.stepper, hindcast.carry, drive, present, self.seen.states.wanders)
+        run = model.scaling.restore(np.concatenate(list(blocks)))
+        if len(run) < steps:
+            return LongRun(steps=steps, verdict="diverged")
+        states, blank = self.scaling.states(run), WatchState.blank(model, data.width)
+        watch = ClimateWatch(self.scaling, self.seen, data.schema.variables, blank)
+        is_wrong = watch.feed(states, data.forcing[rows], 0) or watch.at_end(steps)
+        return LongRun(
+            steps=steps,
+            verdict="wrong_climate" if is_wrong else "sound",
+            climate_error=None if self.seen.states.wanders else self._quantile_gap(states),
+            density_rmse=self.reference and density_rmse(run, self.reference.states, data.schema.domain.periodic),
+            repeats_points=self.reference and has_repeated_points(run),
+        )
 
-def _gap(first: Floats, second: Floats, data: Trajectories) -> float:
-    """The mean distance between the quantiles of two sets of states, in the data's standard deviations."""
-    axis = None if data.schema.layout == "ring" else 0
-    first, second, whole = (states[:: 1 + states.size // _SAMPLED_VALUES] for states in (first, second, data.states))
-    gaps = np.quantile(first, _LEVELS, axis=axis) - np.quantile(second, _LEVELS, axis=axis)
-    return float(np.mean(np.abs(gaps) / moments(whole.reshape(-1, 1) if axis is None else whole)[1]))
+    def _steps(self, model: Model) -> int:
+        affordable = np.clip(WORK / model.step_cost(self.data.width), _FEWEST_STEPS, _MOST_STEPS)
+        if self.seen.states.wanders:
+            affordable = min(affordable, _TREND_LENGTHS * len(self.data))
+        return int(min(_MOST_STEPS if self.reference else affordable, _MOST_VALUES // self.data.width))
 
-
-def _where_data_have_been(run: Trajectories, data: Trajectories, plan: Plan) -> Floats:
-    """Fragments may cover only part of the attractor. The right model then leaves them, and must not lose for it."""
-    if len(data.lengths) <= plan.lead:
-        return run.states
-    inside = ((data.states.min(axis=0) <= run.states) & (run.states <= data.states.max(axis=0))).all(axis=1)
-    columns = set(data.schema.columns)
-    for region in plan.exclude:
-        if (region.box and columns.issuperset(region.box)) or (region.spectrum and data.schema.layout == "ring"):
-            inside &= ~region.holds(run, (data.states.mean(), data.states.std()))
-    return run.states[inside] if inside.mean() > _FEWEST_INSIDE else run.states
+    def _quantile_gap(self, run: Floats) -> float:
+        """Data from part of an attractor say nothing of the rest, so only the run's time in that part counts."""
+        run, data = (states[:: 1 + states.size // _SAMPLED_VALUES] for states in (run, self.data.states))
+        if not self.seen.climate.whole:
+            some = run[:: 1 + len(run) // _FEWEST_STEPS]
+            familiar = some[self.seen.states.holds(some, 1).all(axis=1)]
+            run = familiar if len(familiar) > len(_LEVELS) else run
+        axis = None if self.seen.climate.pooled else 0
+        return float(
+            np.abs(np.quantile(run, _LEVELS, axis) - np.quantile(self.scaling.states(data), _LEVELS, axis)).mean()
+        )

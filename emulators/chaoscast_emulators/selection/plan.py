@@ -10,13 +10,13 @@ from chaoscast_emulators.base import InputError, Strict
 from chaoscast_emulators.data.regions import Region
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families import SPECS, FamilySpec
+from chaoscast_emulators.families.pipeline import Pipeline
 
 Rule: TypeAlias = Literal["skill", "one_step", "density", "reference_density", "no_repeats"]
 
-DEFAULT_BUDGET = 60.0
 FEWEST_SAMPLES = 12
 MOST_TRIALS = 10_000
-_FEWEST_SECONDS = 10.0
+_DEFAULT_SECONDS, _WORK_PER_SECOND = 60, 2e10  # about what two cores do
 _TRIALS_SHARE = 0.8  # of the default search's budget; the rest is for refitting and calibrating the winner
 
 
@@ -26,6 +26,8 @@ class Trial(Strict):
     index: int
     spec: FamilySpec
     seed: int
+    bar: float | None = None
+    """It is dropped if it scores less than this on the first held-out block."""
 
 
 class Plan(Strict):
@@ -54,7 +56,7 @@ class Plan(Strict):
     max_history: int = Field(200, ge=1, le=100_000)
     """The most rows that a model from the default search may need."""
     budget_seconds: float | None = Field(None, gt=0)
-    """Wall time for the search: 60 for the default search, and no bound for given candidates."""
+    """Wall time for the training. Without it the default search is bounded by counted work, about a minute's."""
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
@@ -74,29 +76,25 @@ class Plan(Strict):
         return self
 
     @property
-    def budget(self) -> float | None:
-        return self.budget_seconds or (None if self.candidates else DEFAULT_BUDGET)
-
-    @property
     def trials_budget(self) -> float | None:
-        """The part of the budget by whose end the trials must have finished."""
-        return self.budget if self.candidates or self.budget is None else _TRIALS_SHARE * self.budget
+        """The seconds by whose end the trials must have finished."""
+        return self.budget_seconds and self.budget_seconds * (1 if self.candidates else _TRIALS_SHARE)
 
     @property
-    def trial_patience(self) -> float:
-        """The seconds after which one trial of the default search is taken to hang. Later rounds wait for it."""
-        return math.inf if self.candidates or self.budget is None else max(_FEWEST_SECONDS, self.budget / 2)
+    def allowance(self) -> float:
+        """The multiplications that the trials of the default search may take."""
+        return _TRIALS_SHARE * (self.budget_seconds or _DEFAULT_SECONDS) * _WORK_PER_SECOND
 
     def trials(self) -> list[Trial]:
         """The given candidates, on the grid, repeated."""
         points = [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values())]
         return self.repeated([_varied(spec, point) for spec in self.candidates or () for point in points], first=0)
 
-    def repeated(self, specs: list[FamilySpec], first: int) -> list[Trial]:
+    def repeated(self, specs: list[FamilySpec], first: int, bar: float | None = None) -> list[Trial]:
         # Every candidate has its first try before any has a second, in case the budget runs out.
         tries = itertools.product(range(self.repeats), specs)
         return [
-            Trial(index=index, spec=spec, seed=self.seed * 1000 + repeat)
+            Trial(index=index, spec=spec, seed=self.seed * 1000 + repeat, bar=bar)
             for index, (repeat, spec) in enumerate(tries, first)
         ]
 
@@ -120,7 +118,7 @@ class Plan(Strict):
             raise InputError(f"dataset: {samples} samples are too few{at_lead}; training needs {FEWEST_SAMPLES} steps.")
         specs = [trial.spec for trial in self.trials()]
         for spec in specs:
-            spec.check(fitted)
+            Pipeline(spec, fitted).check()
         if specs and (needed := min(spec.history_needed for spec in specs)) + 4 > steps:
             raise InputError(
                 f"candidates: {samples} samples are too few{at_lead} for a window of {needed} rows. "

@@ -9,7 +9,6 @@ from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import years_per_step
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import Split
-from chaoscast_emulators.transforms.scaling import Scaling
 
 
 @dataclass(frozen=True)
@@ -19,17 +18,17 @@ class Profile:
     short: bool
     history: int
     """The most rows that a candidate may need."""
-    time_scale: int
-    """The steps after which the state has lost half its correlation."""
+    decorrelation_time: int
     noisy: bool
     seasonal: bool
     """Whether the data resolve the year, and cover several."""
     shared: bool
-    budget: float
+    allowance: float
+    """The multiplications that all trials may take."""
 
     @classmethod
     def of(cls, split: Split, plan: Plan, context: int) -> Self:
-        data = Scaling.of(split.data, pooled=False).apply(split.data)
+        data = split.scaling.apply(split.data)
         steps = len(data) // plan.lead
         year_share = years_per_step(data.schema) if data.schema.has_dates else math.inf
         return cls(
@@ -37,11 +36,11 @@ class Profile:
             rows=len(data),
             short=split.is_short,
             history=min(context, max(1, steps // 8)),
-            time_scale=split.time_scale,
+            decorrelation_time=split.decorrelation_time,
             noisy=bool(noise_level(data).any()),
             seasonal=year_share < 0.3 and steps * year_share > 3,
             shared=plan.shared,
-            budget=plan.budget or math.inf,
+            allowance=plan.allowance,
         )
 
     @property

@@ -1,4 +1,4 @@
-"""The candidates of the default search. Windows are measured in the data's own time scale."""
+"""The candidates of the default search. Windows are measured in the data's decorrelation time."""
 
 import math
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ Proposal: TypeAlias = dict[str, Any]
 
 _SHARP: Proposal = {"family": "local"}
 _SMOOTH: Proposal = {"family": "local", "target": "state", "width": 2, "ridge": 0.05}
+_AVERAGED = 3, 6  # members
 _MAP_TERMS = 130
 _FEWEST_ROWS = 8  # in a window that is to stand for hidden variables
 
@@ -27,30 +28,30 @@ def equations() -> list[Proposal]:
 def probes(profile: Profile) -> list[Proposal]:
     """One cheap candidate of each kind, with and without a window."""
     found = [{"family": "features", "units": _units(profile, 300)}, *_linear(profile)]
-    if profile.schema.layout == "ring":
+    if profile.schema.domain.periodic:
         found += [_field(2) | {"radius": 4}, {"family": "polynomial", "form": "map", "degree": 3}]
     elif profile.noisy:
         # Its filter averages the noise away, as a window does; without it, noise would pass for hidden variables.
         found.insert(0, {"family": "polynomial", "form": "map", "degree": 1, "tanh_units": _units(profile, 200)})
-        found += [_SMOOTH | _window(profile, 3, 32) | {"axes": 8}, _SMOOTH | _window(profile, 6, 64) | {"fading": 2}]
+        found += [_SMOOTH | _window(profile, 2.5, 32) | {"axes": 8}, _SMOOTH | _window(profile, 5, 64) | {"fading": 2}]
     else:
-        found += [_SHARP, _SHARP | _window(profile, 3, 16) | {"fading": 2, "whitening": 0.3}]
-        found += [_SMOOTH | _window(profile, 6, 32) | {"axes": 8}]
-    if profile.schema.layout == "sites":
-        found += [{"family": "linear", "shared": True, "ridge": 1e-2} | _window(profile, 100, 200)]
+        found += [_SHARP, _SHARP | _window(profile, 2.5, 16) | {"fading": 2, "whitening": 0.3}]
+        found += [_SMOOTH | _window(profile, 5, 32) | {"axes": 8}]
+    if profile.schema.domain.exchangeable:
+        found += [{"family": "linear", "shared": True, "ridge": 1e-2} | _window(profile, 80, 200)]
     return found
 
 
 def from_the_present(profile: Profile) -> list[Proposal]:
     """For data that show the whole state."""
     tanh = {"family": "features", "units": _units(profile, 1000)}
-    if profile.schema.layout == "ring":
+    if profile.schema.domain.periodic:
         return [_field(3) | {"radius": 3}, tanh | {"scale": 0.5}, _esn(profile)]
     if profile.noisy:
         return [
             _field(4),
             _field(3) | {"tanh_units": _units(profile, 90)},
-            _SMOOTH | _window(profile, 3, 32) | {"neighbours": 64, "fading": 2, "ridge": 0.03},
+            _SMOOTH | _window(profile, 2.5, 32) | {"neighbours": 64, "fading": 2, "ridge": 0.03},
             _esn(profile),
         ]
     found = [tanh, tanh | {"scale": 0.5}, tanh | {"scale": 2}, _SHARP | {"width": 15, "ridge": 1e-7}]
@@ -64,16 +65,16 @@ def with_memory(profile: Profile) -> list[Proposal]:
     found = _hidden_states(profile)
     if profile.noisy or profile.short:
         found += [
-            _SMOOTH | _window(profile, 12, 32),
-            _SMOOTH | _window(profile, 6, 32) | {"ridge": 0.2, "whitening": 0.3},
+            _SMOOTH | _window(profile, 10, 32),
+            _SMOOTH | _window(profile, 5, 32) | {"ridge": 0.2, "whitening": 0.3},
         ]
-        found += [radial | _window(profile, 5, 16) | {"power": 0.5}]
+        found += [radial | _window(profile, 4, 16) | {"power": 0.5}]
     else:
-        local = _SHARP | _window(profile, 3, 16) | {"fading": 2, "whitening": 0.3}
+        local = _SHARP | _window(profile, 2.5, 16) | {"fading": 2, "whitening": 0.3}
         found += [local | {"width": 12, "ridge": 1e-7}, local | {"width": 1.5, "ridge": 1e-4}]
-        found += [radial | _window(profile, 0.6, 8) | {"scale": 1.5, "fading": 2}]
-        found += [radial | _window(profile, 5, 16) | {"power": 0.5, "scale": 2, "fading": 4}]
-    return [*found, features | _window(profile, 2, 10), _esn(profile)]
+        found += [radial | _window(profile, 0.5, 8) | {"scale": 1.5, "fading": 2}]
+        found += [radial | _window(profile, 4, 16) | {"power": 0.5, "scale": 2, "fading": 4}]
+    return [*found, features | _window(profile, 1.7, 10), _esn(profile)]
 
 
 def around(spec: FamilySpec, profile: Profile) -> list[Proposal]:
@@ -94,7 +95,7 @@ def around(spec: FamilySpec, profile: Profile) -> list[Proposal]:
         case LinearSpec():
             changes += [{"ridge": min(spec.ridge * 2, 1e3)}, {"ridge": spec.ridge / 3}]
     if isinstance(spec, WindowedSpec) and spec.delays > 1:
-        spans = [spec.history_needed * factor / profile.time_scale for factor in (1.6, 0.6)]
+        spans = [spec.history_needed * factor / profile.decorrelation_time for factor in (1.6, 0.6)]
         changes += [_window(profile, span, max(spec.delays, 16), fewest=2) for span in spans]
     if profile.seasonal:
         changes += [{"season": not spec.season}]
@@ -103,16 +104,22 @@ def around(spec: FamilySpec, profile: Profile) -> list[Proposal]:
 
 def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
     """They take far longer than the rest, and win where the state is large."""
-    if profile.schema.layout == "ring" and not profile.shared:
+    if profile.schema.domain.periodic and not profile.shared:
         return [{"family": "cnn"}]
-    if profile.schema.layout == "sites" or profile.shared:
-        # A leader with a longer window has shown that the data remember further than their time scale suggests.
-        spans = 5, max(40, leader.history_needed / profile.time_scale)
+    if profile.schema.domain.exchangeable or profile.shared:
+        # A leader with a longer window has shown that the data remember further than their autocorrelation suggests.
+        spans = 4, max(35, leader.history_needed / profile.decorrelation_time)
         short, long = ({"shared": True} | _window(profile, span, 200) for span in spans)
-        joint = [] if profile.shared else [{"family": "mlp"} | _window(profile, 4, 10)]
+        joint = [] if profile.shared else [{"family": "mlp"} | _window(profile, 3.5, 10)]
         return [{"family": "mlp"} | long, {"family": "mlp"} | short, *joint, {"family": "tdm"} | long]
-    window = _window(profile, 3, 16) if leader.history_needed > 1 else {}
+    window = _window(profile, 2.5, 16) if leader.history_needed > 1 else {}
     return [{"family": "mlp"} | window, {"family": "tdm"} | window]
+
+
+def averages(ranked: list[FamilySpec], profile: Profile) -> list[Proposal]:
+    """Of the best few. In a search among shared models, the average is shared and holds plain members."""
+    members = [spec.model_dump() | ({"shared": False} if profile.shared else {}) for spec in dict.fromkeys(ranked)]
+    return [{"family": "average", "members": members[:count]} for count in _AVERAGED if count <= len(members)]
 
 
 def _field(degree: int) -> Proposal:
@@ -129,13 +136,13 @@ def _hidden_states(profile: Profile) -> list[Proposal]:
 
 
 def _esn(profile: Profile) -> Proposal:
-    leak = min(1.0, 3 / profile.time_scale)
+    leak = min(1.0, 3.5 / profile.decorrelation_time)
     return {"family": "esn", "units": _units(profile, 500), "leak": leak, "warmup": min(50, profile.history)}
 
 
 def _linear(profile: Profile) -> list[Proposal]:
     """Short records need few terms and a firm penalty."""
-    found: list[Proposal] = [{"family": "linear", "ridge": 1e-3} | _window(profile, 2, 10)]
+    found: list[Proposal] = [{"family": "linear", "ridge": 1e-3} | _window(profile, 1.7, 10)]
     if profile.short or profile.seasonal:
         ridges = (1e-3, 0.2) if profile.noisy else (1e-3,)
         seasons = (False, True) if profile.seasonal else (False,)
@@ -148,8 +155,8 @@ def _linear(profile: Profile) -> list[Proposal]:
     return found
 
 
-def _window(profile: Profile, time_scales: float, most_delays: int, fewest: int = _FEWEST_ROWS) -> Proposal:
-    span = min(max(round(time_scales * profile.time_scale), fewest), profile.history)
+def _window(profile: Profile, times: float, most_delays: int, fewest: int = _FEWEST_ROWS) -> Proposal:
+    span = min(max(round(times * profile.decorrelation_time), fewest), profile.history)
     spacing = max(1, round(span / most_delays))
     return {"delays": min(most_delays, 1 + (span - 1) // spacing), "spacing": spacing}
 

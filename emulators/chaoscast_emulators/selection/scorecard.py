@@ -1,12 +1,13 @@
 """What is kept of each candidate."""
 
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.families import FamilySpec
-from chaoscast_emulators.metrics.skill import Criterion, Skill
+from chaoscast_emulators.metrics.skill import Skill
 from chaoscast_emulators.selection.plan import Trial
 
+Criterion: TypeAlias = Literal["score", "early_rmse", "driven_rmse"]
 OUT_OF_BUDGET = "The budget ran out before its turn."
 
 
@@ -16,7 +17,7 @@ class LongRun(Strict):
     steps: int
     verdict: Literal["sound", "wrong_climate", "diverged"]
     climate_error: float | None = None
-    """The distance between the two distributions, in standard deviations, where the data have been."""
+    """The mean gap between the quantiles of the two, in standard deviations, where the data have been."""
     density_rmse: float | None = None
     """Scher & Messori's distance to the training data or to the reference, when the rule asks for it."""
     repeats_points: bool | None = None
@@ -32,6 +33,8 @@ class Scorecard(Strict):
     """Why the candidate has no scores."""
     skill: Skill | None = None
     long_run: LongRun | None = None
+    dropped: bool = False
+    """Whether it was so far behind the leader on the first held-out block that it was tried no further."""
     parameters: int | None = None
     """How many of the model's numbers are not zero."""
     seconds: float | None = None
@@ -40,7 +43,9 @@ class Scorecard(Strict):
 
     @classmethod
     def of(cls, trial: Trial, **scores: object) -> Self:
-        return cls.model_validate({"family": trial.spec.family, **dict(trial), **scores})
+        return cls.model_validate(
+            {"family": trial.spec.family, "index": trial.index, "spec": trial.spec, "seed": trial.seed, **scores}
+        )
 
     @classmethod
     def failed(cls, trial: Trial, reason: str) -> Self:
@@ -53,8 +58,8 @@ class Summary(Strict):
     candidates: list[Scorecard]
     chosen: int
     """The `index` of the winner."""
-    criterion: Criterion
-    """The field of `skill` by which forecasts were ranked."""
+    criterion: Criterion = "score"
+    """The field of `skill` by which forecasts were ranked. Only trainings of version 0.1 used the others."""
     refitted: bool
     """Whether the winner was fitted again, on the held-out data too."""
     baselines: dict[str, Skill]

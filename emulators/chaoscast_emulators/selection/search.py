@@ -1,39 +1,51 @@
 """A training: rounds of trials, each of which may run anywhere, and then the choice."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from chaoscast_emulators.base import InputError, Progress, ignore_progress
+from chaoscast_emulators.base import InputError, Progress, ignore_progress, stage
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.families.pipeline import Pipeline
 from chaoscast_emulators.families.spec import Spec
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.metrics.skill import Errors, criterion
-from chaoscast_emulators.selection import default_search
+from chaoscast_emulators.metrics.skill import Errors, Skill, summary
+from chaoscast_emulators.selection import default_search, long_run
 from chaoscast_emulators.selection.baselines import BASELINES
 from chaoscast_emulators.selection.choice import Finisher, beats, choose, ranking
 from chaoscast_emulators.selection.fold import Fold
-from chaoscast_emulators.selection.long_run import judge
+from chaoscast_emulators.selection.notes import budget_notes, winner_notes
 from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
-from chaoscast_emulators.selection.scorecard import LongRun, Scorecard, Summary
+from chaoscast_emulators.selection.scorecard import Scorecard, Summary
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.uncertainty.calibration import calibrate
 
 MOST_PARAMETERS = 50_000_000
-_BREAKDOWNS = (ValueError, ArithmeticError)  # NumPy and SciPy raise these on singular or infinite input
-_REFIT_SLACK = 0.9
-_VERDICTS = ("sound", "wrong_climate", "diverged")
+_BAR_SHARE, _BAR_SLACK = 0.5, 0.1  # below half the leader's score, less a block's luck, no other block would save it
+_REFIT_SLACK = 0.9  # of the merit: a refit has seen the held-out rows, so only a fit that went wrong does worse
+_USUAL_STEPS = 250  # for which a held-out forecast is followed
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     emulator: Emulator
     summary: Summary
+
+
+class _FitError(Exception):
+    """Says why a fit gave no model."""
+
+
+class _OutOfTimeError(Exception):
+    pass
 
 
 class Search:
@@ -50,76 +62,99 @@ class Search:
         self.plan, self.max_parameters = plan, max_parameters
         self.split = Split.of(data, plan)
         self.data = self.split.data
-        self.reference = reference.pick(self.data.schema.variables, ()) if reference else None
+        reference = reference.pick(self.data.schema.variables, ()) if reference else self.data
+        density_of = None if plan.rule in ("skill", "one_step") else reference
+        self._long_run_test = cache(lambda shared: long_run.LongRunTest.of(self.data, shared, density_of))
 
     @cached_property
     def _context(self) -> int:
         """The rows of history that every candidate is given, so that all make the same forecasts."""
         return self.split.context(self.plan.max_history, [trial.spec.history_needed for trial in self.plan.trials()])
 
+    @cached_property
+    def _profile(self) -> Profile:
+        return Profile.of(self.split, self.plan, self._context)
+
     def next_round(self, scorecards: Sequence[Scorecard]) -> list[Trial]:
-        """The trials to run next, the most promising first. None are left when it is time to conclude."""
+        """The trials to run next, cheapest first. None are left when it is time to conclude."""
         if self.plan.candidates:
             return [] if scorecards else self.plan.trials()
-        profile = Profile.of(self.split, self.plan, self._context)
-        return self.plan.repeated(
-            default_search.next_round(profile, scorecards, self.plan.repeats), first=len(scorecards)
+        specs = default_search.next_round(self._profile, scorecards, self.plan.repeats, self._work).specs
+        leaders = ranking(scorecards)[:1] if self.plan.rule == "skill" else []
+        bars = (
+            _BAR_SHARE * score - _BAR_SLACK for each in leaders for score in each.skill.block_scores[:1] if score > 0
         )
+        return self.plan.repeated(specs, first=len(scorecards), bar=next(bars, None))
+
+    def _work(self, spec: Spec) -> float:
+        """About how many multiplications a trial takes."""
+        pipeline = self._checked(spec)
+        step = pipeline.parameter_count() * (self.data.width if spec.shared else 1)
+        fold = pipeline.work(len(self.data)) + self.split.forecasts * min(_USUAL_STEPS, len(self.data)) * step
+        return self.split.block_count(rotate=True) * fold + long_run.WORK
+
+    def _checked(self, spec: Spec) -> Pipeline:
+        pipeline = Pipeline(spec, self.data.schema)
+        pipeline.check()
+        if (count := pipeline.parameter_count()) > self.max_parameters:
+            raise InputError(f"The model would have {count:,} parameters; the limit is {self.max_parameters:,}.")
+        return pipeline
 
     def run(
         self, trial: Trial, deadline: float = math.inf, progress: Progress = ignore_progress
     ) -> tuple[Scorecard, Emulator | None]:
-        began = time.monotonic()
+        """The scorecard and, unless the candidate failed or was dropped, its model of the first fold."""
+        began, emulators, errors = time.monotonic(), [], []
         try:
-            emulator, errors = self._cross_validate(trial, deadline, progress)
-        except InputError as refusal:
-            return Scorecard.failed(trial, str(refusal)), None
-        except _BREAKDOWNS:
-            return Scorecard.failed(trial, "The fit broke down numerically."), None
+            self._checked(trial.spec)
+            folds = self._folds(trial.spec)
+            for number, fold in enumerate(folds):
+                own_deadline = time.monotonic() + (deadline - time.monotonic()) / (len(folds) - number)
+                part = stage(progress, number / len(folds), (number + 1) / len(folds))
+                emulators.append(self._fit(trial.spec, fold.train, trial.seed, own_deadline, part))
+                errors.append(fold.errors(emulators[-1]))
+                if dropped := trial.bar is not None and errors[0].score < trial.bar:
+                    break
+        except (InputError, _FitError) as failure:
+            return Scorecard.failed(trial, str(failure)), None
+        emulator = replace(emulators[0], schema=self.data.schema)
         card = Scorecard.of(
             trial,
-            skill=errors.summary(),
-            long_run=self._judge(emulator),
+            skill=self._skill(errors),
+            long_run=None if dropped else self._long_run_test(trial.spec.shared).judge(emulator, self._context),
+            dropped=dropped,
             parameters=sum(int(np.count_nonzero(array)) for array in emulator.weights.values()),
             seconds=round(time.monotonic() - began, 3),
             cut_short=time.monotonic() > deadline,
         )
-        return card, emulator
-
-    def _cross_validate(self, trial: Trial, deadline: float, progress: Progress) -> tuple[Emulator, Errors]:
-        """The model of the first fold, and the errors of all."""
-        spec, schema = trial.spec, self.data.schema
-        spec.check(schema)
-        if (count := spec.parameter_count(schema)) > self.max_parameters:
-            raise InputError(f"The model would have {count:,} parameters; the limit is {self.max_parameters:,}.")
-        folds = self._folds(spec)
-        emulators = []
-        for number, fold in enumerate(folds):
-            own_deadline = time.monotonic() + (deadline - time.monotonic()) / (len(folds) - number)
-            part = _part(progress, number, len(folds))
-            emulators.append(self._fit(spec, fold.train, trial.seed, own_deadline, part))
-        errors = [fold.errors(emulator) for fold, emulator in zip(folds, emulators, strict=True)]
-        return replace(emulators[0], schema=schema), Errors.joined(errors)
+        return card, None if dropped else emulator
 
     def _fit(self, spec: Spec, data: Trajectories, seed: int, deadline: float, progress: Progress) -> Emulator:
-        emulator = Emulator.fit(spec, data, seed, deadline, progress, self.split.scaled_like)
-        if not all(np.isfinite(array).all() for array in emulator.weights.values()):
-            raise FloatingPointError
+        try:
+            emulator = Emulator.fit(spec, data, seed, deadline, progress, self.split.scaled_like)
+            if not all(np.isfinite(array).all() for array in emulator.weights.values()):
+                raise FloatingPointError("Some weights are not finite.")
+        except (np.linalg.LinAlgError, ArithmeticError) as error:
+            _log.info("A fit of %s broke down.", spec.family, exc_info=True)
+            raise _FitError("The fit broke down numerically.") from error
+        except InputError:
+            raise
+        except ValueError as error:
+            _log.exception("A fit of %s failed.", spec.family)
+            raise _FitError(f"The fit failed on an error in chaoscast, which the log shows: {error}") from error
         return emulator
 
     def _folds(self, spec: Spec) -> list[Fold]:
         history = max(spec.history_needed, self._context)
-        rotate = self.split.is_short and not self.plan.candidates
-        folds = self.split.folds(history, self.plan.max_history, rotate=rotate)
+        folds = self.split.folds(history, self.plan.max_history, rotate=not self.plan.candidates)
         if not spec.shared:
             return folds
-        all_shared = (
-            all(trial.spec.shared for trial in self.plan.trials()) if self.plan.candidates else self.plan.shared
-        )
+        specs = [trial.spec for trial in self.plan.trials()]
+        all_shared = all(each.shared for each in specs) if specs else self.plan.shared
         return [fold.without_sites(turn, score_all=not all_shared) for turn, fold in enumerate(folds)]
 
-    def _judge(self, emulator: Emulator) -> LongRun:
-        return judge(emulator, self.data, self._context, self.plan, self.reference)
+    def _skill(self, errors: Sequence[Errors]) -> Skill:
+        return summary(errors, self.split.early, driven=bool(self.data.schema.forcings))
 
     def conclude(
         self,
@@ -129,57 +164,58 @@ class Search:
         progress: Progress = ignore_progress,
     ) -> Outcome:
         """Choose, refit and calibrate. `load` gives the emulator of the trial with that index."""
-        ranked = ranking(scorecards)
+        plan, ranked = self.plan, ranking(scorecards)
         if not ranked:
             raise InputError(f"No candidate could be trained. {scorecards[0].failure}")
-        winner = choose(ranked, self.plan.rule)
+        winner = choose(ranked, plan.rule)
         checked, folds = load(winner.card.index), self._folds(winner.card.spec)
-        emulator = self._refit(winner, checked, folds[0], deadline, progress)
+        emulator, refit_was_cut = checked, False
+        # Given candidates stay as they were scored, except shared ones, which have yet to see some of the sites. So
+        # do the winners of the paper's rules, which judge one fit's luck.
+        if plan.rule == "skill" and (winner.card.spec.shared or not plan.candidates):
+            try:
+                emulator = self._refit(winner, checked, folds, deadline, progress)
+            except _OutOfTimeError:
+                refit_was_cut = True
         baselines = {
-            name: Errors.joined([fold.baseline_errors(stepper) for fold in folds]).summary()
-            for name, stepper in BASELINES.items()
+            name: self._skill([fold.baseline_errors(each) for fold in folds]) for name, each in BASELINES.items()
         }
         unbeaten = [name for name, baseline in baselines.items() if not beats(winner.skill, baseline)]
-        summary = Summary(
+        left = (
+            None if plan.candidates else default_search.next_round(self._profile, scorecards, plan.repeats, self._work)
+        )
+        record = Summary(
             candidates=sorted(scorecards, key=lambda card: card.index),
             chosen=winner.card.index,
-            criterion=criterion([each.skill for each in ranked]),
             refitted=emulator is not checked,
             baselines=baselines,
             beats_baselines=not unbeaten,
-            notes=_notes(winner, unbeaten),
+            notes=winner_notes(winner, unbeaten) + budget_notes(plan, scorecards, winner, left, refit_was_cut),
         )
-        held, starts = folds[0].held, folds[0].starts
-        return Outcome(calibrate(emulator, checked, self.data, held, self.plan.seed, held_out_starts=starts), summary)
+        trust = calibrate(emulator, checked, self.data, folds[0].held, plan.seed, held_out_starts=folds[0].starts)
+        return Outcome(replace(emulator, trust=trust), record)
 
-    def _refit(self, winner: Finisher, checked: Emulator, fold: Fold, deadline: float, progress: Progress) -> Emulator:
-        """The winner on all the data, unless that makes it worse.
+    def _refit(
+        self, winner: Finisher, checked: Emulator, folds: list[Fold], deadline: float, progress: Progress
+    ) -> Emulator:
+        """The winner on all the data, unless that makes it worse. A fit that the deadline reaches is never kept."""
 
-        Given candidates stay as they were scored, except shared ones, which have yet to see some of the sites. So do
-        the winners of the paper's rules, which judge one fit's luck.
-        """
+        def watched(share: float) -> None:
+            if time.monotonic() > deadline:
+                raise _OutOfTimeError
+            progress(share)
+
         card = winner.card
-        if (self.plan.candidates and not card.spec.shared) or self.plan.rule != "skill":
-            return checked
+        if time.monotonic() + (card.seconds or 0) / len(folds) / 2 > deadline:
+            raise _OutOfTimeError
         try:
-            refit = self._fit(card.spec, self.data, card.seed, deadline, progress)
-        except _BREAKDOWNS:
+            refit = self._fit(card.spec, self.data, card.seed, deadline, watched)
+        except _FitError:
             return checked
-        before, after = (fold.errors(emulator).summary() for emulator in (checked, refit))
-        by = criterion([before, after])
-        verdict = self._judge(refit).verdict
-        as_stable = _VERDICTS.index(verdict) <= _VERDICTS.index(winner.long_run.verdict)
-        return refit if as_stable and after.merit(by) >= _REFIT_SLACK * before.merit(by) else checked
-
-
-def _part(progress: Progress, number: int, count: int) -> Progress:
-    return lambda share: progress((number + share) / count)
-
-
-def _notes(winner: Finisher, unbeaten: list[str]) -> list[str]:
-    notes = [f"The model does not beat {name} on held-out data." for name in unbeaten]
-    if winner.long_run.verdict == "diverged":
-        notes.append("The model's long run diverged: use it for short forecasts only.")
-    if winner.long_run.verdict == "wrong_climate":
-        notes.append("The model's long run does not keep the data's climate: use it for forecasts, not for statistics.")
-    return notes
+        watched(1)
+        verdict = self._long_run_test(card.spec.shared).judge(refit, self._context)
+        before, after = (
+            Finisher(card, self._skill([folds[0].errors(emulator)]), run).merit
+            for emulator, run in ((checked, winner.long_run), (refit, verdict))
+        )
+        return refit if after >= before - (1 - _REFIT_SLACK) * abs(before) else checked

@@ -1,6 +1,5 @@
 """Which rows a training may use, and which of them are held out."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,18 +7,21 @@ from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Flags, Floats, InputError, Integers
+from chaoscast_emulators.base import Flags, InputError, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.metrics.skill import EARLY
+from chaoscast_emulators.domains.domain import by_column
+from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
+from chaoscast_emulators.metrics.skill import EARLY, HORIZON
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
-from chaoscast_emulators.transforms.scaling import by_column, check_squarable, moments
+from chaoscast_emulators.transforms.scaling import Scaling, check_squarable
 
-_HELD_SHARE, _MOST_HELD = 0.15, 20_000
+_HELD_SHARE, _MOST_HELD = 0.15, 20_000  # more rows would hardly steady the score
 _SHORT_HELD_SHARE = 0.2
 SHORT = 2500  # below this many steps, one held-out block would leave the choice to luck
-_FORECASTS = 32, 160
-_TIME_SCALES, _LONGEST_EARLY = 4, 200
+_FORECASTS = 32, 160  # fewer would leave the score to luck, and more would hardly steady it
+_INDEPENDENT, _LONGEST_EARLY = 4, 200  # forecasts that start within 4 decorrelation times tell much the same
+_BLOCK_VALUES = 10_000_000  # in the forecasts of one block; wide data get fewer and shorter ones
 _SAMPLED_VALUES = 100_000
 
 
@@ -72,23 +74,32 @@ class Split:
         return len(self.data) // self.lead < SHORT
 
     @cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
-        return moments(self.data.states)
+    def scaling(self) -> Scaling:
+        return Scaling.of(self.data)
 
     @cached_property
-    def time_scale(self) -> int:
-        """The steps after which the state has lost half its correlation."""
-        states = self.data.states
-        sampled = np.arange(0, len(states), 1 + states.size // _SAMPLED_VALUES)
-        ahead, variance, lag = self.data.rows_after(sampled), self._moments[1] ** 2, 1
-        while len(rows := sampled[ahead >= lag]):
-            if np.mean((states[rows + lag] - states[rows]) ** 2 / variance) >= 1:
-                break
-            lag = math.ceil(1.2 * lag)
-        return lag
+    def decorrelation_time(self) -> int:
+        return decorrelation_time(self.scaling.apply(self.data))
+
+    @property
+    def early(self) -> int:
+        return int(np.clip(_INDEPENDENT * self.decorrelation_time, EARLY, _LONGEST_EARLY))
+
+    @property
+    def forecasts(self) -> int:
+        """How many each held-out block starts."""
+        independent = min(self._held_share * len(self.data), _MOST_HELD) / (_INDEPENDENT * self.decorrelation_time)
+        return int(np.clip(min(independent, _BLOCK_VALUES / (self.early * self.data.width)), *_FORECASTS))
+
+    @property
+    def _held_share(self) -> float:
+        return _SHORT_HELD_SHARE if self.is_short else _HELD_SHARE
+
+    def block_count(self, *, rotate: bool) -> int:
+        return round(1 / self._held_share) if rotate and self.is_short else 1
 
     def folds(self, history: int, context: int, *, rotate: bool) -> list[Fold]:
-        """Blocks to hold out from a model that needs `history` rows: the last or, to `rotate`, each in turn.
+        """Blocks to hold out from a model that needs `history` rows: the last or, to `rotate` a short record, each.
 
         The last block comes first. Up to `context` rows lead up to each.
         """
@@ -99,10 +110,9 @@ class Split:
                 f"Too few samples for a window of {history} rows: the longest unbroken stretch has "
                 f"{self.data.lengths.max()}. Use fewer delays or more data."
             )
-        share = _SHORT_HELD_SHARE if self.is_short else _HELD_SHARE
-        size = int(np.clip(share * len(ranks), 1, _MOST_HELD * self.lead))
+        size = int(np.clip(self._held_share * len(ranks), 1, _MOST_HELD * self.lead))
         edges = [len(self.data), *(ranks[-size * block] + self.lead for block in range(1, len(ranks) // size + 1))]
-        blocks = list(zip(edges[1:], edges, strict=False))[: round(1 / share) if rotate else 1]
+        blocks = list(zip(edges[1:], edges, strict=False))[: self.block_count(rotate=rotate)]
         held = [(low <= self.ranks) & (self.ranks < high) for low, high in blocks]
         return [self._fold(rows, history, max(history, context)) for rows in held]
 
@@ -114,10 +124,10 @@ class Split:
         np.add.at(change, starts - np.minimum(data.rows_before(starts), context - 1), 1)
         np.add.at(change, starts + 2, -1)
         shown = np.cumsum(change)[: len(data)] > 0
-        stretch = _TIME_SCALES * self.time_scale  # forecasts that start within one of each other tell much the same
-        count, early = int(np.clip(len(starts) / stretch, *_FORECASTS)), int(np.clip(stretch, EARLY, _LONGEST_EARLY))
-        starts = (np.cumsum(shown) - 1)[starts]
-        return Fold(data.keep(~held), data.keep(shown), starts, history, count, early, *self._moments)
+        horizon = int(np.clip(_BLOCK_VALUES / (self.forecasts * data.width), EARLY, HORIZON))
+        mean, std = (np.broadcast_to(each, data.width) for each in (self.scaling.state_mean, self.scaling.state_std))
+        train, starts = data.keep(~held), (np.cumsum(shown) - 1)[starts]
+        return Fold(train, data.keep(shown), starts, context, self.forecasts, horizon, self.early, mean, std)
 
     def context(self, wanted: int, needs: Sequence[int]) -> int:
         """The history for every candidate: up to `wanted` rows if most rows have so many, or else one of `needs`."""

@@ -8,7 +8,7 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Strict
-from chaoscast_emulators.data.schema import Layout
+from chaoscast_emulators.domains import Layout
 
 Integrator: TypeAlias = Callable[[Floats, Floats, float, int], None]
 """Given a (row, state) tape, (row, parameter) values, a step and the steps in a row, fills the tape from its first row.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from chaoscast_emulators.base import Strict
-from chaoscast_emulators.data.schema import Layout
+from chaoscast_emulators.domains import Layout
 from chaoscast_emulators.systems.bvam import Bvam
 from chaoscast_emulators.systems.kuramoto import Kuramoto
 from chaoscast_emulators.systems.kuramoto_sivashinsky import KuramotoSivashinsky

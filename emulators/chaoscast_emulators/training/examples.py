@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.training.network import Singles, input_columns
+from chaoscast_emulators.base import Floats, Integers, Singles
+from chaoscast_emulators.training.network import input_columns
 from chaoscast_emulators.training.windows import Windows
 
 _NOISE_POOL = 1 << 18

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers, NamedArrays
+from chaoscast_emulators.base import Floats, Integers, NamedArrays, Singles
 from chaoscast_emulators.training.examples import Recipe
-from chaoscast_emulators.training.network import Layer, Network, Singles
+from chaoscast_emulators.training.network import Layer, Network
 from chaoscast_emulators.training.windows import Windows
 
 _TRIES_PER_VISIT = 16  # on one unit in a row, while its sums are in the cache

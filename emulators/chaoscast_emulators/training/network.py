@@ -8,10 +8,9 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from chaoscast_emulators.base import Floats, Integers, NamedArrays
+from chaoscast_emulators.base import Floats, Integers, NamedArrays, Singles
 from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
 
-Singles: TypeAlias = NDArray[np.float32]
 Activation: TypeAlias = Literal["relu", "silu", "tanh", "sigmoid", "gelu"]
 _CACHE_LINE = 64
 

@@ -14,6 +14,11 @@ _TAIL_SHARE, _MOST_TAIL, _STARTS = 0.1, 2000, 16
 _RIDGES = (0.03, 0.3, 3.0)  # times the one-step error: a penalty is of no use far below what the fit cannot explain
 
 
+def readout_work(rows: int, terms: int) -> float:
+    """About how many multiplications `fit_readout` takes: the factor, and a solution and forecasts for each ridge."""
+    return terms**2 * (rows / 2 + terms * len(_RIDGES) / 2) + 1e6 * terms
+
+
 def fit_readout(
     task: Task,
     rows: Integers,

@@ -7,9 +7,9 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.domains.domain import by_column, moments
 
 LARGEST = 1e100  # squares and sums of states must stay finite
-_NARROW = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +22,12 @@ class Scaling:
     forcing_std: Floats
 
     @classmethod
-    def of(cls, data: Trajectories, pooled: bool) -> Self:
-        return cls(*moments(data.states.reshape(-1, 1) if pooled else data.states), *moments(data.forcing))
+    def of(cls, data: Trajectories, shared: bool = False) -> Self:
+        states = moments(data.states.reshape(-1, 1)) if shared else data.schema.domain.moments(data.states)
+        return cls(*states, *moments(data.forcing))
+
+    def without_state_units(self, width: int) -> Self:
+        return replace(self, state_mean=np.zeros(width), state_std=np.ones(width))
 
     def states(self, states: Floats) -> Floats:
         return (states - self.state_mean) / self.state_std
@@ -35,15 +39,8 @@ class Scaling:
         return replace(data, states=self.states(data.states), forcing=self.forcing(data.forcing))
 
     def restore(self, states: Floats) -> Floats:
-        return states * self.state_std + self.state_mean
-
-
-def moments(table: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and scale. A constant one maps to exactly zero: its computed spread would be rounding."""
-    columns = by_column(table)
-    constant = np.ptp(columns, axis=1) == 0
-    mean = np.where(constant, table[0], columns.mean(axis=1))
-    return mean, np.where(constant, np.where(mean == 0, 1.0, np.abs(mean)), columns.std(axis=1))
+        with np.errstate(over="ignore"):
+            return states * self.state_std + self.state_mean
 
 
 def check_squarable(data: Trajectories) -> None:
@@ -55,8 +52,3 @@ def check_squarable(data: Trajectories) -> None:
                 raise InputError(
                     f"The column {name!r} runs from {low:g} to {high:g}, too extreme to square. Change its units."
                 )
-
-
-def by_column(table: Floats) -> Floats:
-    """The transpose. NumPy sums down a narrow table several times slower than along a copy of its columns."""
-    return np.ascontiguousarray(table.T) if table.shape[1] <= _NARROW else table.T

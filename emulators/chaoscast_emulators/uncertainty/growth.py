@@ -1,4 +1,4 @@
-"""How errors grow with the lead, from misses that are few and end too soon.
+"""How errors grow with the lead, from hindcasts that are few and end too soon.
 
 Held-out data are short, so their errors at long leads rest on a handful of independent forecasts. The errors on all
 the data give the curve its shape, and the held-out ones say how much too low it lies.
@@ -28,7 +28,7 @@ _BISECTIONS, _SAMPLES = 14, 2000
 
 @dataclass(frozen=True, eq=False)
 class Growth:
-    log_reach: Floats
+    log_half_width: Floats
     """(lead, variable) at all of `LEADS`: the bands' half-widths."""
     log_error: Floats
     """At all of `LEADS`: as in `Bands`."""
@@ -53,11 +53,13 @@ class Growth:
         if wandering or optimism.max() > _MEMORISED:
             basis, optimism, doubt = held, np.zeros(len(held)), _QUANTILE_ERROR / np.sqrt(held.counts(pooled=pooled))
         margin = optimism + _CAUTION * doubt + np.log(small_sample_margin(basis.counts(pooled=pooled)))
-        reach = np.array([_log_reach(*basis.at(index, pooled=pooled), climate) for index in range(len(basis))])
+        half_width = np.array(
+            [_log_half_width(*basis.at(index, pooled=pooled), climate) for index in range(len(basis))]
+        )
         errors = basis.errors()
         expected = np.log(np.maximum([np.minimum(error, 2).mean() for error in errors], basis.worst)) + optimism
         return cls(
-            np.minimum(extended(reach + margin[:, None]), np.log(climate.half)),
+            np.minimum(extended(half_width + margin[:, None]), np.log(climate.half)),
             np.minimum(extended(expected[:, None])[:, 0], 0),
             np.log([np.quantile(error, MATCHED) for error in errors]) + optimism,
         )
@@ -99,7 +101,7 @@ def _optimism(seen: HindcastErrors, held: HindcastErrors, pooled: bool) -> tuple
     return np.maximum(optimism, np.pad(evident, (0, len(seen) - count), "edge")), np.sqrt(np.diag(covariance))
 
 
-def _log_reach(forecasts: Floats, truth: Floats, climate: ClimateRange) -> Floats:
+def _log_half_width(forecasts: Floats, truth: Floats, climate: ClimateRange) -> Floats:
     """For each variable, the half-width at which the band holds the truth often enough."""
     rows = evenly(np.arange(len(truth)), _SAMPLES)
     forecasts, truth = forecasts[rows], truth[rows]

@@ -7,16 +7,16 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.metrics.autocorrelation import effective_count, evenly, ladder, places
+from chaoscast_emulators.metrics.hindcast import capped
 from chaoscast_emulators.transforms.scaling import Scaling
 
 LEADS = ladder(2**30)
 TINY = 1e-15  # errors below this are rounding
-_LOST, _FAR = 1.1, 10.0  # in standard units: the mean error once skill is gone, and where a blown-up state is put
+_NO_SKILL = 1.1  # in standard units: a typical error beyond this is no better than climatology's
 _FEWEST, _MOST, _USUAL_STEPS, _LONGEST = 32, 500, 1200, 20_000
 _OVERHEAD = 1000  # per column, so that cheap models too are bounded in time and memory
-_CALL_VALUES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,32 +30,28 @@ class HindcastErrors:
     """For each lead, the median over the starts of the largest error at any step so far."""
 
     @classmethod
-    def measure(cls, emulator: Emulator, data: Trajectories, rows: Integers, context: int, work: float) -> Self:
+    def measure(cls, model: Model, data: Trajectories, rows: Integers, context: int, work: float) -> Self:
         """From some of the `rows` of standardised data, until skill, the data or `work` multiplications run out."""
-        affordable = work / (emulator.step_cost(data.width) + _OVERHEAD * data.width)
+        affordable = work / (model.step_cost(data.width) + _OVERHEAD * data.width)
         in_order = rows[np.argsort(places(data)[rows], kind="stable")]  # so that `counts` sees which are neighbours
         starts = evenly(in_order, int(np.clip(affordable / _USUAL_STEPS, _FEWEST, _MOST)))
-        ahead = data.rows_after()[starts]
-        reach = min(np.quantile(ahead, 0.9), _LONGEST, max(affordable / len(starts), 32))
-        leads = LEADS[max(reach, 1) >= LEADS]
-        forecasts, truth = np.full((2, len(starts), len(leads), data.width), np.nan)
-        stepper, carry = emulator.stepper(data.width), emulator.start(data, starts, context)
-        done, longest_call = 0, max(1, _CALL_VALUES // (len(starts) * data.width))
-        largest, worst = np.zeros(len(starts)), []
-        for index, lead in enumerate(leads.tolist()):
-            live = ahead >= lead
-            for first in range(done, lead, longest_call):
-                steps = starts[live, None] + np.arange(first, min(first + longest_call, lead))
-                carry[live], states = stepper.advance(carry[live], data.forcing[steps])
-                actual = data.states[steps + 1]
-                states = np.fmax(np.fmin(states, actual + _FAR), actual - _FAR)
-                errors = _rms(states - actual)
-                largest[live] = np.maximum(largest[live], errors.max(axis=1))
-            forecasts[live, index], truth[live, index], done = states[:, -1], actual[:, -1], lead
+        hindcast = model.hindcast(data, starts, context)
+        longest = min(np.quantile(hindcast.ahead, 0.9), _LONGEST, max(affordable / len(starts), 32))
+        forecasts, observed, largest, worst = [], [], np.zeros(len(starts)), []
+        for lead in LEADS[max(longest, 1) >= LEADS].tolist():
+            hindcast.keep(hindcast.ahead[hindcast.running] >= lead)
+            live = hindcast.running
+            for states, truth in hindcast.blocks(lead):
+                errors = capped(states, truth)
+                largest[live] = np.maximum(largest[live], _rms(errors).max(axis=1))
+            pair = np.full((2, len(starts), data.width), np.nan)
+            pair[:, live] = truth[:, -1] + errors[:, -1], truth[:, -1]
+            forecasts.append(pair[0])
+            observed.append(pair[1])
             worst.append(np.median(largest[live]))
-            if np.median(errors[:, -1]) > _LOST:
+            if np.median(_rms(errors[:, -1])) > _NO_SKILL:
                 break
-        return cls(starts, forecasts[:, : len(worst)], truth[:, : len(worst)], np.array(worst))
+        return cls(starts, np.stack(forecasts, axis=1), np.stack(observed, axis=1), np.array(worst))
 
     def __len__(self) -> int:
         return int(self.truth.shape[1])

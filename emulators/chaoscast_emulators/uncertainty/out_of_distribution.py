@@ -1,4 +1,4 @@
-"""Where the training data lie: the forcings' ranges, and anchors that cover the states."""
+"""Telling what is out of distribution, by the training forcings' ranges and by anchors that cover the states."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.domains.ring import rotation_invariants
 from chaoscast_emulators.metrics.autocorrelation import duration, evenly, places
 
 BLOCK = 64
@@ -34,7 +35,7 @@ class ForcingRange:
 
 
 @dataclass(frozen=True, eq=False)
-class Support:
+class StateDistribution:
     """A state is familiar if its window, along the training windows' principal axes, lies near an anchor."""
 
     per_site: bool
@@ -52,14 +53,14 @@ class Support:
     """How much wider a radius makes false alarms e times rarer. 0 if the data wander."""
 
     @classmethod
-    def of(cls, data: Trajectories, history: int, memory: int, *, shared: bool, wandering: bool) -> Self:
+    def of(cls, data: Trajectories, history: int, decorrelation: int, *, shared: bool, wandering: bool) -> Self:
         """From standardised data, for a model that looks at `history` rows."""
         from chaoscast_emulators.kernels.anchors import farthest_first, nearest_apart
 
-        ring = data.schema.layout == "ring" and not shared
-        columns = 1 if shared else _invariants(data.states[:1]).shape[-1] if ring else data.width
+        ring = data.schema.domain.periodic and not shared
+        columns = 1 if shared else rotation_invariants(data.states[:1]).shape[-1] if ring else data.width
         lags = _lags(history, columns)
-        windows, at, apart = _sample(data, lags, memory, shared, ring)
+        windows, at, apart = _sample(data, lags, decorrelation, shared, ring)
         centre, axes, scales = _principal_axes(windows.reshape(len(windows), -1))
         unanchored = cls(shared, ring, lags, centre, axes, scales, np.empty((0, 0), np.float32), 0.0, 0.0)
         points = unanchored._embed(windows[:, ::-1], np.arange(len(lags)))[:, 0]
@@ -109,7 +110,7 @@ class Support:
     def _points(self, series: Floats) -> NDArray[np.float32]:
         if self.per_site:
             series = series.transpose(0, 2, 1).reshape(-1, series.shape[1], 1)
-        return self._embed(_invariants(series) if self.ring else series, self.lags)
+        return self._embed(rotation_invariants(series) if self.ring else series, self.lags)
 
     def _embed(self, series: Floats, lags: Integers) -> NDArray[np.float32]:
         from chaoscast_emulators.kernels.anchors import embed
@@ -120,15 +121,7 @@ class Support:
 
     def columns(self, width: int) -> int:
         """How many numbers one row of `width` variables adds to a window."""
-        return 1 if self.per_site else _invariants(np.zeros(width)).size if self.ring else width
-
-
-def _invariants(rings: Floats) -> Floats:
-    """The mean, the amplitude of each wave, and the two extremes, along the last axis."""
-    with np.errstate(all="ignore"):
-        waves = np.fft.rfft(rings, norm="ortho")
-        extremes = [rings.min(axis=-1, keepdims=True), rings.max(axis=-1, keepdims=True)]
-        return np.concatenate([waves[..., :1].real, np.abs(waves[..., 1:]), *extremes], axis=-1)
+        return 1 if self.per_site else rotation_invariants(np.zeros(width)).size if self.ring else width
 
 
 def _lags(history: int, columns: int) -> Integers:
@@ -137,16 +130,18 @@ def _lags(history: int, columns: int) -> Integers:
     return np.unique(np.rint(np.geomspace(1, history, count)).astype(np.int64)) - 1
 
 
-def _sample(data: Trajectories, lags: Integers, memory: int, shared: bool, ring: bool) -> tuple[Floats, Integers, int]:
+def _sample(
+    data: Trajectories, lags: Integers, decorrelation: int, shared: bool, ring: bool
+) -> tuple[Floats, Integers, int]:
     """Windows (window, lag, column), a place for each, and how far apart the places of independent windows are."""
     span = int(lags[-1]) + 1
     rows = data.starts(span, steps=0)
     most = min(_MOST_POINTS, _POINT_VALUES // min(_AXES, len(lags) * (1 if shared else data.width)))
-    apart = max(1, min(2 * memory + span, min(len(rows), duration(data)) // 10))
+    apart = max(1, min(2 * decorrelation + span, min(len(rows), duration(data)) // 10))
     if not shared:
         rows = evenly(rows, min(most, max(_ANCHORS, 20 * _POINT_VALUES // (len(lags) * data.width))))
         windows = data.states[rows[:, None] - lags]
-        return _invariants(windows) if ring else windows, places(data)[rows], apart
+        return rotation_invariants(windows) if ring else windows, places(data)[rows], apart
     sites, at = np.divmod(evenly(np.arange(len(rows) * data.width), most), len(rows))
     windows = data.states[rows[at, None] - lags, sites[:, None], None]
     return (windows, sites, 1) if data.width > 2 else (windows, places(data)[rows[at]], apart)

@@ -7,7 +7,7 @@ import numpy as np
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.kernels.stepper import Stepper
 
-_HARDEST = 10.0  # times the usual errors; what a site's surprise has beyond this is put down to its starting state
+_HARDEST = 10.0  # times the usual errors; what a site's inflation has beyond this is put down to its starting state
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +19,15 @@ class Spread:
     persistence: float
     """The correlation of the model's error from one step to the next."""
     per_site: bool
-    """Whether a surprise is put down to a harder site, which stays so, and not to a noisier history."""
+    """Whether an inflation is put down to a harder site, which stays so, and not to a noisier history."""
 
     def residuals(self, rng: np.random.Generator, *shape: int) -> Floats:
-        from chaoscast_emulators.kernels.running import correlate
+        from chaoscast_emulators.kernels.running import product
 
         draws = rng.standard_normal(shape)
         if len(self.factor) == 1:
             return np.asarray(draws * self.factor[0])
-        return correlate(draws.reshape(-1, shape[-1]), self.factor).reshape(shape)
+        return product(draws.reshape(-1, shape[-1]), self.factor).reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Perturbation:
 
     spread: Spread
     tier: int
-    surprise: Floats
+    inflation: Floats
     """(member or 1, site or 1)"""
     rng: np.random.Generator
     latest: Floats
@@ -52,9 +52,9 @@ class Perturbation:
         if elapsed == 0:
             offset, self.latest[:] = spread.residuals(self.rng, 2, *shape)
         kicks, errors = spread.residuals(self.rng, forcing.shape[1], 2, *shape).transpose(1, 2, 0, 3)
-        hardness = np.minimum(self.surprise, _HARDEST if spread.per_site else 1)
+        hardness = np.minimum(self.inflation, _HARDEST if spread.per_site else 1)
         noise = redden(kicks, self.latest, spread.persistence) * (model * hardness[:, None])
-        noise[:, 0] += np.sqrt((state * hardness) ** 2 + (self.surprise**2 - hardness**2)) * offset
+        noise[:, 0] += np.sqrt((state * hardness) ** 2 + (self.inflation**2 - hardness**2)) * offset
         carry, states = stepper.advance(carry, forcing, noise)
         return carry, states, states + errors * (observation * hardness[:, None])
 

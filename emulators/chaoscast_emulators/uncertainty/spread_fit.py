@@ -11,38 +11,38 @@ from scipy.optimize import least_squares
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.metrics.autocorrelation import evenly
+from chaoscast_emulators.metrics.hindcast import WORST_ERROR
 from chaoscast_emulators.uncertainty.growth import MATCHED
 from chaoscast_emulators.uncertainty.hindcast_errors import LEADS, TINY, HindcastErrors
 from chaoscast_emulators.uncertainty.spread import Spread
 
 _WIDEST_COVARIANCE = 64
 _PROBE = 1e-4  # small enough to grow linearly, and large enough for single precision
-_BLOWN_UP = 10.0
 _CLEARLY = 0.1  # less misfit that lasting noise must have, since it would distort a random process's climate
 _LINEAR = 0.5  # errors above this saturate
 _FEWEST, _MOST, _LONGEST, _VALUES = 16, 128, 1000, 2**20
 
 
 def fit_spread(
-    emulator: Emulator,
+    model: Model,
     data: Trajectories,
     held: HindcastErrors,
     curves: list[Floats],
-    memory: int,
+    decorrelation: int,
     rng: np.random.Generator,
     work: float,
 ) -> Spread:
     """`curves` has, for each context, the log of the `MATCHED` quantile of the errors by lead."""
-    forecasts, truth = held.at(0, pooled=emulator.spec.shared)
-    lasting = Spread(_factor(truth - forecasts), np.ones((1, 3)), float(np.exp(-2 / memory)), emulator.spec.shared)
+    forecasts, truth = held.at(0, pooled=model.spec.shared)
+    lasting = Spread(_factor(truth - forecasts), np.ones((1, 3)), float(np.exp(-2 / decorrelation)), model.spec.shared)
     curves = [curve[: max(3, np.sum(np.maximum.accumulate(curve) < np.log(_LINEAR)))] for curve in curves]
-    affordable = min(work / (4 * emulator.step_cost(data.width)), _VALUES / data.width)
+    affordable = min(work / (4 * model.step_cost(data.width)), _VALUES / data.width)
     leads = LEADS[: max(map(len, curves))]
     leads = leads[leads <= np.clip(affordable / _FEWEST, 3, _LONGEST)]
-    starts = evenly(data.starts(emulator.spec.history_needed), int(np.clip(affordable / leads[-1], _FEWEST, _MOST)))
-    once, white, red, observed = _responses(emulator, data, starts, leads, lasting, rng)
+    starts = evenly(data.starts(model.spec.history_needed), int(np.clip(affordable / leads[-1], _FEWEST, _MOST)))
+    once, white, red, observed = _responses(model, data, starts, leads, lasting, rng)
     fresh, slow = np.column_stack([once, white, observed]), np.column_stack([once, red, observed])
     lasts = _gains(slow, curves[-1])[1] + _CLEARLY < _gains(fresh, curves[-1])[1]
     gains = np.array([_gains(slow if lasts else fresh, curve)[0] for curve in curves])
@@ -59,13 +59,13 @@ def _factor(residuals: Floats) -> Floats:
 
 
 def _responses(
-    emulator: Emulator, data: Trajectories, starts: Integers, leads: Integers, unit: Spread, rng: np.random.Generator
+    model: Model, data: Trajectories, starts: Integers, leads: Integers, unit: Spread, rng: np.random.Generator
 ) -> Floats:
     """(4, lead): the change from a residual at the start, a fresh one every step, a lasting one, and observing one."""
     from chaoscast_emulators.kernels.running import redden
 
-    stepper, carry = emulator.stepper(data.width), emulator.start(data, starts, context=1)
-    forcing = data.forcing[starts[:, None] + np.minimum(np.arange(leads[-1]), data.rows_after()[starts, None])]
+    hindcast = model.hindcast(data, starts, context=1)
+    stepper, carry, forcing = hindcast.stepper, hindcast.carry, hindcast.forcing(0, int(leads[-1]))
     white = unit.residuals(rng, len(starts), int(leads[-1]), data.width)
     red = redden(white, unit.residuals(rng, len(starts), data.width), unit.persistence)
     once = np.zeros_like(white)
@@ -76,7 +76,7 @@ def _responses(
     with np.errstate(all="ignore"):
         changes = np.array([*((twin - control) / scale for twin in twins), white[:, leads - 1]])
         sizes = np.sqrt((changes**2).mean(axis=3))
-    sizes = np.clip(np.nan_to_num(sizes, nan=np.inf), TINY, _BLOWN_UP / scale)
+    sizes = np.clip(np.nan_to_num(sizes, nan=np.inf), TINY, WORST_ERROR / scale)
     return np.asarray(np.quantile(sizes, MATCHED, axis=1))
 
 

@@ -10,7 +10,11 @@ import xarray as xr
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.calendar import dates_of, has_calendar_dates, iso_dates, time_of, times_of
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.data.season import season, years_per_step
+from chaoscast_emulators.data.season import harmonics, years, years_per_step
+
+
+def season(schema, times):
+    return harmonics(years(schema, times), 1)
 
 
 def dated(calendar, origin="2000-01-01", unit="days", **fields):

@@ -40,13 +40,13 @@ def test_numbers_depend_on_neither_the_batch_nor_the_cuts(name):
     emulator, data = fitted(name)
     rng, stepper = np.random.default_rng(1), emulator.stepper(3)
     forcing, noise = rng.normal(size=(3, 20, 1)), 1e-3 * rng.normal(size=(3, 20, 3))
-    _, whole = stepper.advance(emulator.start(data, STARTS, 30), forcing, noise)
-    carry, pieces = emulator.start(data, STARTS[1:2], 30), []
+    _, whole = stepper.advance(emulator.hindcast(data, STARTS, 30).carry, forcing, noise)
+    carry, pieces = emulator.hindcast(data, STARTS[1:2], 30).carry, []
     for steps in np.s_[0:1, 1:8, 8:20]:
         carry, states = stepper.advance(carry, forcing[1:2, steps], noise[1:2, steps])
         pieces.append(states[0])
     np.testing.assert_array_equal(np.vstack(pieces), whole[1])
-    _, calm = stepper.advance(emulator.start(data, STARTS, 30), forcing)
+    _, calm = stepper.advance(emulator.hindcast(data, STARTS, 30).carry, forcing)
     np.testing.assert_allclose(whole[:, 0] - calm[:, 0], noise[:, 0], atol=1e-12)
 
 
@@ -55,7 +55,9 @@ def test_a_stored_model_forecasts_the_same_and_damage_is_refused(name):
     emulator, data = fitted(name)
     loaded = Emulator.from_artifact(Artifact.from_bytes(emulator.to_artifact().to_bytes()))
     loaded.check()
-    np.testing.assert_array_equal(loaded.hindcast(data, STARTS, 9, 30), emulator.hindcast(data, STARTS, 9, 30))
+    np.testing.assert_array_equal(
+        loaded.hindcast(data, STARTS, 30).until(9), emulator.hindcast(data, STARTS, 30).until(9)
+    )
     for key, array in emulator.weights.items():
         with pytest.raises(InputError, match="damaged"):
             replace(emulator, weights=emulator.weights | {key: array[..., :-1]}).check()
@@ -64,7 +66,7 @@ def test_a_stored_model_forecasts_the_same_and_damage_is_refused(name):
 @each_family
 def test_a_state_that_is_not_finite_stays_so(name):
     emulator, data = fitted(name)
-    carry = np.full_like(emulator.start(data, STARTS, 30), np.nan)
+    carry = np.full_like(emulator.hindcast(data, STARTS, 30).carry, np.nan)
     assert not np.isfinite(emulator.stepper(3).advance(carry, np.zeros((3, 4, 1)))[1]).any()
 
 
@@ -81,15 +83,15 @@ def test_a_state_that_is_not_finite_stays_so(name):
 def test_another_run_of_lorenz_63_is_forecast(spec, columns, most):
     emulator = fit(spec, Trajectories.of(lorenz(4000)[:, :columns]))
     test = emulator.standardise(Trajectories.of(lorenz(1000, seed=1)[:, :columns]))
-    states, truth = emulator.hindcast(test, np.arange(200, 900, 20), 10, 200)
+    states, truth = emulator.hindcast(test, np.arange(200, 900, 20), 200).until(10)
     assert np.median(np.abs(states - truth)[:, -1]) < most
 
 
 def test_linear_recovers_a_forced_autoregression():
     emulator = fit({"family": "linear", "delays": 2}, Trajectories.of(*driven(300)))
     states, truth = emulator.hindcast(
-        emulator.standardise(Trajectories.of(*driven(200, seed=1))), np.array([5]), 150, 2
-    )
+        emulator.standardise(Trajectories.of(*driven(200, seed=1))), np.array([5]), 2
+    ).until(150)
     np.testing.assert_allclose(states, truth, atol=1e-9)
 
 
@@ -99,7 +101,7 @@ def test_linear_recovers_coefficients_that_follow_the_season():
         states[month + 1] = (0.4 + 0.5 * np.sin(2 * np.pi * (month + 2) / 12)) * states[month] + forcing[month]
     data = Trajectories.of(states, forcing, time_unit="months", origin="1990-03-01")
     emulator = fit({"family": "linear", "season": True}, data.keep(np.arange(240) < 150))
-    np.testing.assert_allclose(*emulator.hindcast(emulator.standardise(data), np.array([161]), 70, 1), atol=1e-9)
+    np.testing.assert_allclose(*emulator.hindcast(emulator.standardise(data), np.array([161]), 1).until(70), atol=1e-9)
 
 
 @pytest.mark.parametrize("power", [0, -0.5, 0.5, 1.5])
@@ -123,7 +125,7 @@ def test_local_equals_ordinary_kriging_on_the_nearest_points():
         covariance = 4 / np.sqrt(1 + ((places[:, None] - places) ** 2).sum(axis=2) / 4) + 1e-4 * np.eye(41)
         system = np.block([[covariance[:40, :40], np.ones((40, 1))], [np.ones(40), 0]])
         shares = np.linalg.solve(system, np.append(covariance[:40, 40], 1))[:40]
-        states, _ = emulator.hindcast(test, np.array([row]), 1, 1)
+        states, _ = emulator.hindcast(test, np.array([row]), 1).until(1)
         np.testing.assert_allclose(states[0, 0], test.states[row] + shares @ targets[nearest], atol=1e-9)
 
 

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from chaoscast_emulators import Artifact, InputError, Trajectories
 from chaoscast_emulators.data.forcing import Ramp, Schedule
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.data.season import season
+from chaoscast_emulators.data.season import harmonics, years
 from chaoscast_emulators.training.windows import Windows
+from chaoscast_emulators.transforms.sharing import Sharing
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 masks = st.lists(st.booleans(), min_size=12, max_size=60).filter(any).map(np.array)
@@ -49,7 +50,7 @@ def test_part_of_a_ring_is_no_ring():
 
 
 def test_per_site_makes_a_fragment_of_each_site_and_trajectory():
-    sites = Trajectories.of(np.arange(12).reshape(2, 3, 2)).per_site()
+    _, sites = Sharing().fit(Trajectories.of(np.arange(12).reshape(2, 3, 2)), None)
     assert [sites.states[rows, 0].tolist() for rows in sites.fragments()] == [
         [0, 2, 4],
         [6, 8, 10],
@@ -72,7 +73,7 @@ def test_a_schedule_is_the_same_however_it_is_cut(cut):
 )
 def test_april_is_a_quarter_of_the_year_in_every_unit(unit, origin, time):
     schema = Schema(variables=["x"], time_unit=unit, origin=origin)
-    np.testing.assert_allclose(season(schema, np.array([time])), [[1, 0]], atol=0.03)
+    np.testing.assert_allclose(harmonics(years(schema, np.array([time])), 1), [[1, 0]], atol=0.03)
 
 
 def test_an_artifact_has_one_spelling_and_damage_is_refused():

@@ -42,7 +42,7 @@ def fit(data, **settings):
 
 def forecast(emulator, data, starts, steps, context=200):
     """In the user's units, as (start, step, variable)."""
-    states, _ = emulator.hindcast(emulator.standardise(data), np.asarray(starts), steps, context)
+    states, _ = emulator.hindcast(emulator.standardise(data), np.asarray(starts), context).until(steps)
     return emulator.scaling.restore(states)
 
 

@@ -52,7 +52,7 @@ def test_numbers_depend_on_neither_the_batch_nor_the_cuts(name):
     emulator, data = fitted(name)
     rng, stepper = np.random.default_rng(1), emulator.stepper(3)
     forcing, noise = data.forcing[:27].reshape(3, 9, -1), 1e-3 * rng.normal(size=(3, 9, 3))
-    together, alone = emulator.start(data, STARTS, 30), emulator.start(data, STARTS[1:2], 30)
+    together, alone = emulator.hindcast(data, STARTS, 30).carry, emulator.hindcast(data, STARTS[1:2], 30).carry
     _, whole = stepper.advance(together, forcing, noise)
     alone, first = stepper.advance(alone, forcing[1:2, :4], noise[1:2, :4])
     _, second = stepper.advance(alone, forcing[1:2, 4:], noise[1:2, 4:])
@@ -66,7 +66,9 @@ def test_a_stored_model_is_the_same_and_damage_is_refused(name):
     emulator, data = fitted(name)
     loaded = Emulator.from_artifact(Artifact.from_bytes(emulator.to_artifact().to_bytes()))
     loaded.check()
-    np.testing.assert_array_equal(loaded.hindcast(data, STARTS, 9, 30), emulator.hindcast(data, STARTS, 9, 30))
+    np.testing.assert_array_equal(
+        loaded.hindcast(data, STARTS, 30).until(9), emulator.hindcast(data, STARTS, 30).until(9)
+    )
     assert loaded.equations() == emulator.equations()
     for key, array in emulator.weights.items():
         for damaged in [array[1:], *([array + 100, array - 100] if array.dtype == np.int64 else [])]:

@@ -27,7 +27,7 @@ def from_a_noisy_wing():
 @pytest.mark.parametrize("level", [0, 1e-4, 0.02, 0.2])
 def test_the_noise_level_is_found(level):
     data = Trajectories.of(noisy(run(lorenz63, 3, 4000, 0.02), level))
-    np.testing.assert_allclose(noise_level(Scaling.of(data, pooled=False).apply(data)), level, rtol=0.15)
+    np.testing.assert_allclose(noise_level(Scaling.of(data).apply(data)), level, rtol=0.15)
 
 
 def test_a_noisy_wing_gives_the_true_terms_and_the_other_wing():

@@ -1,5 +1,6 @@
 """Small calibrated emulators, and the series that they are tried on."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -19,7 +20,7 @@ def calibrated(data, family="linear", **settings):
     spec, rows = SPECS.validate_python({"family": family, **settings}), np.arange(len(data))
     cut = 4 * len(data) // 5
     emulator = Emulator.fit(spec, data.keep(rows < cut))
-    return calibrate(emulator, emulator, data, data.keep(rows >= cut - spec.history_needed))
+    return replace(emulator, trust=calibrate(emulator, emulator, data, data.keep(rows >= cut - spec.history_needed)))
 
 
 def trained(data, lead=1, **settings):
@@ -32,7 +33,7 @@ def calibrated_on_other_sites(states):
     first, second, *rest = data.schema.variables
     spec = SPECS.validate_python({"family": "linear", "delays": 2, "shared": True})
     emulator = Emulator.fit(spec, data.pick([first, *rest]))
-    return calibrate(emulator, emulator, data, data.pick([second]))
+    return replace(emulator, trust=calibrate(emulator, emulator, data, data.pick([second])))
 
 
 def ask(emulator, history, steps, **fields):

@@ -5,7 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from chaoscast_emulators import Trajectories
-from chaoscast_emulators.forecasting.climate_watch import ClimateWatch, Notes
+from chaoscast_emulators.uncertainty.climate_watch import ClimateWatch, WatchState
 from tests.emulators.forecasting.models import (
     ask,
     attractor,
@@ -29,8 +29,8 @@ def strange(emulator, histories):
 
 def watched(emulator, states, forcing=None):
     """The warnings about the climate, had a model run through these states."""
-    notes = Notes.blank(emulator, states.shape[1])
-    watch = ClimateWatch(emulator, emulator.trust, emulator.schema.variables, notes)
+    notes = WatchState.blank(emulator, states.shape[1])
+    watch = ClimateWatch(emulator.scaling, emulator.trust.seen, emulator.schema.variables, notes)
     drive = np.empty((len(states), 0)) if forcing is None else np.full((len(states), 1), forcing)
     return steps_of([*watch.feed(emulator.scaling.states(states), drive, 0), *watch.at_end(len(states))][::-1])
 

@@ -57,6 +57,6 @@ def test_the_size_of_the_paper_trains_and_runs():
     )
     data = Trajectories.of(np.sin(0.1 * np.arange(2600)[:, None] * [0.5, 0.8]), layout="sites")
     emulator = Emulator.fit(spec, data)
-    forecasts, truth = emulator.hindcast(emulator.standardise(data), np.array([2100, 2400]), 50, 2000)
+    forecasts, truth = emulator.hindcast(emulator.standardise(data), np.array([2100, 2400]), 2000).until(50)
     assert np.abs(forecasts - truth).max() < 0.1
     assert emulator.weights["bounds"].tolist() == [0.03, 0.45, 0.05, 40]

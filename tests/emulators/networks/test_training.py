@@ -59,7 +59,7 @@ def fitted(name):
 
 def error(emulator, data, steps=1):
     starts = data.starts(emulator.spec.history_needed, steps)[::7]
-    forecasts, truth = emulator.hindcast(emulator.standardise(data), starts, steps, 1)
+    forecasts, truth = emulator.hindcast(emulator.standardise(data), starts, 1).until(steps)
     return np.sqrt(np.mean((forecasts - truth) ** 2))
 
 
@@ -83,7 +83,7 @@ def test_a_family_learns_and_is_stored_whole(name, most):
     emulator = fitted(name)
     assert error(emulator, ring(1)) < most
     stored = Emulator.from_artifact(Artifact.from_bytes(emulator.to_artifact().to_bytes()))
-    stored.spec.check_weights(stored.weights, stored.schema)
+    stored.check()
     assert error(stored, ring(1), 3) == error(emulator, ring(1), 3)
     assert fit(SMALL[name], ring()).to_artifact().to_bytes() == emulator.to_artifact().to_bytes()
 
@@ -93,7 +93,7 @@ def test_damaged_weights_are_refused(name):
     emulator = fitted(name)
     for key, array in emulator.weights.items():
         with pytest.raises(InputError, match="damaged"):
-            emulator.spec.check_weights(emulator.weights | {key: array[..., :-1]}, emulator.schema)
+            emulator.pipeline.check_weights(emulator.weights | {key: array[..., :-1]})
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -109,7 +109,7 @@ def test_neurons_can_be_read_and_frozen(name):
     levels = [np.where(np.arange(width) % 3, np.nan, 0.4) for width in spec.architecture.hidden]
     frozen = replace(emulator, weights=spec.frozen(emulator.weights, levels))
     expected = forward(network, arranged, levels)[0].reshape(40, 5) + network.increments * data.states[rows]
-    np.testing.assert_allclose(frozen.hindcast(data, rows, 1, 1)[0][:, 0], expected, atol=1e-3)
+    np.testing.assert_allclose(frozen.hindcast(data, rows, 1).until(1)[0][:, 0], expected, atol=1e-3)
 
 
 def test_the_refit_gains_digits_on_clean_data():

@@ -31,8 +31,8 @@ def test_more_variables_are_taken_in_threes():
 def test_a_ring_may_be_turned():
     ring = np.random.default_rng(0).normal(np.arange(8), 1, (2000, 8))
     turned = np.roll(ring, 3, axis=1)
-    assert density_rmse(turned, ring, "ring") == pytest.approx(0, abs=1e-12)
-    assert density_rmse(turned, ring, "sites") > 0.01
+    assert density_rmse(turned, ring, ring=True) == pytest.approx(0, abs=1e-12)
+    assert density_rmse(turned, ring) > 0.01
 
 
 def test_it_ranks_a_true_run_before_a_wing_a_point_and_a_divergence():

@@ -163,4 +163,4 @@ def test_axes_carry_the_unit_of_times_that_are_not_dates():
 
 def test_a_rollout_is_drawn_past_the_year_9999():
     data = Trajectories.of(autoregression(0.9, 50), dt=1000, time_unit="years", origin="1900-01-01")
-    assert "time since 1900-01-01 (years)" in words(figures.draw_dataset(data, "svg"))
+    assert {"year", "30000"} <= words(figures.draw_dataset(data, "svg"))

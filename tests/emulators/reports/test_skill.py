@@ -13,6 +13,7 @@ from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest
+from chaoscast_emulators.metrics import hindcast
 from chaoscast_emulators.reports import context
 from chaoscast_emulators.reports.report import ReportRequest, make_report
 from tests.emulators.reports.cases import autoregression, exact_linear, lorenz, report_on, rows_of
@@ -33,7 +34,8 @@ def test_rows_equal_a_loop_over_single_forecasts(seed, gaps, leads, at_once):
     matrix = rng.normal(0, 0.25, (2, 3))
     region = {"name": "part", "box": {"x0": [4, None], "u0": [None, 0.5]}}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(context, "VALUES_AT_ONCE", at_once)
+        patch.setattr(context, "BLOCK_VALUES", at_once)
+        patch.setattr(hindcast, "BLOCK_VALUES", at_once)
         report = report_on(exact_linear(data.schema, matrix), data, leads=leads, regions=[region])
 
     states, mean, std = data.states, data.states.mean(0), data.states.std(0)

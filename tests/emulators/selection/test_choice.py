@@ -1,52 +1,69 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from chaoscast_emulators.selection.choice import choose, ranking
 from chaoscast_emulators.selection.plan import Trial
 from chaoscast_emulators.selection.scorecard import Scorecard
 
 
-def winner(*rows, rule="skill"):
+def ranked(*rows):
     cards = [Scorecard.failed(Trial(index=99, spec={"family": "linear"}, seed=0), "It crashed.")]
     for index, row in enumerate(rows):
         skill = {"score": 1, "valid_steps": 100, "one_step_rmse": 1e-3, "early_rmse": 1e-2, "driven_rmse": None}
-        skill["early_steps"] = 50
         long_run = {"steps": 1000, "verdict": "sound", "density_rmse": None, "repeats_points": None}
         skill, long_run = ({key: row.get(key, usual) for key, usual in part.items()} for part in (skill, long_run))
         trial = Trial(index=index, spec={"family": "linear"}, seed=0)
         cards.append(Scorecard.of(trial, skill=skill, long_run=long_run, parameters=row.get("parameters", 100)))
-    return choose(ranking(cards), rule).card.index
+    return ranking(cards)
+
+
+def winner(*rows, rule="skill"):
+    return choose(ranked(*rows), rule).card.index
 
 
 @pytest.mark.parametrize(
     ("loser", "better"),
     [
         ({"score": 2}, {"score": 3}),
-        ({"score": 3, "verdict": "wrong_climate"}, {"score": 2}),
+        ({"score": -0.5}, {"score": -0.1}),
+        ({"score": 3, "verdict": "wrong_climate"}, {"score": 2.6}),
         ({"score": 3, "verdict": "diverged"}, {"score": 2, "verdict": "wrong_climate"}),
         ({"score": 0.1}, {"score": 3, "verdict": "wrong_climate"}),
+        ({"score": 0.29}, {"score": 0.3, "verdict": "wrong_climate"}),
         ({"score": 3.05, "parameters": 5000}, {"score": 3, "parameters": 30}),
         ({"score": 0.954, "parameters": 38}, {"score": 0.952, "parameters": 28}),
-        ({"valid_steps": 0, "early_rmse": 1.2}, {"valid_steps": 0, "early_rmse": 0.8, "verdict": "wrong_climate"}),
-        ({"score": 0.06, "valid_steps": 20, "early_rmse": 1.4}, {"score": 0.03, "valid_steps": 10, "early_rmse": 0.7}),
-        ({"score": 0.026, "valid_steps": 6, "early_rmse": 1.12}, {"score": 0.019, "early_rmse": 0.398}),
-        (
-            {"score": 0.06, "valid_steps": 34, "early_rmse": 0.44},
-            {"score": 0.17, "valid_steps": 60, "early_rmse": 0.56},
-        ),
-        ({"score": 2, "early_rmse": 0.1, "driven_rmse": 0.5}, {"early_rmse": 0.1, "driven_rmse": 0.2}),
+        ({"score": 3, "parameters": 5}, {"score": 3.2, "parameters": 5000}),
     ],
 )
 def test_the_default_rule(loser, better):
     assert (winner(loser, better), winner(better, loser)) == (1, 0)
 
 
-def test_climate_counts_while_some_candidate_stays_valid():
-    rows = [
-        {"score": 1, "valid_steps": 40, "early_rmse": 0.41, "verdict": "diverged"},
-        {"score": 0.98, "early_rmse": 0.2},
-        {"score": 0.1, "early_rmse": 0.19, "verdict": "wrong_climate"},
-    ]
-    assert winner(*rows) == 1
+CANDIDATES = st.fixed_dictionaries(
+    {
+        "score": st.floats(-3, 30),
+        "valid_steps": st.integers(0, 1000),
+        "early_rmse": st.floats(1e-4, 3),
+        "driven_rmse": st.none() | st.floats(1e-4, 3),
+        "parameters": st.integers(1, 10**6),
+        "verdict": st.sampled_from(["sound", "wrong_climate", "diverged"]),
+    }
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(CANDIDATES, min_size=2, max_size=5), CANDIDATES)
+def test_another_rival_changes_the_order_of_no_two_and_can_only_win_itself(field, rival):
+    before, after = ([each.card.index for each in ranked(*rows)] for rows in (field, [*field, rival]))
+    assert [index for index in after if index != len(field)] == before
+    assert winner(*field, rival) in (winner(*field), len(field))
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(CANDIDATES, st.floats(1e-3, 5))
+def test_a_higher_score_never_loses(row, gain):
+    assert winner(row, row | {"score": row["score"] + gain}) == 1
 
 
 @pytest.mark.parametrize(("rule", "expected"), [("one_step", 1), ("density", 2), ("no_repeats", 3), ("skill", 0)])

@@ -42,7 +42,7 @@ def run(attempt: Attempt) -> None:
             raise LeaseLost  # the training has ended, and its trials have gone with it
         return Emulator.from_artifact(Artifact.from_bytes(saved.content))
 
-    deadline = deadline_of(attempt, claim.id, work.plan.budget)
+    deadline = deadline_of(attempt, claim.id, work.plan.budget_seconds)
     _register(attempt, work, search.conclude(scorecards, load, deadline, attempt.progress(_TRIALS_PROGRESS, 0.99)))
 
 

@@ -27,10 +27,7 @@ def run(attempt: Attempt) -> None:
     if time.monotonic() > deadline and registry.leases.has_saved_part(training_id):
         retry_outages(lambda: registry.leases.give_up_parts(claim, OUT_OF_BUDGET))
         return
-    # A round waits for its slowest trial. Only networks are expected to use all the time that there is.
-    patience = math.inf if claim.kind == NETWORK_TRIAL else work.plan.trial_patience
-    grace = max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * (work.plan.budget or 0))
-    attempt.gauges.overdue_at = min(time.monotonic() + patience, deadline + grace)
+    attempt.gauges.overdue_at = deadline + max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * (work.plan.budget_seconds or 0))
     trial = Trial.model_validate(registry.jobs.payload(claim.id))
     card, emulator = search_of(attempt, work).run(trial, deadline, attempt.progress())
     model = Checkpoint({}, emulator.to_artifact().to_bytes()) if emulator else None

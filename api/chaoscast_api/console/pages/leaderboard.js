@@ -18,7 +18,7 @@ function settings({ spec }, families) {
 export function leaderboard({ candidates, chosen, criterion, baselines = {} }, families) {
   criterion ??= "score";
   const value = ({ skill }) => skill?.[criterion];
-  const merit = (card) => (value(card) == null ? 0 : criterion === "score" ? value(card) : 1 / (value(card) + 1e-16));
+  const merit = (card) => (value(card) == null ? 0 : criterion === "score" ? Math.max(value(card), 0) : 1 / (value(card) + 1e-16));
   const rows = [
     ...candidates.toSorted((a, b) => merit(b) - merit(a)),
     ...Object.entries(baselines).map(([family, skill]) => ({ family, skill, baseline: true })),
@@ -33,7 +33,7 @@ export function leaderboard({ candidates, chosen, criterion, baselines = {} }, f
   ];
   const score = (card) => [number(value(card)), html("meter", { value: merit(card) / best, "aria-hidden": "true" })];
   const verdict = (card) =>
-    card.failure ? badge("no result") : card.long_run && badge(...VERDICTS[card.long_run.verdict]);
+    card.failure || card.dropped ? badge(card.dropped ? "dropped early" : "no result") : card.long_run && badge(...VERDICTS[card.long_run.verdict]);
   const columns = [
     { title: "Candidate", cell: name },
     { title: CRITERIA[criterion], cell: score, numeric: true },

@@ -24,7 +24,8 @@ from chaoscast_emulators.data.readers.cf_times import reference_of
 from chaoscast_emulators.data.readers.inference import RUN_NAMES, is_time_name
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, loosely
-from chaoscast_emulators.data.schema import Layout, listing
+from chaoscast_emulators.data.schema import listing
+from chaoscast_emulators.domains import Layout
 
 _POINTERS = ("coordinates", "bounds", "climatology", "ancillary_variables")
 

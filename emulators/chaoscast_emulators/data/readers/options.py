@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BeforeValidator, Field
 
 from chaoscast_emulators.base import InputError, Strict
-from chaoscast_emulators.data.schema import Calendar, Layout, zone_of
+from chaoscast_emulators.data.schema import Calendar, zone_of
+from chaoscast_emulators.domains import Layout
 
 
 def _split(items: Any) -> Any:

@@ -18,7 +18,7 @@ from chaoscast_emulators.data.readers.cells import keeps_text
 from chaoscast_emulators.data.readers.numbers import ColumnBuilder, DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, names_and_units
-from chaoscast_emulators.data.schema import Layout
+from chaoscast_emulators.domains import Layout
 
 _BLOCK_ROWS, _TEXT_BLOCK_ROWS = 2**18, 2**10
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")

@@ -11,8 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from chaoscast_emulators.base import InputError, Integers
-from chaoscast_emulators.data.schema import Layout, listing
+from chaoscast_emulators.data.schema import listing
 from chaoscast_emulators.data.spreadsheet import original_cell
+from chaoscast_emulators.domains import Layout
 
 Role: TypeAlias = Literal["variable", "forcing", "time", "index", "trajectory"]
 MOST_COLUMNS, _SHOWN_COLUMNS = 100_000, 14

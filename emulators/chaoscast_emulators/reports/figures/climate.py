@@ -23,7 +23,7 @@ from chaoscast_emulators.reports.figures.canvas import (
     time_unit,
     timed,
 )
-from chaoscast_emulators.reports.findings import Climate, Findings, Numbers, Statistics
+from chaoscast_emulators.reports.findings import ClimateComparison, Findings, Numbers, Statistics
 from chaoscast_emulators.reports.report import Report
 
 _MOST_CURVES = 4
@@ -62,7 +62,7 @@ def statistics(report: Report) -> Figure:
     return figure
 
 
-def _lags_worth_showing(climate: Climate) -> int:
+def _lags_worth_showing(climate: ClimateComparison) -> int:
     remembered = np.flatnonzero((np.abs(floats(climate.data.autocorrelation)) > 0.2).any(axis=0))
     return max(12, 2 * int(remembered.max(initial=0)))
 
@@ -91,7 +91,7 @@ def _time_in_regions(axes: Axes, sides: dict[str, Statistics]) -> None:
     axes.invert_yaxis()
 
 
-def _summary(axes: Axes, climate: Climate) -> None:
+def _summary(axes: Axes, climate: ClimateComparison) -> None:
     def shown(value: float | None) -> str:
         return "unknown" if value is None else f"{value:.3g}"
 
@@ -113,7 +113,7 @@ def by_forcing(report: Report) -> Figure:
     assert sweep is not None
     values = [row.value for row in sweep.rows]
     figure, ((mean, std, exponent),) = panels(1, 3, sharex=True)
-    names = findings.variables[: len(PALETTE)] if findings.layout == "vector" else ["mean over the sites"]
+    names = findings.variables[: len(PALETTE)] if not findings.domain.has_sites else ["mean over the sites"]
     entries: dict[str, Artist] = {}
     for axes, statistic, title in ((mean, "mean", "Mean"), (std, "std", "Standard deviation")):
         model, data = (
@@ -141,4 +141,4 @@ def by_forcing(report: Report) -> Figure:
 
 def _by_curve(findings: Findings, rows: list[Numbers | None]) -> Floats:
     table = floats([row or [None] * len(findings.variables) for row in rows])
-    return table if findings.layout == "vector" else table.mean(axis=1, keepdims=True)
+    return table if not findings.domain.has_sites else table.mean(axis=1, keepdims=True)

@@ -13,14 +13,14 @@ from chaoscast_emulators.reports.error_map import plane_points
 from chaoscast_emulators.reports.figures.canvas import DATA, PALETTE, colour_bar, label_plane, labelled, panels, timed
 from chaoscast_emulators.reports.figures.phase_space import cloud, run_cloud
 from chaoscast_emulators.reports.figures.runs import field
-from chaoscast_emulators.reports.partition import is_spatial, telling_variables
+from chaoscast_emulators.reports.partition import telling_variables
 
 _MOST_SERIES, _MOST_FORCINGS, _FIELD_ROWS = 5, 2, 1000
 
 
 def dataset(data: Trajectories, rows: int) -> Figure:
     schema = data.schema
-    spatial = is_spatial(schema.layout, data.width)
+    spatial = schema.domain.is_spatial
     data = data.keep(np.arange(len(data)) < (_FIELD_ROWS if spatial else rows))
     names = [*(() if spatial else schema.variables[:_MOST_SERIES]), *schema.forcings[:_MOST_FORCINGS]]
     heights = [3] * spatial + [1] * len(names)
@@ -72,7 +72,7 @@ def _portrait(axes: Axes, data: Trajectories) -> None:
 
 
 def free_run(context: Context, data: Trajectories, run: Trajectories, diverged: bool) -> Figure:
-    if is_spatial(data.schema.layout, data.width):
+    if data.schema.domain.is_spatial:
         figure, ((first,), (second,)) = panels(2, 1, (11, 2), sharex=True, sharey=True)
         rows, sites = min(_FIELD_ROWS, len(data)), list(data.schema.variables)
         norm, steps = Normalize(data.states.min(), data.states.max()), np.arange(rows, dtype=np.float64)

@@ -1,4 +1,4 @@
-"""Watching a long run, in flat memory, for a collapse or a climate that is not the data's."""
+"""The climate test of rollouts and of selection: a long run is watched for a collapse, or for wrong statistics."""
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.forecasting.alerts import Alert
-from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.metrics.climate import STEADY_FORCING, STILL, WATCHED_SITES, likeness
-from chaoscast_emulators.uncertainty.trust import Trust
+from chaoscast_emulators.transforms.scaling import Scaling
+from chaoscast_emulators.uncertainty.alerts import Alert
+from chaoscast_emulators.uncertainty.trust import TrainingDistribution
 
 _FIRST_WINDOWS = 16  # all of these are inspected, and then one in so many
 _LONGEST_SPELL = 64  # windows whose statistics are judged together
@@ -21,7 +22,7 @@ _LEAST_FAMILIAR = 0.01
 
 
 @dataclass(eq=False)
-class Notes:
+class WatchState:
     """All that the watch remembers."""
 
     tail: Floats
@@ -38,9 +39,9 @@ class Notes:
     spell_length: int = 1
 
     @classmethod
-    def blank(cls, emulator: Emulator, width: int) -> Self:
-        columns = min(width, WATCHED_SITES) if emulator.spec.shared else width
-        tail = np.empty((0, columns + len(emulator.schema.forcings)))
+    def blank(cls, model: Model, width: int) -> Self:
+        columns = min(width, WATCHED_SITES) if model.spec.shared else width
+        tail = np.empty((0, columns + len(model.schema.forcings)))
         return cls(tail, np.full(columns, np.inf), np.zeros((3, columns)))
 
 
@@ -48,16 +49,16 @@ class Notes:
 class ClimateWatch:
     """Windows end at fixed steps, so its findings do not depend on how the run is cut."""
 
-    emulator: Emulator
-    trust: Trust
+    scaling: Scaling
+    seen: TrainingDistribution
     names: tuple[str, ...]
-    notes: Notes
+    notes: WatchState
 
     def feed(self, states: Floats, forcing: Floats, elapsed: int) -> list[Alert]:
         """Take the states (step, variable) that follow step `elapsed`, and the forcing that drove them."""
         from chaoscast_emulators.kernels.running import stillness
 
-        notes, window, found = self.notes, self.trust.climate.window, []
+        notes, window, found = self.notes, self.seen.climate.window, []
         while len(states):
             period = window if elapsed < _FIRST_WINDOWS * window else _FIRST_WINDOWS * window
             count = min(len(states), period - elapsed % period)
@@ -86,18 +87,18 @@ class ClimateWatch:
     def _is_comparable(self) -> bool:
         """Under a forcing that the data never had, or one that moves fast, any behaviour may be the right one."""
         forcing = self.notes.tail[:, len(self.notes.spot) :]
-        if self.trust.forcing.excludes(forcing).any():
+        if self.seen.forcing.excludes(forcing).any():
             return False
-        return bool((self.emulator.scaling.forcing(forcing).std(axis=0) <= STEADY_FORCING).all())
+        return bool((self.scaling.forcing(forcing).std(axis=0) <= STEADY_FORCING).all())
 
     def _note_cycle(self, elapsed: int) -> None:
-        notes, rows = self.notes, self.trust.climate.cycle_window
+        notes, rows = self.notes, self.seen.climate.cycle_window
         cycling = 0 < rows <= len(notes.tail) and likeness(self._states[-rows:, :WATCHED_SITES])[0] >= _REPEATS
         notes.cycling_since = (notes.cycling_since or elapsed - rows + 1) if cycling else 0
 
     def _collapse(self, elapsed: int) -> list[Alert]:
         """Only the end of a run is judged: chaos too lingers near fixed points and cycles, but it leaves again."""
-        climate, still, since = self.trust.climate, self.notes.still, self.notes.cycling_since
+        climate, still, since = self.seen.climate, self.notes.still, self.notes.cycling_since
         if 0 < climate.patience <= still:
             detail = "The run has come to rest at a fixed point, which the training data never do."
             return [Alert(code="collapsed", step=elapsed - still, detail=detail)]
@@ -108,8 +109,8 @@ class ClimateWatch:
 
     def _drift(self, elapsed: int) -> list[Alert]:
         """Spells of more and more windows are judged: short ones find gross errors soon, and long ones fine errors."""
-        climate, notes = self.trust.climate, self.notes
-        if not len(climate.low) or len(notes.tail) < max(climate.window, 2 * self.trust.support.span):
+        climate, notes = self.seen.climate, self.notes
+        if not len(climate.low) or len(notes.tail) < max(climate.window, 2 * self.seen.states.span):
             return []
         if notes.spell_windows == 0:
             notes.spell_began = elapsed - climate.window + 1
@@ -123,15 +124,15 @@ class ClimateWatch:
 
     def _count(self, states: Floats) -> int:
         """Add a window to the sums. Data from part of an attractor say nothing of the rest, so that is left out."""
-        support = self.trust.support
-        every = 1 if self.trust.climate.whole else len(states) // _SAMPLES | 1
-        counted = np.ones((1, 1)) if self.trust.climate.whole else support.holds(states, every)
-        samples = states[support.span - 1 :: every]
+        known = self.seen.states
+        every = 1 if self.seen.climate.whole else len(states) // _SAMPLES | 1
+        counted = np.ones((1, 1)) if self.seen.climate.whole else known.holds(states, every)
+        samples = states[known.span - 1 :: every]
         self.notes.sums += [(counted * samples**power).sum(axis=0) for power in range(3)]
         return len(samples)
 
     def _verdict(self, sums: Floats, share: float, windows: int) -> str | None:
-        climate = self.trust.climate
+        climate = self.seen.climate
         if share < _LEAST_FAMILIAR:
             return "The run has left the training data, and does not come back to them." if windows > 4 else None
         count, total, squares = sums[:, sums[0] > 0]
@@ -143,7 +144,7 @@ class ClimateWatch:
         if excess.max() <= 0:
             return None
         which, column = divmod(int(excess.argmax()), excess.shape[1])
-        scaling = self.emulator.scaling
+        scaling = self.scaling
         offset = 0 if which else scaling.state_mean[column]
         found, low, high = (
             table[which, column] * scaling.state_std[column] + offset for table in (moments, climate.low, climate.high)

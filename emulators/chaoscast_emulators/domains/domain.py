@@ -1,0 +1,63 @@
+"""The plainest domain, a vector of unrelated variables, and the questions that every domain answers."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats
+
+_NARROW = 8
+_FEW_SITES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    width: int
+
+    has_sites: ClassVar[bool] = False
+    """Whether the columns are one quantity at many places."""
+    exchangeable: ClassVar[bool] = False
+    """Whether the sites have no order, so that one model may serve each of them alone."""
+    pooled: ClassVar[bool] = False
+    """Whether all columns have the same statistics, so that they share one scale and one climate."""
+    periodic: ClassVar[bool] = False
+    """Whether each column lies beside the next, and the last beside the first."""
+    layout_of_part: ClassVar[str] = "vector"
+    """What some of the columns are, or all of them in another order."""
+
+    @property
+    def weights(self) -> Floats | float:
+        """Each column's share in a mean over the columns, times their number."""
+        return 1.0
+
+    @property
+    def wavenumbers(self) -> range:
+        """Those that a spectrum of one state has."""
+        return range(0)
+
+    @property
+    def is_spatial(self) -> bool:
+        """Whether a run is best seen as a picture over sites and time."""
+        return self.has_sites and self.width > _FEW_SITES
+
+    def moments(self, states: Floats) -> tuple[Floats, Floats]:
+        """The mean and the scale of standard units, for each column or, if they are pooled, for all."""
+        return moments(states.reshape(-1, 1) if self.pooled else states)
+
+    def rms(self, errors: Floats) -> Floats:
+        """The weighted root mean square over the last axis, which holds the columns."""
+        return np.asarray(np.sqrt(np.einsum("...i,...i->...", errors * self.weights, errors) / errors.shape[-1]))
+
+
+def moments(table: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and scale. A constant one maps to exactly zero: its computed spread would be rounding."""
+    columns = by_column(table)
+    constant = np.ptp(columns, axis=1) == 0
+    mean = np.where(constant, table[0], columns.mean(axis=1))
+    return mean, np.where(constant, np.where(mean == 0, 1.0, np.abs(mean)), columns.std(axis=1))
+
+
+def by_column(table: Floats) -> Floats:
+    """The transpose. NumPy sums down a narrow table several times slower than along a copy of its columns."""
+    return np.ascontiguousarray(table.T) if table.shape[1] <= _NARROW else table.T

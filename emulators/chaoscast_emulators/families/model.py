@@ -1,0 +1,115 @@
+"""A fitted model: a Spec with its standard units and its weights."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, InputError, Integers, NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.season import years
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.families.pipeline import Pipeline
+from chaoscast_emulators.families.spec import Spec, expect
+from chaoscast_emulators.kernels.stepper import Stepper
+from chaoscast_emulators.metrics.hindcast import Hindcast
+from chaoscast_emulators.terms.equations import Equation, Formula
+from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.transforms.scaling import Scaling
+from chaoscast_emulators.transforms.sharing import SharedStepper
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    spec: Spec
+    schema: Schema
+    scaling: Scaling
+    weights: NamedArrays
+
+    @classmethod
+    def fit(
+        cls,
+        spec: Spec,
+        data: Trajectories,
+        seed: int = 0,
+        deadline: float = math.inf,
+        progress: Progress = ignore_progress,
+        scaled_like: Trajectories | None = None,
+    ) -> Self:
+        pipeline = Pipeline(spec, data.schema)
+        pipeline.check()
+        scaling = Scaling.of(scaled_like or data, shared=spec.shared)
+        weights = pipeline.fit(Task(scaling.apply(data), scaling, seed, deadline, progress))
+        return cls(spec, data.schema, scaling, weights)
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.spec, self.schema)
+
+    @property
+    def pooled(self) -> bool:
+        """Whether all columns share one scale, and one set of statistics."""
+        return self.spec.shared or self.schema.domain.pooled
+
+    def step_cost(self, width: int) -> int:
+        """About how many multiplications one step of `width` columns takes."""
+        return max(1, self._step_cost * width // len(self.schema.variables))
+
+    @cached_property
+    def _step_cost(self) -> int:
+        return self.pipeline.step_cost(self.weights)
+
+    def stepper(self, width: int) -> Stepper:
+        """The stepper for states of `width` columns, which only a shared model lets differ from its schema's."""
+        own = self._stepper
+        return replace(own, sites=width) if isinstance(own, SharedStepper) else own
+
+    @cached_property
+    def _stepper(self) -> Stepper:
+        return self.pipeline.stepper(self.weights, self.spec.takes_drive)
+
+    def drive(self, forcing: Floats, schema: Schema, times: Floats) -> Floats:
+        """What the stepper takes on all but the last of consecutive rows, from their forcing in the user's units."""
+        rows = self._clocked(forcing, schema, times)
+        return np.hstack([rows[:-1], rows[1:]]) if self.spec.takes_drive else rows[:-1]
+
+    def standardise(self, data: Trajectories) -> Trajectories:
+        """The data as the stepper takes them. The forcings in standard units are the first columns of `forcing`."""
+        if not self.spec.takes_drive:
+            return self.scaling.apply(data)
+        times, following = data.times(), np.arange(len(data)) + (data.rows_after() > 0)
+        now = self._clocked(data.forcing, data.schema, times)
+        after = self._clocked(data.forcing[following], data.schema, times + data.schema.dt)
+        return replace(data, states=self.scaling.states(data.states), forcing=np.hstack([now, after]))
+
+    def _clocked(self, forcing: Floats, schema: Schema, times: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            standard = self.scaling.forcing(forcing)
+        return np.column_stack([standard, years(schema, times)]) if self.spec.needs_time else standard
+
+    def hindcast(self, standard: Trajectories, starts: Integers, context: int) -> Hindcast:
+        return Hindcast(self.stepper(standard.width), standard, starts, max(context, self.spec.history_needed))
+
+    def equations(self) -> list[str] | None:
+        """The model as text in the user's names and units, if it can be read."""
+        return None if self._equations is None else [equation.text() for equation in self._equations]
+
+    def formulas(self) -> list[Formula] | None:
+        """The same equations for SymPy and LaTeX, with the standard errors of their numbers."""
+        return None if self._equations is None else [equation.formula() for equation in self._equations]
+
+    @cached_property
+    def _equations(self) -> list[Equation] | None:
+        return self.pipeline.equations(self.weights, self.scaling)
+
+    def check(self) -> None:
+        """Refuse a model whose arrays do not fit its description. No kernel may see them until this has passed."""
+        self.pipeline.check()
+        self.pipeline.check_weights(self.weights)
+        scaling, columns = vars(self.scaling), 1 if self.pooled else len(self.schema.variables)
+        for name, array in scaling.items():
+            expect(scaling, name, columns if name.startswith("state") else len(self.schema.forcings))
+            if not np.isfinite(array).all() or (name.endswith("std") and (array <= 0).any()):
+                raise InputError(f"The model is damaged: its array {name!r} holds impossible values.")

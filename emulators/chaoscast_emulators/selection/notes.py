@@ -1,0 +1,37 @@
+"""What a user must know about a training's result."""
+
+from collections.abc import Sequence
+
+from chaoscast_emulators.selection.choice import Finisher
+from chaoscast_emulators.selection.default_search import Round
+from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.scorecard import Scorecard
+
+
+def winner_notes(winner: Finisher, unbeaten: list[str]) -> list[str]:
+    notes = [f"The model does not beat {name} on held-out data." for name in unbeaten]
+    if winner.long_run.verdict == "diverged":
+        notes.append("The model's long run diverged: use it for short forecasts only.")
+    if winner.long_run.verdict == "wrong_climate":
+        notes.append("The model's long run does not keep the data's climate: use it for forecasts, not for statistics.")
+    return notes
+
+
+def budget_notes(
+    plan: Plan, cards: Sequence[Scorecard], winner: Finisher, left: Round | None, refit_was_cut: bool
+) -> list[str]:
+    """`left` is what the default search would still have tried."""
+    late = [card.spec for card in cards if card.cut_short or "budget" in (card.failure or "")]
+    missed = [*late, *([*left.specs, *left.skipped] if left else [])]
+    budget = f"The budget of {plan.budget_seconds:g} s" if plan.budget_seconds else "The default budget of work"
+    notes = []
+    if missed:
+        families = ", ".join(sorted({spec.family for spec in missed}))
+        notes.append(
+            f"{budget} cut {len(missed)} of the candidates ({families}). A larger budget_seconds may do better."
+        )
+    if winner.card.cut_short:
+        notes.append(f"{budget} ended during the chosen model's own trial, so its fit may be unfinished.")
+    if refit_was_cut:
+        notes.append(f"{budget} left no time to refit the model, so it has not learnt from the held-out data.")
+    return notes

@@ -1,0 +1,62 @@
+"""What a transform must say and do."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, NamedArrays, Strict
+from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.kernels.stepper import Stepper
+from chaoscast_emulators.transforms.scaling import Scaling
+
+
+class Transform(Strict):
+    """A map with fitted arrays that stands between the data and any family. `schema` is always of its own input."""
+
+    needs_time: ClassVar[bool] = False
+
+    @property
+    def history_used(self) -> int:
+        """The most rows of history that make a difference to it."""
+        return 1
+
+    def check(self, schema: Schema) -> None:
+        """Refuse, before any work, data that it cannot fit."""
+
+    def inner(self, schema: Schema) -> Schema:
+        """The schema of the data that it passes on."""
+        return schema
+
+    def shapes(self, schema: Schema) -> dict[str, tuple[int, ...]]:
+        """Of the arrays that `fit` gives."""
+        return {}
+
+    def parameter_count(self, schema: Schema) -> int:
+        return sum(int(np.prod(shape)) for shape in self.shapes(schema).values())
+
+    def step_cost(self, schema: Schema, inner: int) -> int:
+        """The multiplications in one step of one member, if what it wraps takes `inner`."""
+        return inner + self.parameter_count(schema)
+
+    def work(self, schema: Schema, rows: int) -> float:
+        """About how many multiplications `fit` takes."""
+        return rows * self.parameter_count(schema)
+
+    @abstractmethod
+    def fit(self, data: Trajectories, scaling: Scaling) -> tuple[NamedArrays, Trajectories]:
+        """Its arrays, and the data to pass on. `scaling` leads from the user's units to standard ones."""
+
+    @abstractmethod
+    def stepper(self, arrays: NamedArrays, schema: Schema, inner: Stepper) -> Stepper:
+        """Runs `inner` in the transform's own units. Its forcing is a drive: see `split_drive`."""
+
+
+def split_drive(drive: Floats) -> tuple[Floats, Floats]:
+    """What transforms are given in place of the forcing: values for each row, and for the row after it.
+
+    Each half holds the forcings in standard units and then, if the model needs the time, the years since 2000.
+    """
+    half = drive.shape[-1] // 2
+    return drive[..., :half], drive[..., half:]
