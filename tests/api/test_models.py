@@ -18,7 +18,7 @@ def test_a_version_describes_itself(service, lorenz, lorenz_data):
 
 def test_every_family_has_a_schema(service):
     families = service.get("/v1/families")["families"]
-    assert {"linear", "features", "mlp"} <= families.keys()
+    assert {"linear", "features", "mlp", "average"} <= families.keys()
     assert "delays" in families["linear"]["properties"]
 
 

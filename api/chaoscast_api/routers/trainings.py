@@ -13,8 +13,9 @@ from chaoscast_api.shapes.models import Leaderboard, Training
 from chaoscast_api.submitting import Submitting
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import Schema, positions
-from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.families.average import AverageSpec
 from chaoscast_emulators.families.pipeline import Pipeline
+from chaoscast_emulators.families.single import SingleSpec
 from chaoscast_emulators.selection.plan import Trial
 from chaoscast_emulators.selection.scorecard import Scorecard, Summary
 from chaoscast_registry.errors import NotFound
@@ -41,7 +42,7 @@ class Families(Answer):
 
 @router.get("/families")
 def list_families() -> Families:
-    specs = get_args(get_args(FamilySpec)[0])
+    specs = *get_args(get_args(SingleSpec)[0]), AverageSpec
     return Families(families={spec.model_fields["family"].default: spec.model_json_schema() for spec in specs})
 
 

@@ -96,7 +96,7 @@ class Validation:
         domain, hindcast = self.data.schema.domain, Hindcast(stepper, self.data, self.starts, self.context)
         model, reference = np.full((2, len(self.starts), self.horizon), np.nan)
         is_long = np.isin(hindcast.running, _evenly(len(self.starts), _LONG_FORECASTS))
-        leads, scores = _scored_leads(self.horizon), {}
+        leads, scores = _scored_leads(self.horizon, driven=bool(self.data.schema.forcings)), {}
         for lead in np.union1d(leads, min(self.early, self.horizon)).tolist():
             running = hindcast.running
             hindcast.keep((hindcast.ahead[running] > hindcast.lead) & (is_long[running] | (lead <= 2 * self.early)))
@@ -116,9 +116,10 @@ class Validation:
         return max(choices, key=lambda choice: self.errors(stepper_of(choice)).score)
 
 
-def _scored_leads(horizon: int) -> Integers:
-    """Evenly spaced in their square root, since random data show skill in the first steps, and chaos in the last."""
-    return np.rint(np.linspace(1, np.sqrt(horizon), _LEADS) ** 2).astype(np.int64)
+def _scored_leads(horizon: int, driven: bool) -> Integers:
+    """Under a forcing, skill lasts and every lead counts alike. Without one it fades, so the first count for more."""
+    power = 1 if driven else 2
+    return np.rint(np.linspace(1, horizon ** (1 / power), _LEADS) ** power).astype(np.int64)
 
 
 def _log_error(errors: Floats) -> float:

@@ -9,7 +9,7 @@ from chaoscast_emulators.selection.scorecard import LongRun, Scorecard
 
 # Inside the data many models look alike, and the shortest is the likeliest to hold outside them. So size costs up to
 # this share of the score. Half of it is due at the size of a short law, where each spurious term does most harm.
-_SIZE_PRICE, _SHORT_LAW = 0.05, 30
+_SIZE_PRICE, _SHORT_LAW = 0.03, 30
 # Where chance rules, the best forecast decays to the mean and keeps no climate. Such data seldom let a model score
 # above 1, so a wrong climate costs a share of only what lies above that.
 _CLIMATE_PRICE, _CHANCE_SCORE = 0.3, 1.0

@@ -15,7 +15,6 @@ Proposal: TypeAlias = dict[str, Any]
 
 _SHARP: Proposal = {"family": "local"}
 _SMOOTH: Proposal = {"family": "local", "target": "state", "width": 2, "ridge": 0.05}
-_AVERAGED = 3, 6  # members
 _MAP_TERMS = 130
 _FEWEST_ROWS = 8  # in a window that is to stand for hidden variables
 
@@ -117,9 +116,13 @@ def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
 
 
 def averages(ranked: list[FamilySpec], profile: Profile) -> list[Proposal]:
-    """Of the best few. In a search among shared models, the average is shared and holds plain members."""
-    members = [spec.model_dump() | ({"shared": False} if profile.shared else {}) for spec in dict.fromkeys(ranked)]
-    return [{"family": "average", "members": members[:count]} for count in _AVERAGED if count <= len(members)]
+    """Of the best few, and of the best of a few families, whose errors are less alike."""
+    leaders = {spec.family: spec for spec in reversed(ranked)}.values()
+    teams = list(dict.fromkeys(ranked))[:5], sorted(leaders, key=ranked.index)[:3]
+    plain = {"shared": False} if profile.shared else {}  # the average is then shared as a whole
+    return [
+        {"family": "average", "members": [spec.model_dump() | plain for spec in team]} for team in teams if team[1:]
+    ]
 
 
 def _field(degree: int) -> Proposal:
