@@ -42,7 +42,7 @@ def test_series_of_different_spans_with_a_frames_index(load, time):
 @pytest.mark.parametrize("times", TIMES)
 def test_numbers_that_take_turns_could_be_part_of_the_time(load, times):
     table = long_table("shift", [1, 2, 3], TIMES[times]).sort_values("ds", kind="stable")[["ds", "shift", "y"]]
-    with pytest.raises(InputError, match="'shift' tells them apart"):
+    with pytest.raises(InputError, match=r"'shift' tells them apart"):
         load(table.to_csv(index=False))
     data = load(table.to_csv(index=False), trajectory="shift")
     assert np.array_equal(data.states.ravel(), VALUES.ravel())
@@ -93,3 +93,26 @@ def test_a_column_of_marks_alone_costs_no_rows(load, options):
 
 def test_a_switch_between_minus_one_and_one_is_data(load):
     assert load(pd.DataFrame({"u": np.sign(VALUES[0]).clip(max=0) + (VALUES[0] > 1)}).to_csv()).states.min() == -1
+
+
+@pytest.mark.parametrize("times", TIMES)
+@pytest.mark.parametrize("options", [{}, {"trajectory": "store,item"}])
+def test_two_labels_may_tell_the_series_apart(load, times, options):
+    table = long_table("item", [1, 2, 1], TIMES[times]).assign(store=np.repeat([7, 7, 8], 40))
+    data = load(table.to_csv(index=False), **options)
+    assert (data.schema.variables, data.lengths.tolist()) == (("y",), [40] * 3)
+
+
+def test_a_long_tables_counter_gives_way_to_dt(load):
+    data = load(long_table("cell", [4, 5, 6], TIMES["numbers"]).to_csv(index=False), dt=0.1)
+    assert (data.schema.variables, data.schema.dt, data.lengths.tolist()) == (("y",), 0.1, [40] * 3)
+
+
+def test_numbered_series_may_follow_one_another_in_time(load):
+    table = long_table("unique_id", [1, 2, 3], 0).assign(ds=pd.date_range("2020-01-01", periods=120))
+    assert load(table.to_csv(index=False)).lengths.tolist() == [40] * 3
+
+
+def test_quarters_are_not_runs(load):
+    with pytest.raises(InputError, match="part of the time"):
+        load("year,quarter,x\n" + "".join(f"{1990 + k // 4},Q{k % 4 + 1},{x}\n" for k, x in enumerate(VALUES[0])))

@@ -48,7 +48,7 @@ def test_numbers_with_a_tail_are_not_dropped_as_text(load, cell):
 
 HEADERS = {
     "format codes": ("# a gauge\n#\ndatetime,level,flow,period\n20d,14n,14n,8n\n", {}),
-    "unknown units": ("datetime,level,flow,period\nlocal,ft,cfs,beats\n", {}),
+    "unknown units": ("datetime,level,flow,period\nlocal,feet,cusecs,beats\n", {}),
     "units that repeat": ("when,level,flow,period\nlocal,counts,counts,counts\n", {}),
     "a logger": (
         '"LOG5","weir","X1000","Std.32","main"\n"TIMESTAMP","level","flow","period"\n"TS","m","cfs","sec"\n"","Avg","Avg","Smp"\n',
@@ -97,7 +97,10 @@ def test_station_numbers_are_names(load, names, form):
 
 
 def test_whole_numbers_at_the_top_may_be_data_or_either(load):
-    assert len(load("2,150,9\n" + numbers())) == 31
+    decay = np.exp(-np.arange(30) / 9)[:, None] * [1, 2, 3]
+    assert len(load("".join("{:g},{:g},{:g}\n".format(*row) for row in decay))) == 30
+    with pytest.raises(InputError, match="could be names or the first values"):
+        load("2,150,9\n" + numbers())
     with pytest.raises(InputError, match="Set header to 1 if they are names, or to 0"):
         load("101,205,307\n" + numbers())
     assert [len(load("101,205,307\n" + numbers(), header=line)) for line in (0, 1)] == [31, 30]
@@ -179,3 +182,17 @@ def test_a_refusal_shows_what_was_understood(load, fault):
         "  time: 2023-01-01 00:00, 2023-01-01 01:00, 2023-01-01 02:00",
         "  level: {}, {}, {}".format(*VALUES[:3, 0]),
     ]
+
+
+@pytest.mark.parametrize("chunk", [1000, 2**20])
+def test_a_preamble_and_a_footer_may_be_long(load, chunk):
+    content = "setting 7 of 9\n" * 3000 + "level;flow;period\n" + numbers(";") + "checked 3 times\n" * 500
+    with patch.object(lines, "_CHUNK_BYTES", chunk):
+        assert np.array_equal(load(content, header=3001, footer=500).states, VALUES)
+
+
+def test_a_unit_is_not_taken_for_the_one_name(load):
+    content = "Datum;Pegel\nTT.MM.JJJJ;cm\n" + "".join(f"{day}.01.2020;{day % 3}\n" for day in range(10, 30))
+    with pytest.raises(InputError, match="Set header to 1"):
+        load(content)
+    assert load(content, header=1).schema.units == {"Pegel": "cm"}

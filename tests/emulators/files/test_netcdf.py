@@ -174,6 +174,12 @@ def test_the_stations_of_a_ragged_array_are_separate_runs(load, times, form):
     assert np.array_equal(data.times(), times)
 
 
+@pytest.mark.filterwarnings("ignore::cftime.CFWarning")
+def test_julian_day_numbers(load):
+    data = load(series(2_451_545.0 + np.arange(120), units="days since -4713-01-01 12:00", calendar="julian"))
+    assert data.schema.origin == datetime(2000, 1, 1, 12)
+
+
 def test_units_that_are_no_date_stay_numbers(load):
     data = load(series(units="days since the flood"))
     assert (data.schema.time_unit, data.schema.units) == (None, {"time": "days"})

@@ -110,7 +110,7 @@ def _filled_rows(table: Table, roles: Roles, options: ReadOptions) -> tuple[Flag
 
 
 def _sampling(table: Table, roles: Roles, options: ReadOptions, any_value: Flags) -> Sampling:
-    runs = run_numbers(roles.trajectory[0]) if roles.trajectory else None
+    runs = run_numbers(*roles.trajectory) if roles.trajectory else None
     if runs is not None:
         _check_filled(runs < 0, any_value, table, "trajectory")
     if (stamps := roles.stamps) is None:

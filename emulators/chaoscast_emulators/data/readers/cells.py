@@ -79,7 +79,7 @@ def tabulate(source: RowSource, mark: DecimalMark, options: ReadOptions, allowan
 
 def keeps_text(column: Column, options: ReadOptions) -> bool:
     """As numbers, the labels 1.1 and 1.10 would be one, and the date 010203 would lose a digit."""
-    exact = [options.trajectory, options.time if options.date_format else None]
+    exact = [options.trajectory, *(options.trajectory or "").split(","), options.time if options.date_format else None]
     return any(name and loosely(name) == loosely(column.name) for name in exact)
 
 
@@ -87,12 +87,12 @@ def _head(records: Iterator[Row]) -> list[Row]:
     head: list[Row] = []
     rows = cells = 0
     for record in records:
-        if record.cells:
+        if any(map(str.strip, record.cells)):
             head.append(record)
             check_width(len(record.cells))
             rows, cells = rows + (not record.is_comment), cells + len(record.cells)
-        elif head and head[-1].cells:
-            head.append(record)
+        elif head and head[-1].cells and not record.is_comment:
+            head.append(Row(record.line, []))
         if rows >= _HEAD_ROWS or (rows >= 20 and cells >= _HEAD_CELLS) or len(head) > 100 * _HEAD_ROWS:
             break
     return head

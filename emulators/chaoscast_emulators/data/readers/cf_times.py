@@ -12,7 +12,7 @@ from chaoscast_emulators.data.calendar import MODEL_CALENDARS, Dates, after, las
 from chaoscast_emulators.data.readers.sampling import Stamps, follows_months, usual_step
 
 _SINCE = re.compile(
-    r"(?i)(\w+) +since +(\d{1,4})(?:-(\d\d?)(?:-(\d\d?))?)?(?:[T ]+(\d\d?)(?::(\d\d?)(?::([\d.]+))?)?)?"
+    r"(?i)(\w+) +since +(-?\d{1,4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?(?:[T ]+(\d\d?)(?::(\d\d?)(?::([\d.]+))?)?)?"
     r" *(Z|UTC|GMT)? *(?:([-+]?)(\d\d?):?(\d\d)?)?"
 )
 
@@ -36,6 +36,8 @@ def reference_of(units: str, calendar: str) -> Reference:
     if not (match := _SINCE.fullmatch(units)):
         raise ValueError(units)
     unit, year, month, day, hour, minute, second, utc, sign, hours, minutes = match.groups("")
+    if int(year) == 0 and calendar in ("standard", "gregorian", "julian"):
+        raise ValueError(units)  # They have no year 0, and programs disagree on what it means.
     east = int(f"{sign}1") * timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
     time = timedelta(hours=int(hour or 0), minutes=int(minute or 0), seconds=float(second or 0))
     date = cftime.datetime(int(year), int(month or 1), int(day or 1), calendar=calendar)

@@ -146,8 +146,9 @@ def _names_row(above: list[Row], columns: list[int], options: ReadOptions) -> Ro
     block = [row for row in worded if row.line >= top]
     most = max(map(merit, block))
     *others, best = (row for row in block if merit(row) == most)
-    # Above one or two columns, a title or a setting looks like names too.
-    if others and len(others[-1].cells) == len(best.cells) > 2:
+    # Above two columns with no unit a setting looks like names too, and so does any comment of the right length.
+    is_told = best.is_comment or len(best.cells) < (2 if _unit_share(best) else 3)
+    if others and len(others[-1].cells) == len(best.cells) and not is_told:
         shown = " or ".join(f"{row.line} for {' | '.join(row.cells)[:60]!r}" for row in (others[-1], best))
         raise InputError(f"header: more than one line could hold the names. Set header to {shown}.")
     return best
@@ -193,8 +194,8 @@ def _is_numbered(row: Row, below: list[Row], word: str) -> bool:
     first_step, *steps = np.abs(np.diff(values, axis=0))
     if (first_step > 3 * np.ptp(values[1:], axis=0)).all():
         return True
-    leaps = first_step > 2 * np.max(steps, axis=0)
-    if not (leaps.all() if any(whole) else leaps.any()):
+    leaps, is_smooth = first_step > 2 * np.max(steps, axis=0), 2 * np.max(steps, axis=0) < np.ptp(values, axis=0)
+    if not leaps.all() if any(whole) else (is_smooth & ~leaps).all():
         return False
     raise InputError(
         f"header: {' | '.join(row.cells)[:60]!r} on {word} {row.line} could be names or the first values. "

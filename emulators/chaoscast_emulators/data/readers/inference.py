@@ -16,6 +16,7 @@ _TIME_NAME = re.compile(
     r"(?:(?:valid|elapsed|decimal|local|utc|unix) ?)?(?:time|date|date ?time|time ?stamp|epoch)s?(?: (?:utc|m?s|sec))?"
 )
 _DURATION_NAME = re.compile(r"t|t (?:m?s|sec)|(?:decimal )?year|yr|month|week|day|hour|min(?:ute)?|sec(?:ond)?|elapsed")
+CODE_NAME = re.compile(r"(?:.* )?(?:id|no|nr|number|code|site|station)")
 FEWEST_TO_TELL = 10
 DATE_PARTS = {
     "year": ("year", "yr", "yyyy", "yy"),
@@ -33,10 +34,15 @@ def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(loosely(name)))
 
 
-def run_numbers(column: Column) -> Integers:
-    """Each row's label as a number, in order of first appearance; -1 where it has none."""
-    labels = pd.Series(column.values.cells, dtype="str") if isinstance(column.values, Text) else column.values
-    return np.asarray(pd.factorize(labels)[0], dtype=np.int64)
+def run_numbers(*columns: Column, rows: int | None = None) -> Integers:
+    """Each row's labels as one number, in order of first appearance; -1 where it has none."""
+    last, values = columns[-1], columns[-1].values
+    labels = pd.Series(values.cells[:rows], dtype="str") if isinstance(values, Text) else values[:rows]
+    runs = np.asarray(pd.factorize(labels)[0], dtype=np.int64)
+    if len(columns) == 1:
+        return runs
+    outer = run_numbers(*columns[:-1], rows=rows)
+    return run_numbers(Column(last.name, np.where((outer < 0) | (runs < 0), np.nan, outer * len(runs) + runs)))
 
 
 def as_switch(column: Column) -> Floats | None:
@@ -115,20 +121,3 @@ def keeps_time(column: Column) -> bool:
         return True
     # A temperature can rise steadily, too.
     return column.name != "T" and len(steps) > 0 and bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.8)
-
-
-def may_be_labels(column: Column) -> bool:
-    """Judged by the first rows alone, which is quick."""
-    start = column.values.cells[:2000].to_pylist() if isinstance(column.values, Text) else column.values[:2000].tolist()
-    return 2 * len(set(start)) <= len(start) + 1 or (len(start) == 2000 and isinstance(column.values, Text))
-
-
-def restarts_under(runs: Integers, times: NDArray[Any]) -> bool:
-    """Whether many times come again, but none under the same label: the shape of a long table."""
-    if (
-        runs.min() < 0
-        or not 1 <= runs.max() < len(runs) / 2
-        or 10 * pd.Series(times).dropna().duplicated().sum() < len(runs)
-    ):
-        return False
-    return not pd.DataFrame({"run": runs, "time": times}).dropna().duplicated().any()

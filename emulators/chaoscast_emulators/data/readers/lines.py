@@ -28,7 +28,9 @@ class Lines(Iterator[str]):
         """Read, and not yet given out. At first, the start of the file."""
         self.number = 0
         """That of the last line given out."""
-        self._queue("".join(itertools.islice(self._chunks, 2)))
+        while (start := "".join(itertools.islice(self._chunks, 2))).isspace():
+            self.number += len(list(io.StringIO(start, newline="")))
+        self._queue(start)
 
     def __next__(self) -> str:
         while not self.waiting:

@@ -80,7 +80,7 @@ def _marks(raw: xr.Variable) -> NDArray[Any]:
 
 
 def _unpacked(raw: xr.Variable, dims: Any, values: NDArray[Any], **masking: Any) -> xr.Variable:
-    packing = {key: _numbers(raw.attrs[key])[0] for key in ("scale_factor", "add_offset") if key in raw.attrs}
+    packing = {key: each for key in ("scale_factor", "add_offset") for each in _numbers(raw.attrs.get(key, []))}
     packing |= {key: raw.attrs[key] for key in ("_Unsigned", "_Encoding") if key in raw.attrs}
     if not (packing or masking or values.dtype == "S1"):
         return xr.Variable(dims, values)
@@ -247,12 +247,13 @@ class _Reader:
         raw, role = self.variables[key], self._role(key)
         name, unit = _stated(raw, "column_name") or key, _stated(raw, "units")
         is_text = raw.dtype == "S1" or raw.encoding["dtype"] is str
-        array = self.gridded(key) if raw.dtype.kind in "iuf" or (is_text and not self._axes(key)) else None
+        is_number = raw.dtype.kind in "iuf" and not raw.encoding["dtype"].metadata
+        array = self.gridded(key) if (not self._axes(key) if is_text else is_number) else None
         if array is None or not (is_text or array.dtype.kind in "iuf"):
             self.notes.append(f"The variable {key!r} does not hold numbers, and was left out.")
             return []
         if array.ndim == 1:
-            values = Text(pa.chunked_array([array.values.tolist()], pa.string()), 0, False) if is_text else array.values
+            values = Text(pa.chunked_array([_words(array)], pa.string()), 0, False) if is_text else array.values
             calendar = _stated(raw, "calendar").lower() or "standard"
             return [Column(name, values, unit, role, calendar=calendar, zone=_stated(raw, "time_zone"))]
         cells = array.values.reshape(len(array), math.prod(array.shape[1:]))
@@ -262,6 +263,10 @@ class _Reader:
             self.notes.append(f"{(~filled).sum():,} of the {len(filled):,} cells of {name!r} are masked, and left out.")
         names = itertools.compress(enumerate(_cell_names(name, array, alone)), filled)
         return [Column(cell, cells[:, at], unit, role or "variable", (name,)) for at, cell in names]
+
+
+def _words(array: xr.DataArray) -> list[str]:
+    return [word.decode(errors="replace") if isinstance(word, bytes) else word for word in array.values.tolist()]
 
 
 def _cell_names(name: str, array: xr.DataArray, alone: bool) -> Iterator[str]:

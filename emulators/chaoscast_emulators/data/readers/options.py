@@ -32,7 +32,7 @@ class ReadOptions(Strict):
     time: str | None = None
     """The column of times or dates, or several such as `year,month`. Found by its name or its dates if left out."""
     trajectory: str | None = None
-    """The column that says which run a row belongs to."""
+    """The column that says which run a row belongs to, or several such as `store,item`."""
     dt: float | None = Field(None, gt=0)
     """The time between rows. With a time column, it must agree with it."""
     default_dt: float = Field(1.0, gt=0)

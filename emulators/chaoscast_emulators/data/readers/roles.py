@@ -11,6 +11,7 @@ from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.readers import inference as infer
 from chaoscast_emulators.data.readers.fill_values import has_value, is_one_mark
 from chaoscast_emulators.data.readers.inference import DATE_PARTS, DAY_OF_YEAR, FEWEST_TO_TELL, RUN_NAMES, run_numbers
+from chaoscast_emulators.data.readers.long_table import labels_and_time
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.sampling import Stamps
 from chaoscast_emulators.data.readers.stamps import stamps_of
@@ -19,10 +20,6 @@ from chaoscast_emulators.data.schema import listing
 
 _LABEL_NAMES = RUN_NAMES | {"id", "segment", "episode", "series", "simulation", "subject", "visit"}
 _INDEX_NAME = re.compile(r"|#|index|idx|i|k|n|no\.?|nr|id|row|record|sample|step|frame|iteration|unnamed: \d+|level \d")
-_CODE_NAME = re.compile(r"(?:.* )?(?:id|no|nr|number|code|site|station)")
-_QUANTITY_NAME = re.compile(r"(?:variable|parameter|quantity|metric|measure)s?(?: .*)?")
-_SEARCHED = 12
-"""How many columns are tried as a long table's labels and times."""
 
 
 class Roles:
@@ -35,8 +32,8 @@ class Roles:
         self._nameless = nameless - self._margins
         self._columns = [column for column in table.columns if column not in self._margins]
         self._free = dict.fromkeys(self._columns)
-        self.time = self._take(self._named_times(options.time))
-        self.trajectory = self._take([table.find_one(options.trajectory, "trajectory")] if options.trajectory else [])
+        self.time = self._take(self._named(options.time, "time"))
+        self.trajectory = self._take(self._named(options.trajectory, "trajectory"))
         self.forcings = self._take(table.find(options.forcings or (), "forcings"))
         self.variables = self._take(table.find(options.variables or (), "variables"))
         self.index = [column for column in self.time if column.role == "index"]
@@ -48,8 +45,9 @@ class Roles:
         if not self.time and not options.time:
             self.time = self._take(self._stated("time") or self._found_time())
         self.stamps = self._stamps() if self.time else None
-        if not (self.trajectory and self.time):
-            self._find_long_table()
+        unclaimed = [*self.index, *(column for column in self._free if column.role is None)]
+        if long_table := labels_and_time(unclaimed, self.trajectory, self.stamps):
+            self._take_long_table(*long_table)
         if options.variables is None:
             self.variables = self._default_variables()
         for column in (*self.variables, *self.forcings):
@@ -66,11 +64,11 @@ class Roles:
             del self._free[column]
         return columns
 
-    def _named_times(self, names: str | None) -> list[Column]:
+    def _named(self, names: str | None, option: str) -> list[Column]:
         if not names:
             return []
         is_one = any(loosely(names) in map(loosely, (c.name, *c.aliases)) for c in self._columns)
-        return [self.table.find_one(name.strip(), "time") for name in ([names] if is_one else names.split(","))]
+        return [self.table.find_one(name.strip(), option) for name in ([names] if is_one else names.split(","))]
 
     def _stated(self, role: str) -> list[Column]:
         return [column for column in self._free if column.role == role]
@@ -82,7 +80,12 @@ class Roles:
     def _found_runs(self) -> list[Column]:
         def labels_runs(column: Column) -> bool:
             name = loosely(column.name).removesuffix(" id")
-            if name not in _LABEL_NAMES or (column.numbers is not None and not infer.is_whole(column.numbers)):
+            is_id = (
+                name != loosely(column.name) and run_numbers(column).any() and (np.diff(run_numbers(column)) >= 0).all()
+            )
+            if not (is_id or name in _LABEL_NAMES) or (
+                column.numbers is not None and not infer.is_whole(column.numbers)
+            ):
                 return False
             return name == "trajectory" or 2 * (run_numbers(column).max() + 1) <= len(self.table)
 
@@ -97,39 +100,15 @@ class Roles:
             # The fault may be in a guess, such as which column is the time.
             raise InputError(" ".join([str(error), *self.notes])) from None
 
-    def _find_long_table(self) -> None:
-        """Several series in the same columns: the time, or a column that runs like one, restarts under a label."""
-        if self.stamps and not (np.diff(self.stamps.times) <= 0).any():
-            return
-        free = [column for column in self._free if column.role is None][:_SEARCHED]
-        doubtful = []
-        for label in self.trajectory or filter(infer.may_be_labels, free):
-            runs, name = run_numbers(label), loosely(label.name)
-            for clock in self.time[:1] or [column for column in self.index + free if column is not label]:
-                times = self.stamps.times if self.stamps else clock.numbers
-                if times is None or not (self.stamps or infer.even_step(times[:20_000][runs[:20_000] == 0], 3)):
-                    continue
-                if not infer.restarts_under(runs, times):
-                    continue
-                # Numbers that take turns may be hours of a day, and in a full table time and label can swap roles.
-                is_long = (np.diff(runs) >= 0).all() and (self.stamps or (runs.max() + 1) ** 2 <= len(runs))
-                is_label = self.trajectory or _CODE_NAME.fullmatch(name) or isinstance(label.values, Text)
-                if not (is_long or is_label) or (_QUANTITY_NAME.fullmatch(name) and not self.trajectory):
-                    doubtful.append(label)
-                    continue
-                self.trajectory = self.trajectory or self._take([label])
-                if clock in self._free:
-                    self.time = self._take([clock])
-                    self.stamps = self._stamps()
-                self.notes.append(f"The times in {clock.name!r} start again for each {label.name!r}.")
-                return
-        if doubtful:
-            label = min(doubtful, key=lambda column: run_numbers(column).max())
-            raise InputError(
-                f"trajectory: rows have the same time, and {label.name!r} tells them apart. Name it as trajectory if "
-                "it labels runs or places. If it is part of the time, list it in time, as in date,hour. "
-                "Different quantities each need their own column."
-            )
+    def _take_long_table(self, labels: list[Column], clock: Column | None) -> None:
+        self.trajectory = self.trajectory or labels
+        self._take([column for column in labels if column in self._free])
+        self.notes.append(f"The times start again for each {listing([repr(column.name) for column in labels])}.")
+        if clock in self._free and self._dt:
+            self.index.insert(0, *self._take([clock]))  # It only counts rows of that step.
+        elif clock in self._free:
+            self.time = self._take([clock])
+            self.stamps = self._stamps()
 
     def _is_index(self, column: Column) -> bool:
         name = "" if column in self._nameless else loosely(column.name)
@@ -246,7 +225,7 @@ class Roles:
             return "text"
         if column.numbers is None:
             return "dates"
-        if column.role is None and _CODE_NAME.fullmatch(loosely(column.name)) and not np.ptp(column.numbers):
+        if column.role is None and infer.CODE_NAME.fullmatch(loosely(column.name)) and not np.ptp(column.numbers):
             return "a label"
         is_absent = column.role is None and is_one_mark(column.numbers, self._options)
         filled = 0 if is_absent else np.count_nonzero(has_value(column.numbers, self._options))

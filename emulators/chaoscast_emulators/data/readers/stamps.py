@@ -180,7 +180,7 @@ def _unpacked(numbers: Floats, low: float, high: float) -> Dates | None:
 def _from_cf(numbers: Floats, column: Column, table: Table, zone: str | None) -> Stamps:
     try:
         reference = reference_of(column.unit, column.calendar)
-        if (unit := reference.unit.rstrip("s")) in ("month", "year"):
+        if (unit := reference.unit.rstrip("s").removeprefix("common_")) in ("month", "year"):
             # Steps are often stamped in their middle, as 0.5, 1.5, …
             if np.nanmax((numbers - np.nanmin(numbers)) % 1):
                 return Stamps(numbers)

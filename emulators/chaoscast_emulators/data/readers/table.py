@@ -22,7 +22,7 @@ NOT_DATA = "If that line is not data, set header, skip or footer."
 _SYMBOL = (
     r"(?:[kMGhdcmµμun]?(?:m|s|g|Pa|W|V|A|Hz|J|N|L|mol|bar|Ω)|K|[°º]\s?[CFNE]?|deg(?:rees?)?[ _]?[A-Za-z]*|rad|%|‰"
     r"|pp[mb]v?|psu|dB|rpm|min(?:ute)?s?|h|hr|hours?|secs?|seconds?|days?|months?|yr|years?"
-    r"|a\.u\.|UTC|kWh|USD|EUR)"
+    r"|a\.u\.|UTC|kWh|USD|EUR|ft|cfs|mph|psi|nmi|[Vv]olts)"
     r"(?:\^?-?[1-4]|[²³])?"
 )
 UNIT = re.compile(rf"(?:1/)?{_SYMBOL}(?:[ /*·.]{_SYMBOL})*")
