@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.header import Header, Row, find_header, kind_of
+from chaoscast_emulators.data.readers.header import CellRow, Header, find_header, kind_of
 from chaoscast_emulators.data.readers.numbers import ColumnBuilder, DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import (
@@ -34,7 +34,7 @@ _SUMMARY = re.compile(
 )
 
 
-class RowBlock(NamedTuple):
+class CellBlock(NamedTuple):
     """Whole rows on consecutive lines, as trimmed cells laid end to end."""
 
     line: int
@@ -44,8 +44,8 @@ class RowBlock(NamedTuple):
 class RowSource(NamedTuple):
     word: str
     """What the file's rows are called."""
-    records: Iterator[Row]
-    rest: Callable[[int], Iterator[Row | RowBlock]]
+    records: Iterator[CellRow]
+    rest: Callable[[int], Iterator[CellRow | CellBlock]]
     """Given the table's width, goes on from where `records` was left."""
     aligned: bool = False
     """Rows aligned by spaces cannot show which cell is missing."""
@@ -83,8 +83,8 @@ def keeps_text(column: Column, options: ReadOptions) -> bool:
     return any(name and loosely(name) == loosely(column.name) for name in exact)
 
 
-def _head(records: Iterator[Row]) -> list[Row]:
-    head: list[Row] = []
+def _head(records: Iterator[CellRow]) -> list[CellRow]:
+    head: list[CellRow] = []
     rows = cells = 0
     for record in records:
         if any(map(str.strip, record.cells)):
@@ -92,7 +92,7 @@ def _head(records: Iterator[Row]) -> list[Row]:
             check_width(len(record.cells))
             rows, cells = rows + (not record.is_comment), cells + len(record.cells)
         elif head and head[-1].cells and not record.is_comment:
-            head.append(Row(record.line, []))
+            head.append(CellRow(record.line, []))
         if rows >= _HEAD_ROWS or (rows >= 20 and cells >= _HEAD_CELLS) or len(head) > 100 * _HEAD_ROWS:
             break
     return head
@@ -133,12 +133,12 @@ class _Body:
     def place_in_block(self, cell: int) -> str:
         return self.place(self._block_start + cell // self._header.width)
 
-    def blocks(self, items: Iterable[Row | RowBlock]) -> Iterator[pa.Array]:
+    def blocks(self, items: Iterable[CellRow | CellBlock]) -> Iterator[pa.Array]:
         """The trimmed cells of whole rows, laid end to end."""
         width = self._header.width
         full, after_gap = max(_BLOCK_CELLS // width, _BLOCK_ROWS), False
         for item in items:
-            if isinstance(item, Row):
+            if isinstance(item, CellRow):
                 line, cells, is_comment = item
                 if line < self._header.first_line:
                     continue
@@ -158,11 +158,11 @@ class _Body:
         if len(block := self._without_footer(self._gathered())):
             yield block
 
-    def _add(self, item: Row | RowBlock) -> None:
+    def _add(self, item: CellRow | CellBlock) -> None:
         if item.line != self._next_line:
             self._run_rows.append(self.rows)
             self._run_lines.append(item.line)
-        if isinstance(item, Row):
+        if isinstance(item, CellRow):
             self._loose += item.cells if len(item.cells) == self._header.width else self._fitted(item.line, item.cells)
             count = 1
         else:

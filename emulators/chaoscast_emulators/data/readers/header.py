@@ -26,7 +26,7 @@ _BRACKETED = re.compile(r"[\[(](.*)[\])]")
 Kind: TypeAlias = Literal["value", "missing", "text"]
 
 
-class Row(NamedTuple):
+class CellRow(NamedTuple):
     line: int
     cells: list[str]
     is_comment: bool = False
@@ -50,7 +50,7 @@ def kind_of(cell: str) -> Kind:
     return "value" if len(text) < 400 and (NUMBER.fullmatch(text) or _DATE.fullmatch(text)) else "text"
 
 
-def find_header(head: list[Row], word: str, options: ReadOptions) -> Header:
+def find_header(head: list[CellRow], word: str, options: ReadOptions) -> Header:
     """`head` is the start of the file, and `word` what its rows are called."""
     lines = [_trimmed(row) for row in head if any(map(str.strip, row.cells))]
     rows = [row for row in lines if not row.is_comment and row.line != options.header]
@@ -81,7 +81,7 @@ def find_header(head: list[Row], word: str, options: ReadOptions) -> Header:
     below = [row for row in above if row.line > names.line and (names.is_comment or not row.is_comment)]
     described = list(itertools.takewhile(lambda row: _describes_columns(row, columns), below))
     header = Header(max(len(names.cells), width), [names, *described][-1].line + 1, names.cells)
-    if _unit_share(units := max(described, key=_unit_share, default=Row(0, []))):
+    if _unit_share(units := max(described, key=_unit_share, default=CellRow(0, []))):
         header.units = [_BRACKETED.sub(r"\1", unit) for unit in units.cells]
     if options.header is None and names is rows[first]:
         header.notes.append(f"The numbers on {word} {names.line} were taken as the names of the columns.")
@@ -90,18 +90,18 @@ def find_header(head: list[Row], word: str, options: ReadOptions) -> Header:
     return header
 
 
-def _trimmed(record: Row) -> Row:
+def _trimmed(record: CellRow) -> CellRow:
     cells = [cell.strip() for cell in record.cells]
     while cells and not cells[-1]:
         cells.pop()
     return record._replace(cells=cells)
 
 
-def _usual_width(rows: list[Row]) -> int:
+def _usual_width(rows: list[CellRow]) -> int:
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
 
 
-def _value_columns(body: list[Row]) -> list[int]:
+def _value_columns(body: list[CellRow]) -> list[int]:
     """The positions that hold numbers or dates in a fair share of the rows, and more often than text."""
     width = _usual_width(body) if body else 0
     counts = Counter((at, kind_of(cell)) for row in body for at, cell in enumerate(row.cells[:width]))
@@ -112,11 +112,11 @@ def _value_columns(body: list[Row]) -> list[int]:
     )
 
 
-def _kinds(row: Row, columns: list[int]) -> list[Kind]:
+def _kinds(row: CellRow, columns: list[int]) -> list[Kind]:
     return [kind_of(row.cells[at]) if at < len(row.cells) else "missing" for at in columns]
 
 
-def _first_clean_row(rows: list[Row], columns: list[int]) -> int:
+def _first_clean_row(rows: list[CellRow], columns: list[int]) -> int:
     """The first row with values and no text where they belong. A bare count above the names does not count."""
     for at, row in enumerate(rows):
         kinds = _kinds(row, columns)
@@ -125,7 +125,7 @@ def _first_clean_row(rows: list[Row], columns: list[int]) -> int:
     return len(rows) - 1
 
 
-def _names_row(above: list[Row], columns: list[int], options: ReadOptions) -> Row | None:
+def _names_row(above: list[CellRow], columns: list[int], options: ReadOptions) -> CellRow | None:
     """Among the last lines that have a word for each column of values: groups, names, units, codes of formats."""
     # An index has no name, so the first column may be blank.
     needed = [at for at in columns if at] or [0]
@@ -137,7 +137,7 @@ def _names_row(above: list[Row], columns: list[int], options: ReadOptions) -> Ro
     top = next(line for line in itertools.count(worded[-1].line, -1) if line - 1 not in adjacent)
     asked = {*map(loosely, (*(options.variables or ()), *(options.forcings or ()), *filter(None, [options.time])))}
 
-    def merit(row: Row) -> tuple[bool, ...]:
+    def merit(row: CellRow) -> tuple[bool, ...]:
         names = [loosely(name) for name, _ in names_and_units(row.cells) if name]
         has_time = any(is_time_name(name) or name in ("t", "year") for name in names)
         is_coded = _unit_share(row) > 0.5 or all(name[0].isdigit() for name in names if name)
@@ -154,7 +154,7 @@ def _names_row(above: list[Row], columns: list[int], options: ReadOptions) -> Ro
     return best
 
 
-def _describes_columns(row: Row, columns: list[int]) -> bool:
+def _describes_columns(row: CellRow, columns: list[int]) -> bool:
     """Words where the values belong, and no value but the unit 1."""
     kinds = _kinds(row, columns)
     return "text" in kinds and all(
@@ -169,12 +169,12 @@ def _has_numbers_as_names(cells: list[str]) -> bool:
     return kind_of(cells[0]) != "value" or all(cell.isdigit() or kind_of(cell) == "text" for cell in cells)
 
 
-def _unit_share(row: Row) -> float:
+def _unit_share(row: CellRow) -> float:
     filled = [cell for cell in row.cells if kind_of(cell) != "missing"]
     return sum(bool(_BRACKETED.fullmatch(cell) or UNIT.fullmatch(cell)) for cell in filled) / max(len(filled), 1)
 
 
-def _is_numbered(row: Row, below: list[Row], word: str) -> bool:
+def _is_numbered(row: CellRow, below: list[CellRow], word: str) -> bool:
     """Whether whole numbers are names: pandas' 0, 1, 2, …, or those of stations, which are unlike the rows below."""
     skipped = int(row.cells[0] == "")
     numbers = row.cells[skipped:]
@@ -203,12 +203,12 @@ def _is_numbered(row: Row, below: list[Row], word: str) -> bool:
     )
 
 
-def _counts_rows(rows: list[Row]) -> bool:
+def _counts_rows(rows: list[CellRow]) -> bool:
     firsts = [row.cells[0] for row in rows]
     return any(firsts == [str(start + at) for at in range(len(rows))] for start in (0, 1))
 
 
-def _first_unnamed_row(rows: list[Row], first: int, columns: list[int], word: str) -> int:
+def _first_unnamed_row(rows: list[CellRow], first: int, columns: list[int], word: str) -> int:
     """The line on which a table with no names begins."""
     width = _usual_width(rows[len(rows) // 2 :])
     # Rows with a bad cell, or with only missing values, are data too.

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import webencodings
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.readers.cells import RowBlock
-from chaoscast_emulators.data.readers.header import Row
+from chaoscast_emulators.data.readers.cells import CellBlock
+from chaoscast_emulators.data.readers.header import CellRow
 from chaoscast_emulators.data.readers.options import ReadOptions
 
 _CHUNK_BYTES = 2**20
@@ -38,7 +38,7 @@ class Lines(Iterator[str]):
         self.number += 1
         return self.waiting.popleft()
 
-    def in_bulk(self, records: Iterator[Row], delimiter: str, width: int) -> Iterator[Row | RowBlock]:
+    def in_bulk(self, records: Iterator[CellRow], delimiter: str, width: int) -> Iterator[CellRow | CellBlock]:
         """The rest of the file. `records`, which reads from these lines, gives what is not plain."""
         while True:
             while self.waiting:
@@ -48,7 +48,7 @@ class Lines(Iterator[str]):
             if (cells := _plain_cells(text, delimiter, width)) is None:
                 self._queue(text)
             else:
-                yield RowBlock(self.number + 1, cells)
+                yield CellBlock(self.number + 1, cells)
                 self.number += len(cells) // width
 
     def _queue(self, text: str) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.readers.cells import RowSource, tabulate
-from chaoscast_emulators.data.readers.header import Row, kind_of
+from chaoscast_emulators.data.readers.header import CellRow, kind_of
 from chaoscast_emulators.data.readers.lines import Lines
 from chaoscast_emulators.data.readers.numbers import DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
@@ -103,7 +103,7 @@ def _has_one_name_for_date_and_hour(start: list[str], width: int) -> bool:
     return first > 0 and len(_words(start[first - 1].lstrip("# "))) == width - 1
 
 
-def _aligned_records(lines: Lines, width: int, joins_hour: bool) -> Iterator[Row]:
+def _aligned_records(lines: Lines, width: int, joins_hour: bool) -> Iterator[CellRow]:
     for line in lines:
         text = line.strip()
         comment = _COMMENT.match(text)
@@ -112,25 +112,25 @@ def _aligned_records(lines: Lines, width: int, joins_hour: bool) -> Iterator[Row
         # Names may hold single spaces, where wider ones part the columns.
         if len(cells) > width and len(spaced := re.split(r"\s{2,}|\t", text.strip())) == width:
             cells = spaced
-        yield Row(lines.number, cells, bool(comment))
+        yield CellRow(lines.number, cells, bool(comment))
 
 
-def _delimited_records(lines: Lines, delimiter: str) -> Iterator[Row]:
+def _delimited_records(lines: Lines, delimiter: str) -> Iterator[CellRow]:
     for line in lines:
         if line[:1] in "#%/ " and (comment := _COMMENT.match(text := line.lstrip(" "))):
-            yield Row(lines.number, _cells(text[comment.end() :], delimiter), True)
+            yield CellRow(lines.number, _cells(text[comment.end() :], delimiter), True)
         elif '"' not in line:
-            yield Row(lines.number, line.split(delimiter))
+            yield CellRow(lines.number, line.split(delimiter))
         else:
             yield _quoted_row(line, lines, delimiter)
 
 
-def _quoted_row(line: str, rest: Lines, delimiter: str) -> Row:
+def _quoted_row(line: str, rest: Lines, delimiter: str) -> CellRow:
     """A quoted cell may run over several lines."""
     # Strictness stops an open quote from swallowing the rows below it, but also refuses a space after a closed one.
     number, strict = rest.number, line.count('"') % 2 == 1
     reader = csv.reader(itertools.chain([line], rest), delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
-        return Row(number, next(reader))
+        return CellRow(number, next(reader))
     except csv.Error:
         raise InputError(f"file: a quotation mark on line {number} is not closed.") from None

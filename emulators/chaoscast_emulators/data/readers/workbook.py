@@ -13,7 +13,7 @@ import openpyxl
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.readers.cells import RowSource, tabulate
-from chaoscast_emulators.data.readers.header import Row, kind_of
+from chaoscast_emulators.data.readers.header import CellRow, kind_of
 from chaoscast_emulators.data.readers.numbers import DecimalMark
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Table, loosely
@@ -35,7 +35,7 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
             filled = (row.line for row in _records(sheet, allowance, None) if row.cells)
             skipped = options.skipped(max(filled, default=0) if options.footer else 0)
             every = _records(sheet, allowance, options.decimal)
-            records = (Row(row.line, []) if any(row.line in span for span in skipped) else row for row in every)
+            records = (CellRow(row.line, []) if any(row.line in span for span in skipped) else row for row in every)
             source = RowSource("row", records, lambda width: records)
             table = tabulate(source, DecimalMark(options.decimal), options, allowance)
             table.serial_origin = book.epoch.date().isoformat()
@@ -62,7 +62,7 @@ def _holds_numbers(sheet: Any, allowance: Allowance) -> bool:
     return len(list(itertools.islice(with_numbers, 3))) == 3
 
 
-def _records(sheet: Any, allowance: Allowance, decimal: str | None) -> Iterator[Row]:
+def _records(sheet: Any, allowance: Allowance, decimal: str | None) -> Iterator[CellRow]:
     # Some programs declare a wrong size, which would cut rows off or pad them without end.
     sheet.reset_dimensions()
     characters = 0
@@ -74,7 +74,7 @@ def _records(sheet: Any, allowance: Allowance, decimal: str | None) -> Iterator[
         while cells and not cells[-1]:
             cells.pop()
         is_comment = bool(cells) and cells[0].startswith("# ")
-        yield Row(number, [cells[0][2:], *cells[1:]] if is_comment else cells, is_comment)
+        yield CellRow(number, [cells[0][2:], *cells[1:]] if is_comment else cells, is_comment)
 
 
 def _text(value: object, decimal: str | None) -> str:

@@ -12,7 +12,7 @@ from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.zones import local_of, offset_name, utc_of_days
 
 
-class Block(NamedTuple):
+class ExportBlock(NamedTuple):
     fragments: Integers
     times: Floats
     states: Floats
@@ -73,7 +73,7 @@ class Export:
         offsets = np.array([offset_name(each) for each in minutes], dtype=str)[rows]
         return list(np.strings.add(np.datetime_as_string(local, "s" if is_whole else "us"), offsets).tolist())
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[ExportBlock]:
         # Fifteen digits write 0.07, where the arithmetic gives 0.07000000000000001.
         latest = np.abs(np.append(self.start_times, self._end_times)).max(initial=self.schema.dt)
         decimals = 14 - int(np.floor(np.log10(latest)))
@@ -82,5 +82,5 @@ class Export:
             rows = np.arange(done, done + len(states))
             fragments = np.searchsorted(self.bounds, rows, "right") - 1
             times = self.start_times[fragments] + (rows - self.bounds[fragments]) * self.schema.dt
-            yield Block(fragments, times.round(decimals) if 0 < decimals < 22 else times, states, forcing)
+            yield ExportBlock(fragments, times.round(decimals) if 0 < decimals < 22 else times, states, forcing)
             done += len(states)

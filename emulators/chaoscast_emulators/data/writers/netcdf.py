@@ -12,7 +12,7 @@ import numpy as np
 
 from chaoscast_emulators.data.calendar import MODEL_CALENDARS, MONTHS, dates_of
 from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
-from chaoscast_emulators.data.writers.export import Block, Export
+from chaoscast_emulators.data.writers.export import Export, ExportBlock
 
 _MOST_VARIABLES = 256
 """The library slows with the square of their number, so more are written as one array."""
@@ -63,7 +63,7 @@ class _File:
         singles = [name for name in export.roles if self.stack is None or name in schema.forcings]
         self.singles = [self._variable(name, export.roles[name], schema.units.get(name, "")) for name in singles]
 
-    def append(self, block: Block) -> None:
+    def append(self, block: ExportBlock) -> None:
         rows, schema = slice(self.rows, self.rows + len(block.times)), self.export.schema
         self.rows = rows.stop
         if self.in_days:
