@@ -11,7 +11,8 @@ class ReadOptions(TypedDict, total=False):
     trajectory: str
     dt: float
     default_dt: float
-    layout: Literal["vector", "sites", "ring"]
+    layout: Literal["vector", "sites", "ring", "grid"]
+    periodic: str | Sequence[str]
     decimal: Literal[".", ","]
     date_format: str
     missing: float | Sequence[float]

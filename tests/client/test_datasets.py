@@ -76,11 +76,11 @@ def test_a_table_of_months_may_lack_a_year(client):
     assert (dataset.samples, dataset.fragments, dataset.time_unit) == (60, 2, "months")
 
 
-def test_an_xarray_grid_becomes_sites_with_units(client):
+def test_an_xarray_grid_stays_a_grid_with_units(client):
     values = np.random.default_rng(4).normal(size=(24, 2, 3))
     coordinates = {"time": pd.date_range("2001-01-01", periods=24), "lat": [0.0, 1], "lon": [5.0, 6, 7]}
     dataset = client.upload(xarray.DataArray(values, coordinates, name="sst", attrs={"units": "K"}))
-    assert (dataset.info["layout"], dataset.time_unit) == ("sites", "days")
+    assert (dataset.info["layout"], dataset.time_unit) == ("grid", "days")
     np.testing.assert_array_equal(dataset.to_numpy(), values.reshape(24, 6))
     assert dataset.to_xarray()[dataset.variables[0]].attrs["units"] == "K"
 

@@ -11,6 +11,7 @@ from chaoscast_emulators.base import Strict
 from chaoscast_emulators.data.readers import ReadOptions
 from chaoscast_emulators.data.schema import Calendar, TimeUnit
 from chaoscast_emulators.domains import Layout
+from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_registry.datasets import Dataset
 
 
@@ -24,6 +25,8 @@ class Columns(Answer):
     forcings: tuple[str, ...]
     units: dict[str, str]
     layout: Layout
+    grid: Geometry | None = None
+    """The axes, coordinates and masks of the layout `grid`."""
     dt: float
     time_unit: TimeUnit | None
     """What `dt` counts, when the data have dates."""

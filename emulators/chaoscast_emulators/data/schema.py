@@ -6,11 +6,13 @@ from datetime import datetime, tzinfo
 from typing import Literal, Self, TypeAlias
 from zoneinfo import ZoneInfo
 
+import numpy as np
 from pydantic import Field, NaiveDatetime, model_validator
 
 from chaoscast_emulators.base import InputError, Strict
-from chaoscast_emulators.domains import DOMAINS, Layout
+from chaoscast_emulators.domains import Layout, domain_of
 from chaoscast_emulators.domains.domain import Domain
+from chaoscast_emulators.domains.geometry import Geometry
 
 TimeUnit: TypeAlias = Literal["seconds", "days", "months", "years"]
 Calendar: TypeAlias = Literal["standard", "business", "noleap", "all_leap", "360_day"]
@@ -21,7 +23,9 @@ class Schema(Strict):
     forcings: tuple[str, ...] = ()
     dt: float = Field(1.0, gt=0)
     layout: Layout = "vector"
-    """`vector`, `sites` (one quantity at many places) or `ring` (sites on a periodic grid)."""
+    """`vector`, `sites` (one quantity at many places), `ring` (sites on a circle) or `grid`."""
+    grid: Geometry | None = Field(None, exclude_if=lambda grid: grid is None)
+    """The axes, coordinates and masks of the layout `grid`."""
     time_unit: TimeUnit | None = None
     """What `dt` and times count, when the data have dates."""
     origin: NaiveDatetime | None = None
@@ -39,9 +43,9 @@ class Schema(Strict):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        repeated = [name for name, count in Counter(self.columns).items() if count > 1]
-        if repeated:
-            raise InputError(f"The column {repeated[0]!r} is named more than once.")
+        if (repeated := _repeated(self.columns)) is not None:
+            raise InputError(f"The column {repeated!r} is named more than once.")
+        self._check_grid()
         if (self.time_unit is None) != (self.origin is None):
             raise InputError("Dates need both a time_unit and an origin.")
         if self.time_unit in ("months", "years") and self.calendar != "standard":
@@ -56,13 +60,37 @@ class Schema(Strict):
                 raise InputError("time_zone: a climate model's calendar has no zones, so leave it out.")
         return self
 
+    def _check_grid(self) -> None:
+        if (self.layout == "grid") != (self.grid is not None):
+            raise InputError("layout: a grid needs variables on axes, as in a NetCDF file or an xarray object.")
+        if self.grid is None:
+            return
+        spans, width = [self.grid.columns(variable) for variable in self.grid.variables], len(self.variables)
+        limits = [*(span.start for span in spans[1:]), width + len(self.forcings)]
+        for span, limit in zip(spans, limits, strict=True):
+            if span.stop > limit or span.start < width < span.stop or spans[0].start >= width:
+                raise InputError("grid: its cells do not fit the columns.")
+
     @property
     def columns(self) -> tuple[str, ...]:
         return self.variables + self.forcings
 
     @property
     def domain(self) -> Domain:
-        return DOMAINS[self.layout](len(self.variables))
+        return domain_of(self.layout, len(self.variables), self.grid)
+
+    @property
+    def quantities(self) -> dict[str, slice]:
+        """The columns of each variable, with a gridded one under its own name."""
+        return self.domain.quantities(self.variables)
+
+    def expanded(self, names: Sequence[str]) -> tuple[str, ...]:
+        """With each gridded variable or forcing replaced by its cells."""
+        if self.grid is None:
+            return tuple(names)
+        columns = self.columns
+        cells = {variable.name: columns[self.grid.columns(variable)] for variable in self.grid.variables}
+        return tuple(cell for name in names for cell in cells.get(name, (name,)))
 
     @property
     def has_dates(self) -> bool:
@@ -70,32 +98,45 @@ class Schema(Strict):
 
     def as_vector(self, variables: Sequence[str]) -> Self:
         """With other variables, which lie nowhere."""
-        return self.model_copy(update={"variables": tuple(variables), "layout": "vector"})
+        return self.model_copy(update={"variables": tuple(variables), "layout": "vector", "grid": None})
 
     def undated(self) -> Self:
         return self.model_copy(update={"time_unit": None, "origin": None, "calendar": "standard", "time_zone": None})
 
     def picked(self, variables: Sequence[str] | None = None, forcings: Sequence[str] | None = None) -> "Schema":
         """The schema of a choice of columns. Any column may take either role; `None` keeps what is left of a role."""
-        positions(variables or (), self.columns, "variables")
+        if variables in (None, self.variables) and forcings in (None, self.forcings):
+            return self
+        variables, forcings = (None if names is None else self.expanded(names) for names in (variables, forcings))
         positions(forcings or (), self.columns, "forcings")
+        taken = {*(variables or ()), *(forcings or ())}
         if variables is None:
-            variables = [name for name in self.variables if name not in (forcings or ())]
+            variables = tuple(name for name in self.variables if name not in taken)
         if forcings is None:
-            forcings = [name for name in self.forcings if name not in variables]
+            forcings = tuple(name for name in self.forcings if name not in taken)
+        chosen = positions(variables + forcings, self.columns, "variables")
         if not variables:
             raise InputError("variables: at least one column must be a variable.")
-        if repeated := [name for name, count in Counter([*variables, *forcings]).items() if count > 1]:
-            raise InputError(f"variables, forcings: the column {repeated[0]!r} is chosen more than once.")
-        dropped = set(self.columns) - {*variables, *forcings}
+        if (repeated := _repeated(variables + forcings)) is not None:
+            raise InputError(f"variables, forcings: the column {repeated!r} is chosen more than once.")
+        dropped = set(self.columns).difference(variables, forcings)
+        grid = self.grid and self.grid.picked(np.array(chosen), len(variables))
+        same = variables == self.variables and self.grid is None
         return self.model_copy(
             update={
-                "variables": tuple(variables),
-                "forcings": tuple(forcings),
-                "layout": self.layout if tuple(variables) == self.variables else self.domain.layout_of_part,
+                "variables": variables,
+                "forcings": forcings,
+                "layout": "grid" if grid else self.layout if same else self.domain.layout_of(chosen[: len(variables)]),
+                "grid": self.grid if grid == self.grid else grid,
                 "units": {name: unit for name, unit in self.units.items() if name not in dropped},
             }
         )
+
+
+def _repeated(names: Sequence[str]) -> str | None:
+    if len(set(names)) == len(names):
+        return None
+    return next(name for name, count in Counter(names).items() if count > 1)
 
 
 def zone_of(name: str) -> tzinfo:
@@ -107,7 +148,7 @@ def zone_of(name: str) -> tzinfo:
 
 def positions(names: Sequence[str], known: Sequence[str], field: str) -> list[int]:
     """Where each name stands among `known`. An unknown one is refused in the name of the request's `field`."""
-    index = {name: position for position, name in enumerate(known)}
+    index = {name: position for position, name in enumerate(known)} if names else {}
     for name in names:
         if name not in index:
             raise InputError(f"{field}: there is no {name!r}; the choices are {listing(known)}.")

@@ -113,9 +113,10 @@ class Trajectories:
 
     def columns(self, names: Sequence[str]) -> Floats:
         """The named variables and forcings, as (row, name)."""
-        table = np.empty((len(self), len(names)))
-        for column, at in enumerate(positions(names, self.schema.columns, "variables")):
-            table[:, column] = self.states[:, at] if at < self.width else self.forcing[:, at - self.width]
+        at = np.array(positions(names, self.schema.columns, "variables"), dtype=np.int64)
+        forced = at >= self.width
+        table = self.states.take(np.where(forced, 0, at), axis=1)
+        table[:, forced] = self.forcing[:, at[forced] - self.width]
         return table
 
     def keep(self, kept: Flags) -> Self:

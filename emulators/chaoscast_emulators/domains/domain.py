@@ -1,11 +1,15 @@
 """The plainest domain, a vector of unrelated variables, and the questions that every domain answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from chaoscast_emulators.base import Floats
+
+if TYPE_CHECKING:
+    from chaoscast_emulators.domains.grid import Cells
 
 _NARROW = 8
 _FEW_SITES = 3
@@ -23,13 +27,24 @@ class Domain:
     """Whether all columns have the same statistics, so that they share one scale and one climate."""
     periodic: ClassVar[bool] = False
     """Whether each column lies beside the next, and the last beside the first."""
-    layout_of_part: ClassVar[str] = "vector"
-    """What some of the columns are, or all of them in another order."""
+
+    def layout_of(self, columns: Sequence[int]) -> str:
+        """What some of the columns are, or all of them in another order."""
+        return "sites" if self.has_sites else "vector"
 
     @property
     def weights(self) -> Floats | float:
         """Each column's share in a mean over the columns, times their number."""
         return 1.0
+
+    @property
+    def gridded(self) -> tuple["Cells", ...]:
+        """The variables that lie on a grid's axes."""
+        return ()
+
+    def quantities(self, names: Sequence[str]) -> dict[str, slice]:
+        """The columns of each variable as the user knows it: all the cells of a gridded one, or one named column."""
+        return {name: slice(at, at + 1) for at, name in enumerate(names)}
 
     @property
     def wavenumbers(self) -> range:

@@ -10,7 +10,6 @@ class Ring(Domain):
     has_sites = True
     pooled = True
     periodic = True
-    layout_of_part = "sites"
 
     @property
     def wavenumbers(self) -> range:

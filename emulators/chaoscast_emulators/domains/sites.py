@@ -6,4 +6,3 @@ class Sites(Domain):
 
     has_sites = True
     exchangeable = True
-    layout_of_part = "sites"

@@ -62,7 +62,7 @@ class InitialCondition:
         if self.variables == schema.variables:
             return schema
         units = {name: unit for name, unit in schema.units.items() if name in self.variables + schema.forcings}
-        return schema.model_copy(update={"variables": self.variables, "layout": "sites", "units": units})
+        return schema.model_copy(update={"variables": self.variables, "layout": "sites", "grid": None, "units": units})
 
     def times(self, steps: Integers) -> Floats:
         return (self.time or 0.0) + steps * self.emulator.schema.dt

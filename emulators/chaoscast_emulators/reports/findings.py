@@ -8,8 +8,9 @@ from pydantic import Field
 from chaoscast_emulators.base import Floats, Strict
 from chaoscast_emulators.data.regions import Region
 from chaoscast_emulators.data.schema import TimeUnit
-from chaoscast_emulators.domains import DOMAINS, Layout
+from chaoscast_emulators.domains import Layout, domain_of
 from chaoscast_emulators.domains.domain import Domain
+from chaoscast_emulators.domains.geometry import Geometry
 
 Numbers: TypeAlias = list[float | None]
 
@@ -158,6 +159,7 @@ class Findings(Strict):
     variables: list[str]
     units: dict[str, str]
     layout: Layout
+    grid: Geometry | None = None
     dt: float
     """One step of the model, in the dataset's time."""
     time_unit: TimeUnit | None
@@ -175,7 +177,7 @@ class Findings(Strict):
 
     @property
     def domain(self) -> Domain:
-        return DOMAINS[self.layout](len(self.variables))
+        return domain_of(self.layout, len(self.variables), self.grid)
 
 
 def number(value: float | np.floating) -> float | None:

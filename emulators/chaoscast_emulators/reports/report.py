@@ -102,6 +102,7 @@ def make_report(
         variables=list(schema.variables),
         units=data.schema.units,
         layout=schema.layout,
+        grid=schema.grid,
         dt=schema.dt,
         time_unit=schema.time_unit,
         regions=list(context.regions),

@@ -39,8 +39,9 @@ def _unthinned(data: Trajectories, plan: Plan) -> Trajectories:
 
 def _check_columns(data: Trajectories) -> None:
     check_squarable(data)
-    for name, extent in zip(data.schema.variables, np.ptp(by_column(data.states), axis=1), strict=True):
-        if extent == 0:
+    extents = np.ptp(by_column(data.states), axis=1)
+    for name, columns in data.schema.quantities.items():
+        if not extents[columns].any():
             raise InputError(
                 f"The variable {name!r} is constant, so there is nothing to learn. Leave it out with variables."
             )

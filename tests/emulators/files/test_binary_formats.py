@@ -162,7 +162,7 @@ def test_a_grid_becomes_sites_without_its_masked_cells(load):
     packing = {"sst": {"dtype": "int16", "scale_factor": 0.001, "add_offset": 1.0, "_FillValue": -32767}}
     data = load(lambda path: grid.to_netcdf(path, encoding=packing))
     assert data.schema.variables == ("sst_-5_0", "sst_-5_240", "sst_5_0", "sst_5_120", "sst_5_240")
-    assert (data.schema.layout, data.lengths.tolist()) == ("sites", [10, 13])
+    assert (data.schema.layout, data.lengths.tolist()) == ("grid", [10, 13])
     assert data.states == pytest.approx(np.delete(np.delete(CUBE.reshape(24, 6), 1, axis=1), 10, axis=0), abs=6e-4)
     assert "1 of the 6 cells" in data.notes[0]
 
@@ -176,7 +176,7 @@ def test_a_cell_that_is_masked_most_of_the_time_does_not_cost_the_record(load):
 def test_one_grid_among_several_with_a_forcing(load):
     dataset = GRID.assign(wind=2 * GRID.sst, co2=("time", CUBE[:, 0, 0] + 300))
     data = load(dataset.to_netcdf, variables="WIND", forcings="co2")
-    assert (data.schema.layout, data.schema.forcings) == ("sites", ("co2",))
+    assert (data.schema.layout, data.schema.forcings) == ("grid", ("co2",))
     assert np.array_equal(data.states, 2 * CUBE.reshape(24, 6))
 
 

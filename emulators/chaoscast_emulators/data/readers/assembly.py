@@ -52,11 +52,17 @@ def _assembled(table: Table, roles: Roles, options: ReadOptions) -> Trajectories
     stamps = sampling.stamps
     if stamps.unit is None and (options.time_zone or options.calendar not in (None, "standard")):
         raise InputError("calendar, time_zone: the file has no dates, so leave them out.")
+    grid = table.grid if options.layout in (None, "grid") else None
+    if grid:
+        places = {column: at for at, column in enumerate(table.columns)}
+        grid = grid.picked(np.array([places[c] for c in (*roles.variables, *roles.forcings)]), len(roles.variables))
+    plain = "sites" if table.layout == "ring" and options.variables else table.layout
     schema = Schema(
         variables=tuple(column.name for column in roles.variables),
         forcings=tuple(column.name for column in roles.forcings),
         dt=sampling.dt,
-        layout=options.layout or ("sites" if table.layout == "ring" and options.variables else table.layout),
+        layout=options.layout or ("grid" if grid else plain),
+        grid=grid,
         time_unit=stamps.unit,
         origin=stamps.origin,
         calendar=stamps.calendar,

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from scipy.io import netcdf_file
 
 from chaoscast_emulators.base import Flags, InputError
+from chaoscast_emulators.data.grids import geometry_of
 from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
 from chaoscast_emulators.data.readers.cf_times import reference_of
 from chaoscast_emulators.data.readers.inference import RUN_NAMES, is_time_name
@@ -26,6 +27,7 @@ from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, loosely
 from chaoscast_emulators.data.schema import listing
 from chaoscast_emulators.domains import Layout
+from chaoscast_emulators.domains.geometry import Geometry
 
 _POINTERS = ("coordinates", "bounds", "climatology", "ancillary_variables")
 
@@ -113,6 +115,7 @@ class _Reader:
         self.variables: dict[str, xr.Variable] = dict(store.get_variables())
         self.attrs = dict(store.get_attrs())
         self.notes: list[str] = []
+        self.masks: list[tuple[xr.DataArray, Column]] = []
         owners = [self, *self.variables.values()]
         self.auxiliary = {name for owner in owners for key in _POINTERS for name in _stated(owner, key).split()}
         self.time = self._time_variable()
@@ -138,8 +141,19 @@ class _Reader:
         forcings = {*map(loosely, self.options.forcings or ())}
         signals = [name for name in chosen if loosely(name) not in forcings and name not in self.auxiliary]
         default: Layout = "sites" if len(signals) == 1 and grids else "vector"
-        layout = next((layout for layout in get_args(Layout) if layout == _stated(self, "layout")), default)
-        return Table(columns, lambda row: f"{along} index {row % length}", self.notes, layout=layout)
+        grid = self._geometry(columns)
+        layout = next((layout for layout in get_args(Layout) if layout == _stated(self, "layout") != "grid"), default)
+        return Table(columns, lambda row: f"{along} index {row % length}", self.notes, layout=layout, grid=grid)
+
+    def _geometry(self, columns: list[Column]) -> Geometry | None:
+        if not self.masks or _stated(self, "layout") not in ("", "grid"):
+            return None
+        geometry = geometry_of([mask for mask, _ in self.masks], self.options.periodic)
+        starts = {column: at for at, column in enumerate(columns)}
+        firsts = zip(geometry.variables, self.masks, strict=True)
+        return geometry.with_variables(
+            [each.model_copy(update={"start": starts[first]}) for each, (_, first) in firsts]
+        )
 
     def gridded(self, name: str) -> xr.DataArray:
         """A variable as (row, *axes), decoded, with its axes' coordinates. One that all runs share is repeated."""
@@ -262,7 +276,14 @@ class _Reader:
         if not filled.all():
             self.notes.append(f"{(~filled).sum():,} of the {len(filled):,} cells of {name!r} are masked, and left out.")
         names = itertools.compress(enumerate(_cell_names(name, array, alone)), filled)
-        return [Column(cell, cells[:, at], unit, role or "variable", (name,)) for at, cell in names]
+        columns = [Column(cell, cells[:, at], unit, role or "variable", (name,)) for at, cell in names]
+        if len(columns) > 1 and all(each.dtype.kind in "iuf" for each in array.coords.values()):
+            axes = array.dims[1:]
+            labels = {axis: (axis, each.values, self.variables[str(axis)].attrs) for axis, each in array.coords.items()}
+            self.masks.append(
+                (xr.DataArray(filled.reshape(array.shape[1:]), labels, axes, name, {"units": unit}), columns[0])
+            )
+        return columns
 
 
 def _words(array: xr.DataArray) -> list[str]:

@@ -38,7 +38,9 @@ class ReadOptions(Strict):
     default_dt: float = Field(1.0, gt=0)
     """The time between rows if neither `dt` nor the file gives one."""
     layout: Layout | None = None
-    """By default `vector`, or `sites` for a NetCDF variable on a grid."""
+    """By default `vector`, or `grid` for NetCDF variables on spatial axes."""
+    periodic: Names = ()
+    """The grid's axes that wrap around. Longitudes that circle the globe do so unasked."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for numbers such as 1,234 that can be read both ways."""
     date_format: str | None = Field(None, max_length=100)

@@ -47,7 +47,7 @@ def read_table(path: Path, options: ReadOptions, allowance: Allowance) -> Table:
                 column.values = values
                 table.columns.append(column)
     stated = (metadata.metadata or {}).get(b"layout", b"").decode()
-    table.layout = next((layout for layout in get_args(Layout) if layout == stated), "vector")
+    table.layout = next((layout for layout in get_args(Layout) if layout == stated != "grid"), "vector")
     return table
 
 

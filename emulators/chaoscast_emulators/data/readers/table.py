@@ -14,6 +14,7 @@ from chaoscast_emulators.base import InputError, Integers
 from chaoscast_emulators.data.schema import listing
 from chaoscast_emulators.data.spreadsheet import original_cell
 from chaoscast_emulators.domains import Layout
+from chaoscast_emulators.domains.geometry import Geometry
 
 Role: TypeAlias = Literal["variable", "forcing", "time", "index", "trajectory"]
 MOST_COLUMNS, _SHOWN_COLUMNS = 100_000, 14
@@ -78,6 +79,8 @@ class Table:
     layout: Layout = "vector"
     serial_origin: str = "1899-12-30"
     """The day that a spreadsheet counts from."""
+    grid: Geometry | None = None
+    """Which of the columns are cells."""
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0
