@@ -19,7 +19,7 @@ from chaoscast_api.errors import Refusal, validated
 from chaoscast_emulators.base import InputError
 
 # Validation spends time and memory on each wrong item, except in these arrays and a forcing's, where it stops at one.
-_ARRAYS = ("history", "histories", "data", "past")
+_ARRAYS = ("history", "histories", "data", "past", "values", "times")
 _MOST_ITEMS = 500_000
 
 
@@ -80,6 +80,8 @@ def _items(value: Any, field: str = "") -> Iterator[bool]:
     elif isinstance(value, dict):
         for name, item in value.items():
             is_array = isinstance(item, list) and (name in _ARRAYS or field == "forcing")
+            if is_array and name == "histories":  # a labelled one has fields of its own
+                yield from _items([each for each in item if isinstance(each, dict)])
             yield from _items(None if is_array else item, name)
 
 

@@ -9,16 +9,25 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from starlette.responses import Response
 
+from chaoscast.plots import draw_forecast
 from chaoscast_api import encoding
 from chaoscast_api.service import Service
+from chaoscast_api.shapes.forecasts import ForecastBody, RolloutBody
 from chaoscast_api.thread_pools import Computation
+from chaoscast_emulators.data.alignment.columns import known_sites
+from chaoscast_emulators.data.alignment.rows import Record
+from chaoscast_emulators.data.alignment.sources import Stored
+from chaoscast_emulators.data.alignment.times import span
+from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.forecast import Forecast, forecast, forecast_batch
+from chaoscast_emulators.forecasting.forecast import Forecast, forecast_from
+from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest
 from chaoscast_emulators.reports import figures
 from chaoscast_registry.models import Resolved
 
 Result = TypeVar("Result")
+Body = TypeVar("Body", ForecastBody, RolloutBody)
 
 SUMMARY_HEADER = "Chaoscast-Forecast"
 _ARRAYS = ("states", "lower", "upper", "members", "quantiles")
@@ -26,48 +35,93 @@ _ADVICE = "ask for fewer steps or members, or submit a rollout"
 _QUICK_HISTORIES = 200  # each has a cost of its own, however few its steps
 
 
-@dataclass(frozen=True)
+@dataclass
 class Forecaster:
+    """For one request."""
+
     service: Service
     resolved: Resolved
     emulator: Emulator
+    bytes_read: int = 0
 
     @classmethod
     def of(cls, service: Service, ref: str) -> "Forecaster":
         return cls(service, *service.models.get(ref))
 
-    def one(self, request: ForecastRequest, write: Callable[[dict[str, Any]], Result]) -> Computation[Result]:
-        """`write` is given the answer's fields, with its tables as arrays."""
-        return self._limited(request, lambda: write(self._fields(forecast(self.emulator, request))))
+    def open(self, dataset_id: str) -> Record:
+        """A stored dataset. The rows that the request reads of it count against a limit."""
+        dataset = self.service.registry.datasets.get(dataset_id)
+        stored = self.service.registry.datasets.open(dataset)
+
+        def window(start: int, stop: int) -> Trajectories:
+            self.bytes_read += 8 * (stop - start) * len(stored.schema.columns)
+            advice = "take fewer steps, or give the forcing itself"
+            self.service.limits.enforce("request_bytes", self.bytes_read, "dataset", advice)
+            return stored.window(start, stop)
+
+        return Record(stored.schema, stored.bounds, stored.start_times, window, "counted_times" in dataset.source)
+
+    def with_dataset(self, body: Body) -> Body:
+        """`dataset` is short for a stored history, with its last row as the present whatever else it holds."""
+        if body.dataset is None:
+            return body
+        fields: dict[str, Any] = {"history": Stored(dataset=body.dataset), "row": -1 if body.row is None else body.row}
+        if self.emulator.spec.shared and body.variables is None:
+            fields["variables"] = known_sites(self.emulator.schema, self.open(body.dataset).schema)
+        return body.model_copy(update=fields)
+
+    def one(
+        self, request: ForecastRequest, write: Callable[[dict[str, Any]], Result], echo: bool = False
+    ) -> Computation[Result]:
+        """`write` is given the answer's fields, with its tables as arrays. `echo` adds the aligned history."""
+        return self._limited(request, lambda found, initials: write(self._fields(found[0], initials[0], echo)))
 
     def picture(self, request: ForecastRequest, form: figures.Format) -> Computation[Response]:
-        def run() -> Response:
-            drawn = figures.draw_forecast(self.emulator, request, forecast(self.emulator, request), form)
+        def draw(found: list[Forecast], initials: list[InitialCondition]) -> Response:
+            from matplotlib.figure import Figure
+
+            answer, schema, history = found[0], self.emulator.schema, self.emulator.scaling.restore(initials[0].history)
+            times, across = np.arange(1 - len(history), request.steps + 1), f"steps of {span(schema)} ahead"
+            tables = history, *(getattr(answer, name) for name in _ARRAYS)
+            drawn = figures.draw(
+                lambda: draw_forecast(answer, history, times, schema.units, across, Figure), form, *tables
+            )
             return Response(drawn, media_type=figures.FORMATS[form])
 
-        return replace(self._limited(request, run), work=math.inf)  # drawing is never quick
+        return replace(self._limited(request, draw), work=math.inf)  # drawing is never quick
 
     def batch(self, request: BatchRequest, form: Literal["json", "npz"]) -> Computation[Response]:
-        def run() -> Response:
-            answers = [self._fields(each) for each in forecast_batch(self.emulator, request)]
+        echo = not all(isinstance(history, np.ndarray) for history in request.histories)
+
+        def write(found: list[Forecast], initials: list[InitialCondition]) -> Response:
+            answers = [self._fields(*pair, echo) for pair in zip(found, initials, strict=True)]
             if form == "json":
                 return encoding.json_response(self._source() | {"forecasts": answers})
             arrays = {name: np.stack([each[name] for each in answers]) for name in _ARRAYS if name in answers[0]}
+            if echo:
+                histories = [each.pop("history") for each in answers]
+                arrays |= {"history": np.concatenate(histories), "history_rows": np.array([*map(len, histories)])}
             return _npz(arrays, self._source() | {"forecasts": [_without(each, *_ARRAYS) for each in answers]})
 
-        computation = self._limited(request, run)
-        return computation if len(request.histories) <= _QUICK_HISTORIES else replace(computation, work=math.inf)
+        # The forcing of every step is laid out before the histories' width is known.
+        self.service.limits.enforce("forecast_values", len(request.histories) * request.steps, "steps", _ADVICE)
+        if len(request.histories) <= _QUICK_HISTORIES:
+            return self._limited(request, write)
+        return Computation(lambda: self._limited(request, write).run(), math.inf, math.inf)
 
-    def _limited(self, request: ForecastRequest | BatchRequest, run: Callable[[], Result]) -> Computation[Result]:
-        work, values = request.work(self.emulator), request.values(self.emulator)
+    def _limited(
+        self, request: ForecastRequest | BatchRequest, write: Callable[[list[Forecast], list[InitialCondition]], Result]
+    ) -> Computation[Result]:
+        initials = request.initials(self.emulator, self.open)
+        work, values = request.work(initials), request.values(initials)
         self.service.limits.enforce("forecast_values", values, "steps", _ADVICE)
         self.service.limits.enforce("forecast_work", work, "steps", _ADVICE)
-        return Computation(run, work, values)
+        return Computation(lambda: write(forecast_from(self.emulator, request, initials), initials), work, values)
 
     def _source(self) -> dict[str, Any]:
         return {"model": self.resolved.model, "version": self.resolved.version, "dt": self.emulator.schema.dt}
 
-    def _fields(self, found: Forecast) -> dict[str, Any]:
+    def _fields(self, found: Forecast, initial: InitialCondition, echo: bool) -> dict[str, Any]:
         for warning in found.warnings:
             self.service.metrics.warnings.labels(warning.code).inc()
         fields = self._source() | {
@@ -75,6 +129,9 @@ class Forecaster:
             "trusted_steps": found.trusted_steps,
             "warnings": [dict(warning) for warning in found.warnings],
         }
+        if echo and (start := initial.start):
+            times = initial.stamps(1 - len(start.history), 1)
+            fields |= {"history": start.history, "history_times": times, "time_zone": start.time_zone}
         return fields | {name: value for name in (*_ARRAYS, "times") if (value := getattr(found, name)) is not None}
 
 
@@ -82,10 +139,13 @@ def respond(fields: dict[str, Any], form: Literal["json", "npy", "npz"]) -> Resp
     if form == "json":
         return encoding.json_response(fields)
     if form == "npz":
-        return _npz({name: fields[name] for name in _ARRAYS if name in fields}, _without(fields, *_ARRAYS))
+        arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+        return _npz(arrays, _without(fields, *arrays))
     # A header must be short, and ASCII.
     warnings = [_without(warning, "detail") for warning in fields["warnings"]]
-    summary = json.dumps(_without(fields, *_ARRAYS, "variables", "times") | {"warnings": warnings})
+    summary = json.dumps(
+        _without(fields, *_ARRAYS, "variables", "times", "history", "history_times") | {"warnings": warnings}
+    )
     return Response(encoding.npy_bytes(fields["states"]), headers={SUMMARY_HEADER: summary}, media_type=encoding.NPY)
 
 

@@ -23,13 +23,12 @@ from chaoscast.options import ramp
 
 if TYPE_CHECKING:
     from chaoscast.client import Client
-    from chaoscast.datasets import Dataset
-    from chaoscast.forecasts import Forecast
-    from chaoscast.jobs import Job
-    from chaoscast.models import Model
     from chaoscast.own_service import embedded
-    from chaoscast.reports import Report
-    from chaoscast.rollouts import Rollout
+    from chaoscast.resources.datasets import Dataset
+    from chaoscast.resources.forecasts import Forecast, Rollout
+    from chaoscast.resources.jobs import Job
+    from chaoscast.resources.models import Model
+    from chaoscast.resources.reports import Report
 
 __all__ = [
     "ChaoscastError",
@@ -55,12 +54,12 @@ __all__ = [
 # These load on first use, so that `chaoscast --help` does not wait for pandas.
 _MODULES = {
     "Client": "client",
-    "Dataset": "datasets",
-    "Forecast": "forecasts",
-    "Job": "jobs",
-    "Model": "models",
-    "Report": "reports",
-    "Rollout": "rollouts",
+    "Dataset": "resources.datasets",
+    "Forecast": "resources.forecasts",
+    "Job": "resources.jobs",
+    "Model": "resources.models",
+    "Report": "resources.reports",
+    "Rollout": "resources.forecasts",
     "embedded": "own_service",
 }
 

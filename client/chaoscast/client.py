@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterator
 from typing import Self, Unpack
 
-from chaoscast.datasets import Dataset, Source, deleted_if_refused, start_upload
 from chaoscast.errors import Refused
-from chaoscast.jobs import Job
-from chaoscast.models import Model
 from chaoscast.options import ReadOptions, SimulationOptions, TrainingOptions, given, names
-from chaoscast.reports import Report
-from chaoscast.session import Session
+from chaoscast.resources.datasets import Dataset, Source, deleted_if_refused, start_upload
+from chaoscast.resources.jobs import Job, Session
+from chaoscast.resources.models import Model
+from chaoscast.resources.reports import Report
 from chaoscast.transport import Record, Transport, route
 from chaoscast.uploads import Data, existing_file
 

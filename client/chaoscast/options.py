@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 class ReadOptions(TypedDict, total=False):
     variables: Sequence[str]
     forcings: Sequence[str]
+    optional: Sequence[str]
     time: str
     trajectory: str
     dt: float

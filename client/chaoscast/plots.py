@@ -1,49 +1,26 @@
-"""Quick looks at results, drawn here with matplotlib or by the service."""
+"""Quick looks at results, with matplotlib. The service draws its picture of a forecast with this code too."""
 
-import os
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from chaoscast.errors import Refused
 from chaoscast.extras import require
-from chaoscast.frames import Floats, Times
-from chaoscast.transport import Transport
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from chaoscast.forecasts import Forecast
 
 INK, TEAL, ORANGE = "#16272b", "#0b8a8a", "#c86a10"
 _MOST_PANELS = 6
 _MOST_MEMBERS = 30
+_MOST_POINTS = 4000
 
 
-class Picture:
-    """A figure that the service draws. A notebook shows it."""
-
-    def __init__(self, http: Transport, path: str) -> None:
-        self._http, self._path = http, path
-
-    @cached_property
-    def png(self) -> bytes:
-        return self._http.send("GET", self._path, params={"format": "png"}).content
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """As `.png` or `.svg`."""
-        return self._http.save(self._path, path, format=Path(path).suffix.lower().removeprefix("."))
-
-    def _repr_png_(self) -> bytes:
-        return self.png
-
-
-def draw_series(frame: pd.DataFrame, variables: Sequence[str] | None, units: Mapping[str, str]) -> "Figure":
+def draw_series(frame: "pd.DataFrame", variables: Sequence[str] | None, units: Mapping[str, str]) -> "Figure":
     figure, panels = _panels(list(frame.columns), variables, units)
     fragments = [part for _, part in frame.groupby(level=0)] if frame.index.nlevels > 1 else [frame]
     for name, axes in panels.items():
@@ -54,42 +31,57 @@ def draw_series(frame: pd.DataFrame, variables: Sequence[str] | None, units: Map
 
 
 def draw_forecast(
-    forecast: "Forecast", variables: Sequence[str] | None, truth: pd.DataFrame | None, units: Mapping[str, str]
+    forecast: Any,
+    history: Any,
+    times: Any,
+    units: Mapping[str, str],
+    across: str,
+    new: "Callable[..., Figure] | None" = None,
+    variables: Sequence[str] | None = None,
+    truth: "pd.DataFrame | None" = None,
 ) -> "Figure":
-    figure, panels = _panels(forecast.variables, variables, units, forecast.index.name)
+    """`forecast` is the client's or the library's. `times` are those of the history's rows and then of the steps."""
+    figure, panels = _panels(forecast.variables, variables, units, across, new=new)
     for name, axes in panels.items():
-        draw_variable(axes, forecast, name, None if truth is None else truth[name])
-    _shorten_dates(axes, forecast.index)
+        draw_variable(axes, forecast, history, times, name, None if truth is None else truth[name])
+    _shorten_dates(axes, times)
     _add_legend(figure, axes)
     return figure
 
 
-def draw_variable(axes: "Axes", forecast: "Forecast", name: str, truth: "pd.Series[Any] | None") -> None:
-    """One variable's history, forecast, band and trusted horizon."""
-    column = forecast.variables.index(name)
-    past = forecast.history.iloc[-max(len(forecast.index) // 2, 20) :, column]
-    times = past.index[-1:].append(forecast.index)
+def draw_variable(
+    axes: "Axes", forecast: Any, history: Any, times: Any, name: str, truth: "pd.Series[Any] | None"
+) -> None:
+    """One variable's history, forecast, band, trusted horizon and warnings."""
+    column, steps, trusted = forecast.variables.index(name), len(forecast.states), forecast.trusted_steps
+    past, ahead = history[-np.clip(steps // 2, 20, _MOST_POINTS) :, column], times[-steps - 1 :]
+    shown = slice(None, None, 1 + steps // _MOST_POINTS)
 
-    def from_the_present(table: Floats) -> Floats:
-        return np.insert(table[..., column], 0, past.iloc[-1], axis=-1)
+    def line(table: Any) -> Any:
+        return np.insert(table[..., column], 0, past[-1], axis=-1)[..., shown].T
 
-    axes.plot(past.index, past, color=INK, linewidth=1, marker="o", markevery=[-1], markersize=3)
-    band = from_the_present(forecast.lower), from_the_present(forecast.upper)
-    axes.fill_between(times, *band, color=TEAL, alpha=0.18, linewidth=0, label="90 % band")
-    if any(warning.code == "diverged" for warning in forecast.warnings):
-        _scale_to_trusted_part(axes, forecast, column)
+    axes.plot(times[-steps - len(past) : -steps], past, "o-", color=INK, linewidth=1, markevery=[-1], markersize=3)
+    band = line(forecast.lower), line(forecast.upper)
+    axes.fill_between(ahead[shown], *band, color=TEAL, alpha=0.18, linewidth=0, label="90 % band")
     for kind, runs in (("members", forecast.members), ("quantiles", forecast.quantiles)):
         if runs is not None:
-            lines = axes.plot(times, from_the_present(runs[:_MOST_MEMBERS]).T, color=TEAL, alpha=0.35, linewidth=0.5)
-            lines[0].set_label(kind)
-    axes.plot(times, from_the_present(forecast.states), color=TEAL, linewidth=2, label="forecast")
+            axes.plot(ahead[shown], line(runs[:_MOST_MEMBERS]), color=TEAL, alpha=0.35, linewidth=0.5)[0].set_label(
+                kind
+            )
+    axes.plot(ahead[shown], line(forecast.states), color=TEAL, linewidth=2, label="forecast")
     if truth is not None:
         axes.plot(truth.index, truth, color=INK, linewidth=0.9, label="truth")
-    trusted = forecast.trusted_steps
-    axes.axvline(times[trusted], color=ORANGE, linestyle="--", label=f"trusted for {trusted:,} steps")
+    axes.axvline(ahead[trusted], color=ORANGE, linestyle="--", label=f"trusted for {trusted:,} steps")
+    for warning in forecast.warnings:
+        label = f"{warning.code} at step {warning.step:,}"
+        axes.axvline(ahead[np.clip(warning.step, 0, steps)], color="red", linestyle=":", label=label)
+        if warning.code == "diverged":  # a run that blows up must not flatten the rest of the picture
+            sane = np.append(past, forecast.states[:trusted, column])
+            margin = np.ptp(sane) or abs(sane[0]) or 1
+            axes.set_ylim(sane.min() - margin, sane.max() + margin)
 
 
-def draw_errors(errors: pd.DataFrame, regions: Sequence[str] | None) -> "Figure":
+def draw_errors(errors: "pd.DataFrame", regions: Sequence[str] | None) -> "Figure":
     """`errors` is indexed by region and lead."""
     figure, panels = _panels(list(errors.index.unique("region")), regions, {}, "lead (steps)", "regions")
     for region, axes in panels.items():
@@ -104,42 +96,34 @@ def draw_errors(errors: pd.DataFrame, regions: Sequence[str] | None) -> "Figure"
 
 def _add_legend(figure: "Figure", axes: "Axes") -> None:
     handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=len(labels), frameon=False)
+    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 4), frameon=False)
 
 
-def _shorten_dates(axes: "Axes", times: Times) -> None:
+def _shorten_dates(axes: "Axes", times: Any) -> None:
     from matplotlib.dates import ConciseDateFormatter
 
-    if isinstance(times, pd.DatetimeIndex):
+    if times.dtype.kind == "M":
         axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator(), times.tz))  # type: ignore[no-untyped-call]
-
-
-def _scale_to_trusted_part(axes: "Axes", forecast: "Forecast", column: int) -> None:
-    """A run that blows up must not flatten the rest of the picture."""
-    trusted = forecast.states[: forecast.trusted_steps, column]
-    sane = [*forecast.history.iloc[:, column], *trusted]
-    margin = (max(sane) - min(sane)) or abs(sane[0]) or 1
-    axes.set_ylim(min(sane) - margin, max(sane) + margin)
 
 
 def _panels(
     known: Sequence[str],
     chosen: Sequence[str] | None,
     units: Mapping[str, str],
-    across: object = "time",
+    across: str = "time",
     argument: str = "variables",
+    new: "Callable[..., Figure] | None" = None,
 ) -> "tuple[Figure, dict[str, Axes]]":
     require("plot", "Plotting")
-    from matplotlib import pyplot
-
+    new = new or import_module("matplotlib.pyplot").figure
     names = [chosen] if isinstance(chosen, str) else list(chosen or known[:_MOST_PANELS])
     if unknown := [name for name in names if name not in known]:
         raise Refused(f"{argument}: there is no {unknown[0]!r}.")
-    size = (9, 0.9 + 1.7 * len(names))
-    figure, grid = pyplot.subplots(len(names), sharex=True, squeeze=False, figsize=size, layout="constrained")
+    figure = new(figsize=(9, 0.9 + 1.7 * len(names)), layout="constrained")
+    grid = figure.subplots(len(names), sharex=True, squeeze=False)
     for name, axes in zip(names, grid[:, 0], strict=True):
         axes.set_ylabel(f"{name} ({units[name]})" if name in units else name, parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
         axes.margins(x=0)
-    axes.set_xlabel(str(across))
+    axes.set_xlabel(across)
     return figure, dict(zip(names, grid[:, 0], strict=True))

@@ -14,7 +14,6 @@ import httpx
 import numpy as np
 
 from chaoscast.errors import ChaoscastError, Conflict, NotAuthorized, NotFound, Refused, Unavailable
-from chaoscast.jsonable import encode
 from chaoscast.options import given
 
 Record: TypeAlias = dict[str, Any]
@@ -63,13 +62,13 @@ class Transport:
         headers = {"Idempotency-Key": uuid.uuid4().hex}
         if body is not None:
             headers["Content-Type"] = "application/json"
-            request["content"] = encode(body)
+            request["content"] = _encoded(body)
         return self._json(self.send(method, path, headers=headers, **request))
 
     def arrays(self, path: str, body: Mapping[str, Any]) -> Record:
         """A computation whose answer is arrays and a summary. As JSON, large ones would take far longer."""
         headers = {"Content-Type": "application/json"}
-        response = self.send("POST", path, content=encode(body), headers=headers, params={"format": "npz"})
+        response = self.send("POST", path, content=_encoded(body), headers=headers, params={"format": "npz"})
         with np.load(io.BytesIO(response.content)) as archive:
             arrays = dict(archive)
         return {**json.loads(arrays.pop("summary").item()), **arrays}
@@ -169,3 +168,30 @@ def _address(url: str) -> httpx.URL:
     except httpx.InvalidURL:
         pass
     raise Refused(f"{url!r} is not the address of a service; it should look like {DEFAULT_URL}.")
+
+
+def _encoded(body: Mapping[str, Any]) -> bytes:
+    """JSON from the values that scientists hold: numpy numbers, arrays, ranges and dates."""
+    members = []
+    for field, value in body.items():
+        try:
+            members.append(f"{json.dumps(field)}:{json.dumps(value, allow_nan=False, default=_plain)}")
+        except ValueError:
+            raise Refused(f"{field}: NaN and infinity cannot be sent. An open bound is None.") from None
+        except TypeError as error:
+            raise Refused(f"{field}: {error}.") from None
+    return f"{{{','.join(members)}}}".encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.datetime64):
+        return str(value)
+    if hasattr(value := getattr(value, "start_time", value), "isoformat"):  # a period stands for its start
+        return value.isoformat()
+    if isinstance(value, range):
+        return list(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} cannot be sent")

@@ -1,7 +1,6 @@
 """Data of any kind as a file for the service, whose reader then treats them all alike."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pandas.api.types import is_bool_dtype, is_float_dtype
 
+from chaoscast.convert import as_frame, column_names, index_times, is_xarray, numbers, rows_after_gaps, xarray_dataset
 from chaoscast.errors import Refused
 from chaoscast.extras import require
-from chaoscast.frames import column_names, index_times, numbers, rows_after_gaps, unit_of
 from chaoscast.options import given
 from chaoscast.transport import Record
 
@@ -31,39 +30,6 @@ _MEANINGS = (
     *("cf_role", "sample_dimension", "instance_dimension", "coordinates", "role", "column_name", "time_zone"),
 )
 _PACKING = ("scale_factor", "add_offset", "_Unsigned")
-
-
-def is_xarray(data: object) -> bool:
-    module = sys.modules.get("xarray")  # whoever holds such an object has imported it
-    return module is not None and isinstance(data, module.Dataset | module.DataArray)
-
-
-def as_frame(data: Any) -> pd.DataFrame | None:
-    """Labelled series along one axis, as a frame. None for anything else, grids included."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, pd.Series):
-        return data.to_frame()
-    if not is_xarray(data) or len((dataset := _xarray_dataset(data)).dims) != 1:
-        return None
-    frame = dataset.reset_coords(drop=True).to_dataframe()
-    return frame if dataset.indexes else frame.reset_index(drop=True)
-
-
-def stated_units(data: Any) -> dict[str, str | None]:
-    """Of each column of `as_frame`."""
-    if not is_xarray(data):
-        return {name: unit_of(name) for name in column_names(pd.DataFrame(data))}
-    arrays = _xarray_dataset(data).data_vars
-    return {str(name): str(array.attrs.get("units", "")) or None for name, array in arrays.items()}
-
-
-def _xarray_dataset(data: "xarray.Dataset | xarray.DataArray") -> "xarray.Dataset":
-    import xarray
-
-    if isinstance(data, xarray.Dataset):
-        return data
-    return data.to_dataset("variable") if "variable" in data.indexes else data.to_dataset(name=data.name or "x0")
 
 
 def existing_file(path: str | os.PathLike[str]) -> Path:
@@ -87,7 +53,7 @@ def as_file(data: Data, name: str | None) -> Iterator[tuple[Path, str, Record]]:
 def _write(data: Any, folder: Path) -> tuple[Path, Record]:
     if is_xarray(data):
         require("xarray", "Sending xarray data")
-        dataset, implied = _as_in_memory(_xarray_dataset(data))
+        dataset, implied = _as_in_memory(xarray_dataset(data))
         try:
             dataset.to_netcdf(path := folder / "xarray.nc")
         except (TypeError, ValueError, NotImplementedError) as error:

@@ -43,6 +43,36 @@ def test_rows_and_forcing_line_up_with_the_true_law(service, tank_model, tank):
     assert answer["times"] == tank["date"][100:110].tolist()
 
 
+def test_labelled_rows_are_lined_up_by_the_service(service, tank_model, tank):
+    past, future = tank[90:100], tank[95:120]
+    history = {"columns": ["Rain", "level"], "values": past[["rain", "level"]].to_numpy().tolist()}
+    history["values"][6][1] = None
+    scenario = {"columns": ["rain"], "values": future[["rain"]].to_numpy().tolist(), "times": future["date"].tolist()}
+    dates = past["date"].tolist()
+    for start in (
+        {"history": history | {"times": dates}, "forcing": {"rain": scenario}},
+        {"history": history["values"], "variables": history["columns"], "times": dates, "forcing_from": scenario},
+        {"history": {"text": past.to_csv(index=False)}, "forcing_from": {"text": future.to_csv(index=False)}},
+    ):
+        answer = ask(service, tank_model, steps=10, **start)
+        assert np.allclose(answer["states"], tank[["level"]][100:110], atol=1e-6)
+        assert answer["times"] == tank["date"][100:110].tolist()
+    run = service.result(ask(service, tank_model, "rollouts", steps=10, **start))["dataset"]
+    assert service.download(run).tolist() == answer["states"]
+    answer = ask(service, tank_model, steps=1, history=history | {"times": dates}, forcing={"rain": 0})
+    assert (answer["history"], answer["history_times"]) == (past[["level"]][7:].to_numpy().tolist(), dates[7:])
+
+
+def test_a_forecast_is_drawn_with_its_band_and_warnings(service, tank_model):
+    def drawn(size):
+        body = {"history": [[size], [-size]], "steps": 9, "forcing": {"rain": 50}, "members": 2}
+        return service.http.post(f"/v1/models/{tank_model}/forecast?format=svg", json=body)
+
+    assert all(words in drawn(1).text for words in ("level", "90 % band", "members", "forcing_out_of_range at step 0"))
+    assert drawn(1e298).is_success
+    assert "cannot be drawn" in refusal(drawn(1e307), 422)
+
+
 def test_a_dataset_gives_the_history_its_time_and_its_forcing(service, tank_model, tank_data, tank):
     answer = ask(service, tank_model, dataset=tank_data, row=-11, steps=11)
     assert np.allclose(answer["states"][:10], tank[["level"]][-10:], atol=1e-6)
@@ -83,7 +113,7 @@ def test_a_shared_model_answers_under_the_names_of_the_dataset_s_sites(service, 
 def test_a_history_never_spans_a_gap(service, tank_model, tank):
     dataset = service.upload("gap.csv", tank[:10].drop(5).to_csv(index=False).encode(), time="date", forcings="rain")
     answer = service.http.post(f"/v1/models/{tank_model}/forecast", json={"dataset": dataset, "row": 5, "steps": 1})
-    assert "needs 2 rows of history" in refusal(answer, 422)
+    assert "at least 2 rows, and only 1 follow" in refusal(answer, 422)
 
 
 def test_arrays_go_in_and_out_as_npy(service, tank_model):

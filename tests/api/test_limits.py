@@ -62,18 +62,18 @@ def test_a_full_queue_says_when_to_come_back(start_api):
 def test_slow_forecasts_hold_up_nothing_and_are_limited_in_number(start_api, exported, monkeypatch):
     api = start_api(slow_forecasts=1)
     api.add_model("m", exported)
-    begun, released, real = threading.Event(), threading.Event(), forecasting.forecast
+    begun, released, real = threading.Event(), threading.Event(), forecasting.forecast_from
 
-    def held_if_long(emulator, request):
+    def held_if_long(emulator, request, initials):
         if request.steps > 1:
             begun.set()
             released.wait()
-        return real(emulator, request.model_copy(update={"steps": 1}))
+        return real(emulator, request.model_copy(update={"steps": 1}), initials)
 
     def ask(steps):
         return api.http.post("/v1/models/m/forecast", json={"history": PRESENT, "steps": steps})
 
-    monkeypatch.setattr(forecasting, "forecast", held_if_long)
+    monkeypatch.setattr(forecasting, "forecast_from", held_if_long)
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(ask, 10**6)
         try:

@@ -16,14 +16,14 @@ def post(service, path, body):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"history": [[1.0], [float("nan")]]}, "history: row 1 holds NaN"),
+        ({"history": [[1.0], [float("nan")]]}, "history: the last row, which is the present, has a missing value"),
         ({"history": [[1.0, 2.0]] * 2}, "history: each row needs 1"),
         ({"history": [[1.0], []]}, "history: every row"),
         ({"history": [[1.0]]}, "at least 2 rows"),
         ({"history": []}, "history"),
         ({"history": None}, "exactly one"),
         ({"dataset": "x"}, "exactly one"),
-        ({"row": 3}, "row: this picks from a dataset"),
+        ({"row": 3}, "there is no row 3"),
         ({"steps": 0}, "steps"),
         ({"steps": 10**12}, "steps"),
         ({"stepz": 5}, "stepz: there is no such field"),

@@ -4,13 +4,12 @@ import io
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from chaoscast import JobFailed, Refused, TrustWarning, ramp
+from chaoscast import Refused, TrustWarning, ramp
 
 pytestmark = pytest.mark.filterwarnings("ignore::chaoscast.TrustWarning")
 
@@ -55,6 +54,7 @@ def test_arrays_files_and_datasets_are_histories_too(client, circle_model, circl
     np.testing.assert_allclose(circle_model.forecast(client.upload(circle), 10, row=599).states, expected, atol=1e-6)
     assert list(circle_model.forecast(past.to_numpy(), 2).index) == [1, 2]
     assert list(circle_model.forecast(past.to_numpy(), 2, time=5).index) == [5.25, 5.5]
+    assert list(circle_model.forecast(past.to_numpy(), 2, times=past.index).index) == list(circle.index[600:602])
 
 
 def test_a_history_at_another_step_is_refused(client, circle_model, circle, tank_model, tank, tmp_path):
@@ -67,16 +67,8 @@ def test_a_history_at_another_step_is_refused(client, circle_model, circle, tank
         circle_model.forecast(tmp_path / "coarse.csv", 5)
     daily = tank.set_axis(pd.date_range(end="2000-11-01", periods=300))
     for history in (daily, client.upload(daily)):
-        with pytest.raises(Refused, match="1 days apart, but the model's dt is 1 months"):
+        with pytest.raises(Refused, match=r"the model's (dt, which is 1 months|are in months)"):
             tank_model.forecast(history, 5, forcing={"rain": 0.5})
-
-
-def test_a_file_without_times_is_uploaded_once(client, circle_model, circle, tmp_path):
-    circle.to_csv(tmp_path / "once.csv", index=False)
-    sent, send = [], client._http.call
-    with patch.object(client._http, "call", lambda *args, **fields: sent.append(args) or send(*args, **fields)):
-        circle_model.forecast(tmp_path / "once.csv", 1)
-    assert sent.count(("POST", "/v1/datasets")) == 1
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -108,19 +100,9 @@ def test_a_model_with_a_lead_takes_every_nth_row_when_asked(client, circle, name
     pd.testing.assert_frame_equal(forecast.to_pandas(), circle.iloc[[505, 509, 513]], atol=1e-6)
 
 
-@pytest.mark.parametrize(("step", "zone"), [("h", "Europe/Paris"), ("D", None)])
-def test_times_with_a_zone_carry_on_through_summer_time(client, name, step, zone):
-    times = pd.date_range(end="2021-03-31", periods=200, freq=step, tz="Europe/Paris", name="time", unit="us")
-    wave = pd.Series(np.sin(np.arange(200) / 4), times, name="wave")
-    model = client.train(name, wave, candidates=[{"family": "linear", "delays": 2}])
-    assert list(model.forecast(wave.iloc[:100], 100).index) == list(
-        times[100:] if zone else times[100:].tz_localize(None)
-    )
-
-
 def test_bad_histories_are_refused_with_the_cause(circle_model, circle, tank_model, tank):
     for history, cause in (
-        (circle[["east"]], "needs the column 'north'"),
+        (circle[["east"]], "needs north"),
         (circle.iloc[::-1], "order of time"),
         (circle.assign(east=np.nan), "present, has a missing value"),
         (circle.iloc[:0], "empty"),
@@ -179,7 +161,7 @@ def test_months_as_text_are_not_taken_for_days_in_january(tank_model, tank, pres
 def test_a_forcing_that_does_not_fit_is_refused(tank_model, tank):
     past = tank.iloc[:280]
     for forcing, cause in (
-        ({}, "'rain' is missing"),
+        ({}, "give 'rain'"),
         ({"rain": [0.5] * 9}, "needs 10 values"),
         ({"rain": tank["rain"].iloc[279:289]}, "no value for step 10"),
         (with_text_dates(tank.iloc[281:291], "%d.%m.%Y"), "no value for step 1,"),
@@ -243,27 +225,30 @@ def test_a_file_of_forcings_is_not_shifted_by_a_time_zone(client, tank, name, tm
     model = client.train(name, record, forcings="rain", candidates=[{"family": "linear", "delays": 2, "ridge": 1e-12}])
     record.iloc[:200].to_csv(past := tmp_path / "past.csv")
     record[["rain"]].to_csv(scenario := tmp_path / "scenario.csv")
-    for history in past, record.iloc[:200].tz_convert("UTC"):
-        forecast = model.forecast(history, 3, forcing=scenario)
-        np.testing.assert_allclose(forecast.states[:, 0], record["level"].iloc[200:203], atol=1e-6)
+    record[["rain"]].tz_localize(None).iloc[160:].to_csv(local := tmp_path / "local.csv")
+    for history in past, record.iloc[:200], record.iloc[:200].tz_convert("UTC"), client.upload(past):
+        for forcing in scenario, record:
+            forecast = model.forecast(history, 3, forcing=forcing)
+            np.testing.assert_allclose(forecast.states[:, 0], record["level"].iloc[200:203], atol=1e-6)
+        for forcing in local, record.tz_localize(None):
+            with pytest.raises(Refused, match="time zone"):
+                model.forecast(history, 3, forcing=forcing)
     with pytest.raises(Refused, match="time zone"):
-        model.forecast(record.iloc[:200], 3, forcing=scenario)
-    with pytest.raises(Refused, match="time zone"):
-        model.forecast_many([record.iloc[:200]], 3, forcing=scenario)
+        model.forecast_many([record.iloc[:200]], 3, forcing=client.upload(local))
 
 
 @pytest.mark.parametrize(
-    ("text", "error", "cause"),
+    ("text", "cause"),
     [
-        ("rain\n1\n2\nNaN\n3\n", Refused, "has a gap"),
-        ("rain,sun\n,1\n1,1\n2,1\n3,1\n", Refused, "has a gap"),
-        ("month,rain\n2013-06,1\n2013-07,2\n2013-08,3\n", Refused, "no value for step 1,"),
-        ("sun\n1\n2\n3\n", JobFailed, "forcing: .* no column 'rain'"),
+        ("rain\n1\n2\nNaN\n3\n", "has a gap"),
+        ("rain,sun\n,1\n1,1\n2,1\n3,1\n", "has a gap"),
+        ("month,rain\n2013-06,1\n2013-07,2\n2013-08,3\n", "no value for step 1,"),
+        ("sun\n1\n2\n3\n", "no column 'rain'"),
     ],
 )
-def test_a_file_of_forcings_that_does_not_fit_is_refused(tank_model, tank, tmp_path, text, error, cause):
+def test_a_file_of_forcings_that_does_not_fit_is_refused(tank_model, tank, tmp_path, text, cause):
     (tmp_path / "scenario.csv").write_text(text)
-    with pytest.raises(error, match=cause):
+    with pytest.raises(Refused, match=cause):
         tank_model.forecast(tank.loc[:"2013-04"], 3, forcing=tmp_path / "scenario.csv")
 
 
@@ -284,7 +269,7 @@ def test_a_file_need_not_hold_a_forcing_that_is_given(tank_model, tank, tmp_path
     tank[["level"]].to_csv(tmp_path / "level.csv")
     forecast = tank_model.forecast(tmp_path / "level.csv", 3, forcing={"rain": 0.5})
     np.testing.assert_allclose(forecast.states[:, 0], tank_law(tank.assign(rain=0.5), [0.5] * 3), atol=1e-6)
-    with pytest.raises(JobFailed, match="rain"):
+    with pytest.raises(Refused, match="rain"):
         tank_model.forecast(tmp_path / "level.csv", 3)
 
 

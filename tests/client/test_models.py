@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from chaoscast import JobFailed, NotFound, Refused, models, options
+from chaoscast import JobFailed, NotFound, Refused, options
+from chaoscast.resources import models
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.filterwarnings("ignore::chaoscast.TrustWarning")
@@ -126,5 +127,5 @@ def test_the_typed_options_cover_trainings_and_rollouts(service):
         "dataset",
         "reference",
     }
-    from_the_history = {"history", "dataset", "continue_from", "variables", "forcings", "steps"}
+    from_the_history = {"history", "dataset", "continue_from", "variables", "forcings", "forcing_from", "steps"}
     assert set(schemas["RolloutBody"]["properties"]) - set(models.RolloutOptions.__annotations__) == from_the_history

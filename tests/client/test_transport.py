@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from chaoscast import Client, NotAuthorized, NotFound, Refused, Unavailable, jobs, transport
+from chaoscast import Client, NotAuthorized, NotFound, Refused, Unavailable, transport
+from chaoscast.resources import jobs
 from tests.support.waiting import free_port
 
 PROBLEM = "application/problem+json"

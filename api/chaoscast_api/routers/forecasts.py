@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import numpy as np
 from fastapi import APIRouter, Request, Response
 
 from chaoscast_api import openapi
@@ -9,7 +10,6 @@ from chaoscast_api.decoding import Received
 from chaoscast_api.encoding import NPY, NPZ
 from chaoscast_api.errors import validated
 from chaoscast_api.forecasting import Forecaster, respond
-from chaoscast_api.histories import with_history
 from chaoscast_api.service import service_of
 from chaoscast_api.shapes.common import Ref
 from chaoscast_api.shapes.forecasts import BatchView, ForecastBody, ForecastView
@@ -28,6 +28,7 @@ _FORECAST = openapi.own_body(
     plain=_PLAIN,
     forced=_PLAIN | {"forcing": {"sigma": {"ramp": [10, 12]}}},
     ensemble=_PLAIN | {"members": 50, "quantiles": [0.1, 0.5, 0.9]},
+    labelled={"history": {"columns": ["z", "x", "y"], "values": [[20.0, 1.0, 1.0]], "times": [0.0]}, "steps": 500},
     from_a_dataset={"dataset": "the id of a dataset", "steps": 500},
 )
 _BATCH = openapi.own_body(BatchRequest, npy=True, plain={"histories": [_PRESENT, [[-5.0, -7.0, 22.0]]], "steps": 100})
@@ -47,10 +48,11 @@ async def forecast(
     def prepare() -> Computation[Response]:
         body = validated(ForecastBody, received.fields("history"))
         forecaster = Forecaster.of(service, ref)
-        body = with_history(body, forecaster.emulator, service.registry)
+        echo = body.dataset is None and not isinstance(body.history, np.ndarray)
+        body = forecaster.with_dataset(body)
         if format in ("png", "svg"):
             return forecaster.picture(body, format)
-        return forecaster.one(body, lambda fields: respond(fields, format))
+        return forecaster.one(body, lambda fields: respond(fields, format), echo)
 
     return await service.pools.compute(prepare, len(received.content))
 

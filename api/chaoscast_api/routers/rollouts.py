@@ -6,7 +6,7 @@ from fastapi.concurrency import run_in_threadpool
 from chaoscast_api import openapi
 from chaoscast_api.decoding import Received
 from chaoscast_api.errors import validated
-from chaoscast_api.histories import with_history
+from chaoscast_api.forecasting import Forecaster
 from chaoscast_api.service import Service, Serving
 from chaoscast_api.shapes.common import Ref
 from chaoscast_api.shapes.forecasts import RolloutBody
@@ -37,10 +37,9 @@ async def roll_out(ref: Ref, request: Request, service: Serving, submitter: Subm
 
 
 def _rollout(service: Service, ref: str, body: RolloutBody) -> RolloutWork:
-    resolved, emulator = service.models.get(ref)
+    forecaster = Forecaster.of(service, ref)
     after = None if body.continue_from is None else service.registry.datasets.continuation(body.continue_from)
-    body = with_history(body, emulator, service.registry)
-    body.check(emulator, after)
-    stored = 8 * body.values(emulator, after)
+    body = forecaster.with_dataset(body).aligned(forecaster.emulator, forecaster.open)
+    stored = 8 * body.stored_values(forecaster.emulator, after)
     service.limits.enforce("rollout_bytes", stored, "steps, stride", "give a larger stride, or fewer steps or members")
-    return RolloutWork(model=resolved, request=body, after=body.continue_from)
+    return RolloutWork(model=forecaster.resolved, request=body, after=body.continue_from)

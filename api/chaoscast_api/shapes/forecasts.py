@@ -6,7 +6,8 @@ from pydantic import model_validator
 
 from chaoscast_api.shapes.common import Answer
 from chaoscast_emulators.base import InputError, Strict
-from chaoscast_emulators.forecasting.request import ForecastRequest, History, RolloutRequest
+from chaoscast_emulators.data.alignment.sources import Source
+from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
 from chaoscast_emulators.uncertainty.alerts import Alert
 
 Table: TypeAlias = list[list[float] | None]
@@ -15,20 +16,10 @@ Table: TypeAlias = list[list[float] | None]
 class FromDataset(Strict):
     dataset: str | None = None
     """In place of `history`: start from a row of this dataset, with its time and the forcing that it recorded."""
-    row: int = -1
-    """The present. A negative number counts from the end."""
-    forcings: tuple[str, ...] | None = None
-    """The dataset's columns for the model's forcings, if not those of the same names. `variables` is its like."""
-
-    @model_validator(mode="after")
-    def _has_its_dataset(self) -> Self:
-        if self.dataset is None and (stray := sorted(self.model_fields_set & {"row", "forcings"})):
-            raise InputError(f"{stray[0]}: this picks from a dataset, and none is given.")
-        return self
 
 
 class ForecastBody(FromDataset, ForecastRequest):
-    history: History | None = None  # type: ignore[assignment]  # Filled from `dataset` before the library sees it.
+    history: Source | None = None  # type: ignore[assignment]  # Filled from `dataset` before the library sees it.
     """Rows in the data's units, ending at the present. More than the model needs help to estimate the state."""
 
     @model_validator(mode="after")
@@ -61,6 +52,11 @@ class Outlook(Answer):
     warnings: list[Alert]
     times: list[str] | list[float] | None = None
     """Of each step, if the request gave the present's."""
+    history: Table | None = None
+    """The rows that it started from, in the model's columns, unless the request gave plain rows or `dataset`."""
+    history_times: list[str] | list[float] | None = None
+    time_zone: str | None = None
+    """Of a stored history or a file, if it had one. Times that count seconds are in UTC."""
     members: list[Table] | None = None
     """`[member][step][variable]`, for an ensemble without `quantiles`."""
     quantiles: list[Table] | None = None

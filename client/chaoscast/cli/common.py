@@ -11,7 +11,7 @@ from chaoscast.options import given, ramp
 
 if TYPE_CHECKING:
     from chaoscast.client import Client
-    from chaoscast.datasets import Dataset
+    from chaoscast.resources.datasets import Dataset
 
 _READING = "Reading a file"
 

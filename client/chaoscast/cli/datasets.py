@@ -10,7 +10,7 @@ from chaoscast.cli.common import AsJson, NoWait, connect
 from chaoscast.options import given
 
 if TYPE_CHECKING:
-    from chaoscast.datasets import Dataset
+    from chaoscast.resources.datasets import Dataset
 
 commands = typer.Typer(help="List, show, download and delete datasets.", no_args_is_help=True)
 

@@ -18,7 +18,7 @@ from chaoscast.options import given
 
 if TYPE_CHECKING:
     from chaoscast.client import Client
-    from chaoscast.forecasts import Forecast
+    from chaoscast.resources.forecasts import Forecast
 
 DOUBTED = 3
 """The exit status under --strict, when the answer carries a warning."""
@@ -26,7 +26,8 @@ DOUBTED = 3
 _ENSEMBLE = "An ensemble"
 Steps: TypeAlias = Annotated[int, typer.Option(help="How many steps of the model's dt.")]
 Row: TypeAlias = Annotated[
-    int, typer.Option(help="The row that is the present, from 0. A forcing not given is read from the rows after it.")
+    int | None,
+    typer.Option(help="The row that is the present, from 0. A forcing not given is read from the rows after it."),
 ]
 Every: TypeAlias = Annotated[
     int | None, typer.Option(min=1, help="Take one row in this many, for a model with a lead.")
@@ -48,7 +49,7 @@ def forecast(
     steps: Steps = 100,
     forcing: common.Forcings = None,
     scenario: Scenario = None,
-    row: Row = -1,
+    row: Row = None,
     every: Every = None,
     time: common.TimeColumn = None,
     read: common.Reading = None,
@@ -93,7 +94,7 @@ def rollout(
     go_on: Annotated[bool, typer.Option("--continue", help="DATA is a rollout: go on exactly where it ended.")] = False,
     forcing: common.Forcings = None,
     scenario: Scenario = None,
-    row: Row = -1,
+    row: Row = None,
     every: Every = None,
     time: common.TimeColumn = None,
     read: common.Reading = None,
@@ -109,7 +110,7 @@ def rollout(
     common.check_target(target, *common.DATA_SUFFIXES)
     if no_wait and (target or strict):
         raise typer.BadParameter("--output and --strict need the result, so they cannot go with --no-wait.")
-    if go_on and (row != -1 or given(every=every, time=time, read=read, members=members, seed=seed)):
+    if go_on and given(row=row, every=every, time=time, read=read, members=members, seed=seed):
         raise typer.BadParameter("With --continue, the start, the members and the seed are the earlier rollout's.")
     client = connect(context)
     options = _options(client, forcing, scenario, quantiles, members=members, seed=seed, stride=stride)
@@ -142,7 +143,7 @@ def _options(
     return given(forcing=drive, quantiles=common.numbers(quantiles, "--quantiles"), **others)
 
 
-def _start(row: int, every: int | None, time: str | None, read: list[str] | None) -> dict[str, Any]:
+def _start(row: int | None, every: int | None, time: str | None, read: list[str] | None) -> dict[str, Any]:
     return given(row=row, every=every, read=common.reading(read, time=time))
 
 
@@ -161,10 +162,10 @@ def _tell(doubts: list[TrustWarning], strict: bool) -> None:
 def _document(found: "Forecast") -> dict[str, Any]:
     import numpy as np
 
-    from chaoscast.forecasts import TABLES
+    from chaoscast.resources.forecasts import TABLES
 
     tables = {name: table for name in TABLES if (table := getattr(found, name)) is not None}
-    times = found.index.astype(str) if found.index.dtype.kind == "M" else found.index
+    times = found.index.astype(str) if found.index.dtype.kind in "MO" else found.index
     return {
         **{name: getattr(found, name) for name in ("model", "version", "variables", "dt", "trusted_steps")},
         "warnings": [{"code": each.code, "step": each.step, "detail": each.detail} for each in found.warnings],

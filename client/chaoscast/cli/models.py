@@ -9,7 +9,7 @@ from chaoscast.cli import common, output
 from chaoscast.cli.common import AsJson, Ref, connect
 
 if TYPE_CHECKING:
-    from chaoscast.models import Model
+    from chaoscast.resources.models import Model
 
 commands = typer.Typer(help="List, show, alias, export, import and delete models.", no_args_is_help=True)
 

@@ -14,7 +14,7 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
-    from chaoscast.jobs import Job
+    from chaoscast.resources.jobs import Job
 
 _MOST_NAMES = 8
 

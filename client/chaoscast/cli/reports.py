@@ -10,7 +10,7 @@ from chaoscast.cli.common import AsJson, NoWait, Ref, connect
 from chaoscast.options import given
 
 if TYPE_CHECKING:
-    from chaoscast.reports import Report
+    from chaoscast.resources.reports import Report
 
 commands = typer.Typer(help="List, show and delete reports.", no_args_is_help=True)
 

@@ -63,7 +63,9 @@ def _draw(truth: pd.DataFrame, run: pd.DataFrame, forecast: Forecast, future: pd
         panels[name].set(xlabel="x", ylabel="z")
         panels[name].set_title(title, loc="left")
     ahead = panels["forecast"]
-    draw_variable(ahead, forecast, "x", future["x"])
+    draw_variable(
+        ahead, forecast, forecast.history.to_numpy(), forecast.history.index.append(forecast.index), "x", future["x"]
+    )
     ahead.set(xlabel="time", ylabel="x", xmargin=0)
     ahead.set_title("A forecast from noisy samples", loc="left")
     ahead.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=4, frameon=False, fontsize="small")

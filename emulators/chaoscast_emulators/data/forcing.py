@@ -9,9 +9,7 @@ from pydantic import Discriminator, Field, FiniteFloat, Tag
 from chaoscast_emulators.base import Floats, InputError, Strict
 from chaoscast_emulators.data.schema import positions
 
-_Values: TypeAlias = Annotated[
-    list[FiniteFloat], Field(fail_fast=True)
-]  # one error, not one for each of a million nulls
+_Values: TypeAlias = Annotated[list[FiniteFloat], Field(fail_fast=True)]  # not an error for each of a million nulls
 
 
 class Ramp(Strict):
@@ -21,20 +19,20 @@ class Ramp(Strict):
     """The recorded values on the history's rows before the present one, if the forcing was not constant there."""
 
 
-def _form(value: Any) -> str:
+def form_of(value: Any) -> str:
     return "ramp" if isinstance(value, Mapping | Ramp) else "list" if isinstance(value, list | tuple) else "number"
 
 
-Forcing: TypeAlias = Annotated[
-    Annotated[FiniteFloat, Tag("number")] | Annotated[Ramp, Tag("ramp")] | Annotated[_Values, Tag("list")],
-    Discriminator(_form),
-]
+Forms: TypeAlias = (
+    Annotated[FiniteFloat, Tag("number")] | Annotated[Ramp, Tag("ramp")] | Annotated[_Values, Tag("list")]
+)
+Forcing: TypeAlias = Annotated[Forms, Discriminator(form_of)]
 
 
 class Schedule:
     """The value of each forcing on each of `history + steps` rows, worked out on demand to keep memory flat."""
 
-    def __init__(self, names: Sequence[str], given: Mapping[str, Forcing], history: int, steps: int) -> None:
+    def __init__(self, names: Sequence[str], given: Mapping[str, Forcing | Floats], history: int, steps: int) -> None:
         positions(list(given), names, "forcing")
         self.history, self.steps = history, steps
         self._columns: list[float | Ramp | Floats] = []

@@ -126,6 +126,11 @@ class Trajectories:
         follows_kept[self.bounds[:-1]] = False
         return self._regrouped(rows, np.flatnonzero(~follows_kept[rows]), self.schema)
 
+    def window(self, start: int, stop: int) -> Self:
+        """Consecutive rows, with their fragments and times."""
+        rows = np.arange(start, min(stop, len(self)))
+        return self._regrouped(rows, np.flatnonzero((rows == start) | (self.rows_before(rows) == 0)), self.schema)
+
     def thinned(self, lead: int) -> Self:
         """Steps of `lead` samples. Each phase becomes a fragment, so no row is lost.
 

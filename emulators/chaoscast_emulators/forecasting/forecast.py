@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.data.calendar import iso_dates
 from chaoscast_emulators.forecasting.assessment import (
     assess,
     forcing_alert,
@@ -41,16 +40,17 @@ class Forecast:
 
 
 def forecast(emulator: Emulator, request: ForecastRequest) -> Forecast:
-    return _run(emulator, request, request.initials(emulator))[0]
+    return forecast_from(emulator, request, request.initials(emulator))[0]
 
 
 def forecast_batch(emulator: Emulator, request: BatchRequest) -> list[Forecast]:
     """Each is what a request for that history alone would give."""
-    return _run(emulator, request, request.initials(emulator))
+    return forecast_from(emulator, request, request.initials(emulator))
 
 
-def _run(emulator: Emulator, request: RunRequest, initials: list[InitialCondition]) -> list[Forecast]:
-    times = [_times(initial, request.steps) for initial in initials]
+def forecast_from(emulator: Emulator, request: RunRequest, initials: list[InitialCondition]) -> list[Forecast]:
+    """For a caller who has the request's `initials` already."""
+    times = [initial.stamps(1, request.steps + 1) for initial in initials]
     carry, inflations = _starts(initials)
     forcing = np.array([initial.forcing(0, request.steps) for initial in initials])
     _, states = emulator.stepper(initials[0].history.shape[1]).advance(carry, forcing)
@@ -73,13 +73,6 @@ def _run(emulator: Emulator, request: RunRequest, initials: list[InitialConditio
             answer = _with_ensemble(answer, noise, request, initial, carry[run], forcing[run])
         forecasts.append(answer)
     return forecasts
-
-
-def _times(initial: InitialCondition, steps: int) -> list[str] | list[float] | None:
-    if initial.time is None:
-        return None
-    schema, times = initial.emulator.schema, initial.times(np.arange(1, steps + 1))
-    return iso_dates(schema, times) if schema.has_dates else [float(time) for time in times]
 
 
 def _starts(initials: list[InitialCondition]) -> tuple[Floats, Floats]:

@@ -1,6 +1,5 @@
 """What one run starts from, and what drives it."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -8,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Floats, InputError, Integers
-from chaoscast_emulators.data.calendar import time_of
+from chaoscast_emulators.data.alignment.history import Aligned
+from chaoscast_emulators.data.calendar import iso_dates, time_of
 from chaoscast_emulators.data.forcing import Forcing, Schedule
-from chaoscast_emulators.data.schema import Schema, listing, positions
+from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
 
@@ -28,27 +28,18 @@ class InitialCondition:
     """Of step 0, in the unit of `dt`."""
     elapsed: int = 0
     """The step of the present."""
+    start: Aligned | None = None
+    """The history in the user's units, unless the run is continued."""
 
     @classmethod
-    def of(
-        cls,
-        emulator: Emulator,
-        history: Floats,
-        names: tuple[str, ...] | None,
-        forcing: Mapping[str, Forcing],
-        time: float | str | None,
-        steps: int,
-    ) -> Self:
-        schema, spec = emulator.schema, emulator.spec
-        variables, history = _columns(emulator, history, names)
-        if len(history) < spec.history_needed:
-            raise InputError(f"history: the model needs at least {spec.history_needed} rows, not {len(history)}.")
-        if time is None and spec.needs_time:
+    def of(cls, emulator: Emulator, start: Aligned, steps: int) -> Self:
+        if start.time is None and emulator.spec.needs_time:
             raise InputError("time: the model uses the time of year, so give the date of the last history row.")
-        schedule = Schedule(schema.forcings, forcing, len(history), steps)
+        schedule = Schedule(emulator.schema.forcings, start.forcing, len(start.history), steps)
         with np.errstate(over="ignore"):
-            standard = emulator.scaling.states(history)
-        return cls(emulator, variables, standard, schedule, None if time is None else time_of(schema, time))
+            standard = emulator.scaling.states(start.history)
+        time = None if start.time is None else time_of(emulator.schema, start.time)
+        return cls(emulator, start.variables, standard, schedule, time, start=start)
 
     @classmethod
     def continued(cls, emulator: Emulator, after: Checkpoint, forcing: Mapping[str, Forcing], steps: int) -> Self:
@@ -67,6 +58,13 @@ class InitialCondition:
     def times(self, steps: Integers) -> Floats:
         return (self.time or 0.0) + steps * self.emulator.schema.dt
 
+    def stamps(self, first: int, stop: int) -> list[str] | list[float] | None:
+        """The times of these steps for an answer, if the present has one."""
+        if self.time is None:
+            return None
+        schema, times = self.emulator.schema, self.times(np.arange(first, stop))
+        return iso_dates(schema, times) if schema.has_dates else list(times.tolist())
+
     def given_forcing(self, first: int, stop: int) -> Floats:
         """(step, forcing), in the user's units."""
         offset = self.schedule.history - 1 - self.elapsed
@@ -76,22 +74,3 @@ class InitialCondition:
         """The same as the stepper takes it."""
         times = self.times(np.arange(first, stop + 1))
         return self.emulator.drive(self.given_forcing(first, stop + 1), self.emulator.schema, times)
-
-
-def _columns(emulator: Emulator, history: Floats, names: tuple[str, ...] | None) -> tuple[tuple[str, ...], Floats]:
-    """The run's variables, and the history's columns for them."""
-    schema, width = emulator.schema, history.shape[1]
-    if names is None:
-        if width == len(schema.variables):
-            return schema.variables, history
-        if not emulator.spec.shared:
-            wanted = f"{len(schema.variables)} values ({listing(schema.variables)})"
-            raise InputError(f"history: each row needs {wanted}, not {width}.")
-        names = tuple(f"site{index}" for index in range(width))
-    if len(names) != width:
-        raise InputError(f"variables: there are {len(names)} names for the history's {width} columns.")
-    if repeated := [name for name, count in Counter(names + schema.forcings).items() if count > 1]:
-        raise InputError(f"variables: {repeated[0]!r} is named twice, or is a forcing.")
-    if emulator.spec.shared:
-        return names, history
-    return schema.variables, history[:, positions(schema.variables, names, "variables")]

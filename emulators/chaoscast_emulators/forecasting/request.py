@@ -1,75 +1,45 @@
 """What users ask of an emulator."""
 
-from itertools import chain
-from numbers import Real
-from typing import Annotated, Any, Self, TypeAlias
+from collections.abc import Sequence
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
-from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
+from pydantic import Field, model_validator
 
-from chaoscast_emulators.base import Floats, InputError, Strict
-from chaoscast_emulators.data.forcing import Forcing
+from chaoscast_emulators.base import InputError, Strict
+from chaoscast_emulators.data.alignment.forcings import GivenForcing, given_forcings
+from chaoscast_emulators.data.alignment.history import Aligner, Start
+from chaoscast_emulators.data.alignment.rows import Datasets
+from chaoscast_emulators.data.alignment.sources import Labelled, Names, Source
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 
 _MOST_CARRIED = 20_000_000  # values in the windows of all the members of an ensemble
-_SEQUENCES = (list, tuple, np.ndarray)
-_NOT_ROWS = "expected a list of rows, [time][variable]; one variable is [[1.0], [2.0]]."
-_NOT_NUMBERS = "every value must be a number; gaps cannot be filled."
-
-
-def _table(value: Any) -> Floats:
-    if not isinstance(value, np.ndarray):
-        value = _numbers(value)
-    if value.size == 0:
-        raise InputError("at least one row of values is needed.")
-    if value.ndim != 2:
-        raise InputError(_NOT_ROWS)
-    if value.dtype.kind not in "iuf":
-        raise InputError(_NOT_NUMBERS)
-    table = np.ascontiguousarray(value, dtype=np.float64)
-    if not np.isfinite(table).all():
-        raise InputError(f"row {np.argwhere(~np.isfinite(table))[0, 0]} holds NaN or infinity.")
-    return table
-
-
-def _numbers(rows: Any) -> Floats:
-    """Types are checked first: given one long string, numpy would make every cell as large."""
-    if not isinstance(rows, _SEQUENCES) or not all(isinstance(row, _SEQUENCES) for row in rows):
-        raise InputError(_NOT_ROWS)
-    if len({len(row) for row in rows}) > 1:
-        raise InputError("every row must have the same number of values.")
-    if any(kind is bool or not issubclass(kind, Real) for kind in set(map(type, chain.from_iterable(rows)))):
-        raise InputError(_NOT_NUMBERS)
-    try:
-        return np.array(rows, dtype=np.float64)
-    except OverflowError:
-        raise InputError("a value is too large for a floating-point number.") from None
-
-
-History: TypeAlias = Annotated[
-    Floats,
-    PlainValidator(_table),
-    PlainSerializer(np.ndarray.tolist, return_type=list[list[float]], when_used="json"),
-    WithJsonSchema(
-        {"type": "array", "minItems": 1, "items": {"type": "array", "minItems": 1, "items": {"type": "number"}}}
-    ),
-]
-Moment: TypeAlias = float | str
-Forcings: TypeAlias = dict[str, Forcing]
 
 
 class RunRequest(Strict):
     steps: int = Field(ge=1, le=10**6)
-    variables: tuple[Annotated[str, Field(min_length=1, max_length=200)], ...] | None = None
-    """The names of the history's columns. A shared model answers under them, and any other picks its own by them."""
     members: int | None = Field(None, ge=1, le=10_000)
     """Run an ensemble of this size, perturbed by the state's uncertainty and the model's residuals."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Of the ensemble's perturbations."""
     quantiles: tuple[Annotated[float, Field(ge=0, le=1)], ...] | None = Field(None, min_length=1, max_length=101)
     """Return these quantiles of the ensemble, in place of every member."""
+
+    def work(self, initials: Sequence[InitialCondition]) -> int:
+        """About how many multiplications the answer takes."""
+        rows = sum(len(initial.history) + self.steps * (1 + (self.members or 0)) for initial in initials)
+        return rows * initials[0].emulator.step_cost(len(initials[0].variables))
+
+    def values(self, initials: Sequence[InitialCondition]) -> int:
+        """How many states' values are held at once."""
+        series = 1 + max(self.members or 0, len(self.quantiles or ()))
+        return len(initials) * self.steps * len(initials[0].variables) * series
+
+    def _aligner(self, emulator: Emulator, datasets: Datasets | None) -> Aligner:
+        spec = emulator.spec
+        return Aligner(emulator.schema, spec.shared, spec.history_needed, emulator.context, self.steps, datasets)
 
     def _check_ensemble(self, emulator: Emulator, members: int | None, width: int) -> None:
         if self.quantiles and members is None:
@@ -83,81 +53,78 @@ class RunRequest(Strict):
             )
 
 
-class ForecastRequest(RunRequest):
-    history: History
-    """Rows in the data's units, ending at the present. More than the model needs help to estimate the state."""
-    forcing: Forcings = Field(default_factory=dict)
-    """For each forcing a number, a ramp, or a list with one value for each history row and each step."""
-    time: Moment | None = None
-    """Of the last history row: an ISO date if the data had dates, else a number."""
-
-    def initials(self, emulator: Emulator) -> list[InitialCondition]:
-        self._check_ensemble(emulator, self.members, self.history.shape[1])
-        return [InitialCondition.of(emulator, self.history, self.variables, self.forcing, self.time, self.steps)]
-
-    def check(self, emulator: Emulator) -> None:
-        self.initials(emulator)
-
-    def work(self, emulator: Emulator) -> int:
-        """About how many multiplications the answer takes."""
-        return _work(emulator, self.history, self.steps * (1 + (self.members or 0)))
-
-    def values(self, emulator: Emulator) -> int:
-        """How many states' values are held at once."""
-        return _values(self, self.history)
+class ForecastRequest(Start, RunRequest):
+    def initials(self, emulator: Emulator, datasets: Datasets | None = None) -> list[InitialCondition]:
+        start = self._aligner(emulator, datasets).align(self)
+        self._check_ensemble(emulator, self.members, len(start.variables))
+        return [InitialCondition.of(emulator, start, self.steps)]
 
 
 class BatchRequest(RunRequest):
-    histories: list[History] = Field(min_length=1, max_length=10_000)
+    """Its fields are a forecast's. `forcing` and `forcing_from` are one for all histories, or one for each."""
+
+    histories: Annotated[list[Source], Field(fail_fast=True)] = Field(min_length=1, max_length=10_000)
     """They may differ in length."""
-    forcing: Forcings | list[Forcings] = Field(default_factory=dict)
-    """As in a forecast: one for all histories, or a list with one for each."""
-    times: list[Moment] | None = None
+    variables: Names | None = None
+    times: list[float | str | None] | None = None
     """Of each history's last row."""
+    every: int | None = Field(None, ge=1, lt=2**31)
+    forcing: dict[str, GivenForcing] | list[dict[str, GivenForcing]] = Field(default_factory=dict)
+    forcing_from: Annotated[list[Source | None], Field(fail_fast=True)] | Source | None = Field(
+        None, union_mode="left_to_right"
+    )
 
     @model_validator(mode="after")
     def _has_one_of_each(self) -> Self:
-        for field, given in (("forcing", self.forcing), ("times", self.times)):
-            if isinstance(given, list) and len(given) != len(self.histories):
-                raise InputError(
-                    f"{field}: give one for each of the {len(self.histories)} histories, not {len(given)}."
-                )
-        if len({history.shape[1] for history in self.histories}) > 1:
-            raise InputError("histories: all must have the same number of columns.")
+        for field in ("forcing", "forcing_from", "times"):
+            if isinstance(given := getattr(self, field), list) and len(given) != (count := len(self.histories)):
+                raise InputError(f"{field}: give one for each of the {count} histories, not {len(given)}.")
         return self
 
-    def initials(self, emulator: Emulator) -> list[InitialCondition]:
-        self._check_ensemble(emulator, self.members, self.histories[0].shape[1])
-        initials = []
-        for index, history in enumerate(self.histories):
-            forcing = self.forcing[index] if isinstance(self.forcing, list) else self.forcing
-            time = self.times[index] if self.times else None
+    def initials(self, emulator: Emulator, datasets: Datasets | None = None) -> list[InitialCondition]:
+        aligner, initials, common = self._aligner(emulator, datasets), [], None
+        if not (isinstance(self.forcing, list) or isinstance(self.forcing_from, list)):
+            common = given_forcings(self.forcing, self.forcing_from, emulator.schema, datasets)
+        blank = Start.model_construct(variables=self.variables, every=self.every, history=self.histories[0])
+        fields = {
+            "history": self.histories,
+            "time": self.times,
+            "forcing": self.forcing,
+            "forcing_from": self.forcing_from,
+        }
+        for index in range(len(self.histories)):
+            own = {name: value[index] if isinstance(value, list) else value for name, value in fields.items()}
             try:
-                initials.append(InitialCondition.of(emulator, history, self.variables, forcing, time, self.steps))
+                start = aligner.align(blank.model_copy(update=own), common)
+                initials.append(InitialCondition.of(emulator, start, self.steps))
             except InputError as error:
                 raise InputError(f"histories[{index}]: {error}") from None
+        if len({len(initial.variables) for initial in initials}) > 1:
+            raise InputError("histories: all must have the same number of columns.")
+        self._check_ensemble(emulator, self.members, len(initials[0].variables))
         return initials
 
-    def check(self, emulator: Emulator) -> None:
-        self.initials(emulator)
 
-    def work(self, emulator: Emulator) -> int:
-        return sum(_work(emulator, history, self.steps * (1 + (self.members or 0))) for history in self.histories)
-
-    def values(self, emulator: Emulator) -> int:
-        return len(self.histories) * _values(self, self.histories[0])
-
-
-class RolloutRequest(RunRequest):
+class RolloutRequest(Start, RunRequest):
     """Where its methods take `after`, that is the last checkpoint of the rollout that this one continues."""
 
-    history: History | None = None
+    history: Source | None = None  # type: ignore[assignment]
     """As in a forecast. A rollout that continues another has none, and its one history row is the other's last."""
     steps: int = Field(ge=1, le=10**9)
-    forcing: Forcings = Field(default_factory=dict)
-    time: Moment | None = None
     stride: int = Field(1, ge=1, le=10**9)
     """Store the steps that are multiples of this. The run itself is the same."""
+
+    def aligned(self, emulator: Emulator, datasets: Datasets) -> Self:
+        """The same run as a plain request, which needs no dataset."""
+        if self.history is None:
+            return self
+        start = self._aligner(emulator, datasets).align(self)
+        forcing = {
+            name: each.tolist() if isinstance(each, np.ndarray) else each for name, each in start.forcing.items()
+        }
+        plain = {"history": start.history, "forcing": forcing, "time": start.time}
+        named = {"variables": start.variables if emulator.spec.shared else None}
+        return self.model_copy(update=dict.fromkeys(Start.model_fields) | plain | named)
 
     def initial(self, emulator: Emulator, after: Checkpoint | None = None) -> InitialCondition:
         if after is not None:
@@ -165,7 +132,7 @@ class RolloutRequest(RunRequest):
         elif self.history is None:
             raise InputError("history: give one, or a rollout to continue.")
         else:
-            initial = InitialCondition.of(emulator, self.history, self.variables, self.forcing, self.time, self.steps)
+            initial = InitialCondition.of(emulator, self._aligner(emulator, None).align(self), self.steps)
         self._check_ensemble(emulator, after.members if after else self.members, len(initial.variables))
         if (initial.elapsed + self.steps) // self.stride == initial.elapsed // self.stride:
             raise InputError(f"stride: one of {self.stride} would store none of the {self.steps} steps.")
@@ -176,35 +143,18 @@ class RolloutRequest(RunRequest):
             raise InputError("A rollout can be continued only with the version of the model that began it.")
         if after.diverged:
             raise InputError(f"The rollout diverged at step {after.elapsed + 1}, so it cannot be continued.")
-        if self.history is not None or self.time is not None or self.variables not in (None, after.variables):
-            raise InputError("history, time, variables: a continued rollout takes them from the one before it.")
+        given = [name for name in Start.model_fields if name != "forcing" and getattr(self, name) is not None]
+        if given and (given, self.variables) != (["variables"], after.variables):
+            raise InputError(f"{', '.join(given)}: a continued rollout takes its start from the one before it.")
         if self.members not in (None, after.members) or self.seed not in (0, after.seed):
             raise InputError("members, seed: a continued rollout keeps those of the one before it.")
-        return InitialCondition.continued(emulator, after, self.forcing, self.steps)
+        if any(isinstance(value, Labelled) for value in self.forcing.values()):
+            raise InputError("forcing: a continued rollout takes each as a number, a ramp or a list.")
+        return InitialCondition.continued(emulator, after, cast(Any, self.forcing), self.steps)
 
-    def check(self, emulator: Emulator, after: bytes | None = None) -> None:
-        self.initial(emulator, Checkpoint.of(after) if after else None)
-
-    def work(self, emulator: Emulator, after: bytes | None = None) -> int:
-        width, members = self._size(emulator, after)
-        return self.steps * members * emulator.step_cost(width)
-
-    def values(self, emulator: Emulator, after: bytes | None = None) -> int:
-        """How many numbers are stored."""
-        width, members = self._size(emulator, after)
-        series = len(self.quantiles) if self.quantiles else members
-        return self.steps // self.stride * series * (width + len(emulator.schema.forcings))
-
-    def _size(self, emulator: Emulator, after: bytes | None) -> tuple[int, int]:
-        if after:
-            position = Checkpoint.of(after)
-            return position.width, position.members or 1
-        return len(emulator.schema.variables) if self.history is None else self.history.shape[1], self.members or 1
-
-
-def _work(emulator: Emulator, history: Floats, steps: int) -> int:
-    return (len(history) + steps) * emulator.step_cost(history.shape[1])
-
-
-def _values(request: RunRequest, history: Floats) -> int:
-    return int(request.steps * history.shape[1] * (1 + max(request.members or 0, len(request.quantiles or ()))))
+    def stored_values(self, emulator: Emulator, after: bytes | None = None) -> int:
+        """How many numbers the rollout stores. A request that cannot be run is refused."""
+        checkpoint = Checkpoint.of(after) if after else None
+        width = len(self.initial(emulator, checkpoint).variables) + len(emulator.schema.forcings)
+        series = len(self.quantiles or ()) or (checkpoint.members if checkpoint else self.members) or 1
+        return self.steps // self.stride * series * width

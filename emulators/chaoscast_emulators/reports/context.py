@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
+from chaoscast_emulators.data.alignment.times import samples_per_step
 from chaoscast_emulators.data.regions import Region
 from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.trajectories import Trajectories
@@ -13,7 +14,6 @@ from chaoscast_emulators.domains.domain import moments
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, WORST_ERROR, Hindcast
 from chaoscast_emulators.reports.budget import Budget, history_rows
-from chaoscast_emulators.reports.matching import samples_per_step
 from chaoscast_emulators.reports.partition import partition, plane
 from chaoscast_emulators.reports.request import EVERYWHERE, ReportRequest
 from chaoscast_emulators.transforms.scaling import Scaling, check_squarable

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.alignment.times import samples_per_step
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.findings import ErrorHistogram, ErrorMap, curves
 from chaoscast_emulators.reports.locating import coordinate_values, training_as_fed
-from chaoscast_emulators.reports.matching import samples_per_step
 
 _HISTOGRAM_BINS = 40
 _ROUNDING = 1e-16

@@ -6,12 +6,13 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from chaoscast_emulators.base import InputError, Strict
+from chaoscast_emulators.data.alignment.columns import known_sites, matched_schema
+from chaoscast_emulators.data.alignment.times import samples_per_step
 from chaoscast_emulators.data.regions import Region, check_wavenumbers
 from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.families.network import NetworkSpec
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.reports.budget import Budget
-from chaoscast_emulators.reports.matching import matched_schema, samples_per_step
 
 EVERYWHERE = "all"
 DEFAULT_LEADS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -131,7 +132,9 @@ class ReportRequest(Strict):
     def fed(self, emulator: Emulator, schema: Schema) -> Schema:
         """The dataset's columns that the model reads, in its order."""
         sites = [name for region in self.regions or () for name in region.variables or ()]
-        return matched_schema(emulator, schema, self.variables, self.forcings, sites)
+        model, shared, variables = emulator.schema, emulator.spec.shared, self.variables
+        chosen = known_sites(model, schema, sites) if shared and variables is None else variables
+        return matched_schema(model, shared, schema, chosen, self.forcings)
 
     def _check_plane(self, schema: Schema) -> None:
         for axis in self.plane or ():

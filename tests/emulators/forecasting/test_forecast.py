@@ -107,8 +107,8 @@ def test_an_uncalibrated_model_promises_nothing():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"history": [[1], [np.nan]]}, "row 1 holds NaN"),
-        ({"history": [[1], [None]]}, "must be a number"),
+        ({"history": [[1], [np.nan]]}, "present, has a missing value"),
+        ({"history": [[1], [None], [2]]}, "only 1 follow the last gap"),
         ({"history": [["1"], ["2"]]}, "must be a number"),
         ({"history": [[1], [True]]}, "must be a number"),
         ({"history": [[1]] * 10**5 + [["x" * 10**6]]}, "must be a number"),
@@ -123,7 +123,7 @@ def test_an_uncalibrated_model_promises_nothing():
         ({"forcing": {"u": [1] * 5}}, "needs 7 values"),
         ({"time": "2020-01-01"}, "no dates"),
         ({"quantiles": [0.5]}, "members"),
-        ({"variables": ["y"]}, "no 'x0'"),
+        ({"variables": ["y"]}, "needs x0, and the history has y"),
         ({"variables": ["x0", "y"]}, "2 names"),
     ],
 )
@@ -134,7 +134,7 @@ def test_refusals_name_the_cause(change, words):
 
 def test_a_batch_names_the_history_at_fault():
     with pytest.raises(InputError, match=r"histories\[1\].*at least 2 rows"):
-        BatchRequest(histories=[[[1], [2]], [[1]]], steps=1, forcing={"u": 0}).check(forced())
+        BatchRequest(histories=[[[1], [2]], [[1]]], steps=1, forcing={"u": 0}).initials(forced())
     with pytest.raises(ValueError, match="one for each"):
         BatchRequest(histories=[[[1], [2]]], steps=1, times=[1, 2])
 

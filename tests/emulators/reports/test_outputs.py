@@ -14,8 +14,6 @@ from chaoscast_emulators import train
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.mlp import MlpSpec
-from chaoscast_emulators.forecasting.forecast import forecast
-from chaoscast_emulators.forecasting.request import ForecastRequest
 from chaoscast_emulators.reports import figures
 from chaoscast_emulators.reports.report import Report
 from tests.emulators.reports.cases import autoregression, exact_linear, relu_network, report_on
@@ -94,26 +92,18 @@ def test_figures_of_a_network_on_a_lone_series():
     assert report.csv("neurons").count(b"\n") == 1 + 3 * 4
 
 
-def test_figures_of_datasets_models_and_forecasts(model, data):
-    request = ForecastRequest(history=data.states[:30], steps=10, forcing={"$F$": 7}, members=2)
-    outlook = figures.draw_forecast(model, request, forecast(model, request), "svg")
-    assert {MATH, "90 % band", "members", "forcing_out_of_range at step 0"} <= words(outlook)
+def test_figures_of_datasets_and_models(model, data):
     assert {MATH, "$F$"} <= words(figures.draw_dataset(data, "svg"))
     assert {MATH, "Model, running free"} <= words(figures.draw_model(model, data, "svg"))
 
 
-def test_values_too_large_for_an_axis_are_refused(model):
-    def outlook(size):
-        request = ForecastRequest(history=[[size, -size, 3, 0]] * 3, steps=3, forcing={"$F$": 0})
-        return figures.draw_forecast(model, request, forecast(model, request), "svg")
-
+def test_values_too_large_for_an_axis_are_refused():
     def preview(size):
         return figures.draw_dataset(Trajectories.of(np.tile([[size], [-size]], (9, 1))), "svg")
 
-    for draw in (outlook, preview):
-        assert words(draw(1e298))
-        with pytest.raises(InputError, match="cannot be drawn"):
-            draw(1e308)
+    assert words(preview(1e298))
+    with pytest.raises(InputError, match="cannot be drawn"):
+        preview(1e308)
 
 
 def test_threads_draw_the_same_picture(report):

@@ -29,6 +29,8 @@ class ReadOptions(Strict):
     variables: Names | None = None
     """By default, every column of numbers that has no other role."""
     forcings: Names | None = None
+    optional: Names | None = None
+    """Those of `variables` and `forcings` that the file need not hold."""
     time: str | None = None
     """The column of times or dates, or several such as `year,month`. Found by its name or its dates if left out."""
     trajectory: str | None = None

@@ -34,8 +34,8 @@ class Roles:
         self._free = dict.fromkeys(self._columns)
         self.time = self._take(self._named(options.time, "time"))
         self.trajectory = self._take(self._named(options.trajectory, "trajectory"))
-        self.forcings = self._take(table.find(options.forcings or (), "forcings"))
-        self.variables = self._take(table.find(options.variables or (), "variables"))
+        self.forcings = self._take(_held(table, options, "forcings"))
+        self.variables = self._take(_held(table, options, "variables"))
         self.index = [column for column in self.time if column.role == "index"]
         self.time = [column for column in self.time if column.role != "index"]
         if options.forcings is None:
@@ -258,6 +258,19 @@ class Roles:
                 raise InputError(f"variables, forcings: the column {column.name!r} holds dates, not numbers.")
         if repeated := [name for name, count in Counter(column.name for column in used).items() if count > 1]:
             raise InputError(f"file: more than one column is named {repeated[0]!r}; rename them to differ.")
+
+
+def _held(table: Table, options: ReadOptions, role: str) -> list[Column]:
+    """The columns that are named for a role, but for optional ones that the file lacks."""
+    names = getattr(options, role) or ()
+    held = (
+        {loosely(name) for column in table.columns for name in (column.name, *column.aliases)}
+        if options.optional
+        else ()
+    )
+    # A file with none of its variables is refused for the first.
+    kept = [name for name in names if name not in (options.optional or ()) or loosely(name) in held]
+    return table.find(kept or (names if role == "variables" else ()), role)
 
 
 def _name_the_nameless(table: Table) -> set[Column]:

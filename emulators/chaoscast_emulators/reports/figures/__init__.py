@@ -1,6 +1,7 @@
 """Figures of reports and datasets. matplotlib is loaded by the first drawing, not by this import."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.forecasting.forecast import Forecast
-from chaoscast_emulators.forecasting.request import ForecastRequest
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.long_runs import as_trajectories, climate_legs
 from chaoscast_emulators.reports.report import Report, ReportRequest
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Format: TypeAlias = Literal["png", "svg"]
 FORMATS: dict[str, str] = {"png": "image/png", "svg": "image/svg+xml"}
@@ -26,7 +28,7 @@ def render(report: Report, name: str, format: Format = "png") -> bytes:
     from chaoscast_emulators.reports.figures.canvas import drawn
 
     positions([name], report.figures, "figure")
-    draw = {
+    figure = {
         "error_map": phase_space.error_map,
         "attractors": phase_space.attractors,
         "skill": skill.by_lead,
@@ -39,7 +41,7 @@ def render(report: Report, name: str, format: Format = "png") -> bytes:
         "neurons": neurons.activations,
         "freezing": neurons.freezing,
     }[name]
-    return drawn(lambda: draw(report), format)
+    return drawn(lambda: figure(report), format)
 
 
 def draw_model(emulator: Emulator, data: Trajectories | None, format: Format = "png") -> bytes:
@@ -57,25 +59,18 @@ def draw_model(emulator: Emulator, data: Trajectories | None, format: Format = "
     )
 
 
-def draw_forecast(emulator: Emulator, request: ForecastRequest, forecast: Forecast, format: Format = "png") -> bytes:
-    """The answer to `request`, with its band, its trusted horizon and its warnings."""
-    from chaoscast_emulators.reports.figures.canvas import drawn
-    from chaoscast_emulators.reports.figures.outlook import outlook
-
-    history = emulator.scaling.restore(request.initials(emulator)[0].history)
-    _check_drawable(history, forecast.states, forecast.lower, forecast.upper, forecast.members, forecast.quantiles)
-    return drawn(lambda: outlook(emulator, history, forecast), format)
-
-
 def draw_dataset(data: Trajectories, format: Format = "png") -> bytes:
     """A first look at the first `PREVIEW_ROWS` rows."""
-    from chaoscast_emulators.reports.figures.canvas import drawn
     from chaoscast_emulators.reports.figures.previews import dataset
 
-    _check_drawable(data.states[:PREVIEW_ROWS], data.forcing[:PREVIEW_ROWS], data.start_times)
-    return drawn(lambda: dataset(data, PREVIEW_ROWS), format)
+    shown = data.states[:PREVIEW_ROWS], data.forcing[:PREVIEW_ROWS], data.start_times
+    return draw(lambda: dataset(data, PREVIEW_ROWS), format, *shown)
 
 
-def _check_drawable(*tables: Floats | None) -> None:
+def draw(figure: "Callable[[], Figure]", format: Format, *tables: Floats | None) -> bytes:
+    """Any figure of these tables, in the reports' style."""
+    from chaoscast_emulators.reports.figures.canvas import drawn
+
     if any(table is not None and (np.abs(table) > _LARGEST_DRAWN).any() for table in tables):
         raise InputError(f"format: values beyond ±{_LARGEST_DRAWN:g} cannot be drawn; ask for them as numbers.")
+    return drawn(figure, format)

@@ -4,20 +4,20 @@ import io
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from chaoscast.convert import Floats, first_few
 from chaoscast.errors import Refused
 from chaoscast.extras import require
-from chaoscast.frames import Floats, first_few
-from chaoscast.jobs import Job
 from chaoscast.options import given
-from chaoscast.plots import Picture, draw_series
-from chaoscast.session import Session
-from chaoscast.transport import Record, route
+from chaoscast.plots import draw_series
+from chaoscast.resources.jobs import Job, Session
+from chaoscast.transport import Record, Transport, route
 from chaoscast.uploads import Data
 
 if TYPE_CHECKING:
@@ -36,6 +36,24 @@ def format_of(path: str | os.PathLike[str]) -> DataFormat:
     return found
 
 
+class Picture:
+    """A figure that the service draws. A notebook shows it."""
+
+    def __init__(self, http: Transport, path: str) -> None:
+        self._http, self._path = http, path
+
+    @cached_property
+    def png(self) -> bytes:
+        return self._http.send("GET", self._path, params={"format": "png"}).content
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """As `.png` or `.svg`."""
+        return self._http.save(self._path, path, format=Path(path).suffix.lower().removeprefix("."))
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
+
 class Dataset:
     """A stored dataset. It never changes, and its values stay on the service until asked for."""
 
@@ -51,7 +69,6 @@ class Dataset:
         self.samples: int = info["samples"]
         self.fragments: int = info["fragments"]
         self.notes: list[str] = info["notes"]
-        self.has_counted_times: bool = info["source"].get("counted_times", False)
 
     @classmethod
     def fetch(cls, session: Session, id: str) -> Self:

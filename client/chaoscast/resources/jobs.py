@@ -1,15 +1,18 @@
 """Work that the service does in the background, and waiting for it."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Generic, Literal, Self, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from chaoscast.errors import JobFailed, Unavailable
+from chaoscast.options import given
 from chaoscast.transport import Record, Transport, route
+from chaoscast.uploads import Data, as_file
 
 Result = TypeVar("Result")
 
@@ -85,6 +88,36 @@ class Job(Generic[Result]):
                 if time.monotonic() >= patience:
                     raise Unavailable(f"{error} The {self.kind} may still end; its job is {self.id}.") from None
                 time.sleep(_POLL_SECONDS)
+
+
+@dataclass(frozen=True)
+class Session:
+    """What every handle shares: the connection, and the way that jobs are started."""
+
+    http: Transport
+    progress: bool
+
+    def job(self, info: Record, finish: Callable[[Record], Result]) -> Job[Result]:
+        return Job(self.http, info, finish, self.progress)
+
+    def start(self, path: str, body: Mapping[str, Any], finish: Callable[[Record], Result]) -> Job[Result]:
+        return self.job(self.http.call("POST", path, given(**body)), finish)
+
+    def start_upload(
+        self, data: Data, name: str | None, options: Mapping[str, Any], finish: Callable[[Record], Result]
+    ) -> Job[Result]:
+        with as_file(data, name) as (path, filename, implied), path.open("rb") as file:
+            fields = {field: _form_value(value) for field, value in (implied | given(**options)).items()}
+            info = self.http.call("POST", route("datasets"), data=fields, files={"file": (filename, file)})
+        return self.job(info, finish)
+
+
+def _form_value(value: Any) -> str | list[str]:
+    if isinstance(value, str) or not hasattr(value, "__iter__"):
+        return str(value)
+    names = [str(name) for name in value]
+    # A form may have a thousand fields, and a grid has more sites than that.
+    return names if any("," in name for name in names) else ",".join(names)
 
 
 @contextmanager

@@ -3,25 +3,20 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
+import numpy as np
 import pandas as pd
 
-from chaoscast.clock import Clock
-from chaoscast.datasets import Dataset, Source
+from chaoscast.convert import first_few, is_xarray
 from chaoscast.errors import Refused
-from chaoscast.forcings import Forcing
-from chaoscast.forecasts import TABLES, Forecast, announce
-from chaoscast.frames import first_few
-from chaoscast.histories import History, Needs
-from chaoscast.jobs import Job
-from chaoscast.leaderboard import leaderboard
 from chaoscast.options import EnsembleOptions, ReadOptions, ReportOptions, given
-from chaoscast.plots import Picture
-from chaoscast.reports import Report, start_report
-from chaoscast.rollouts import Rollout
-from chaoscast.session import Session
-from chaoscast.starts import Moment, StartOptions, start, start_many
+from chaoscast.resources.datasets import Dataset, Picture, Source
+from chaoscast.resources.forecasts import TABLES, Forecast, Rollout, announce
+from chaoscast.resources.jobs import Job, Session
+from chaoscast.resources.leaderboard import leaderboard
+from chaoscast.resources.reports import Report, start_report
+from chaoscast.resources.starts import Forcing, Moment, StartOptions, Starts
 from chaoscast.transport import Record, route
 
 
@@ -50,25 +45,14 @@ class Model:
         self.equations: list[str] | None = info["equations"]
         self.formulas: list[dict[str, Any]] | None = info["formulas"]
         self.notes: list[str] = info["notes"]
-        units, lead = info["units"], info["plan"]["lead"] if info["plan"] else 1
-        clock = Clock(self.dt, info["time_unit"], lead, units.get("time"))
-        self._needs = Needs(
-            self.variables,
-            self.forcings,
-            clock,
-            info["shared"],
-            self.history_needed,
-            info["context"],
-            units,
-            info["layout"],
-        )
 
     @classmethod
     def fetch(cls, session: Session, ref: str) -> Self:
         return cls(session, session.http.get(route("models", ref)))
 
     def __repr__(self) -> str:
-        return f"<Model {self.ref}: {self.family} of {first_few(self.variables)}, dt {self._needs.clock.describe()}>"
+        step = f"{self.dt:g} {self.info['time_unit'] or ''}".strip()
+        return f"<Model {self.ref}: {self.family} of {first_few(self.variables)}, dt {step}>"
 
     def leaderboard(self) -> pd.DataFrame:
         """The scorecard of every candidate of its training, the chosen one first, and the baselines last."""
@@ -80,9 +64,10 @@ class Model:
 
     def forecast(self, history: Source, steps: int, **options: Unpack[ForecastOptions]) -> Forecast:
         """From the end of a DataFrame, xarray object, array, file or stored dataset."""
-        past, body = self._request(history, steps, options)
-        answer = self._http.arrays(self._route("forecast"), body)
-        forecast = Forecast.of(answer, past, options.get("quantiles", ()), self.info["units"])
+        with Starts(self._session, self.info, steps) as starts:
+            body, like = _request(starts, history, steps, options)
+            answer = self._http.arrays(self._route("forecast"), body)
+        forecast = Forecast.of(answer, self.info, options.get("quantiles", ()), like)
         announce(forecast.warnings)
         return forecast
 
@@ -97,20 +82,35 @@ class Model:
         **ensemble: Unpack[EnsembleOptions],
     ) -> list[Forecast]:
         """Many forecasts in one request. `forcing` is one for all, or one for each."""
-        pasts, body = start_many(self._session, self._needs, histories, steps, forcing, times, every)
-        answer = self._http.arrays(self._route("forecasts"), given(steps=steps, **body, **ensemble))
-        tables = [name for name in TABLES if name in answer]
-        answers = [each | {name: answer[name][at] for name in tables} for at, each in enumerate(answer["forecasts"])]
+        if isinstance(histories, str | os.PathLike | Dataset | pd.DataFrame | Mapping) or is_xarray(histories):
+            raise Refused("histories: give a list of them. For one, use forecast.")
+        with Starts(self._session, self.info, steps) as starts:
+            each = [starts.history(history, cast(StartOptions, given(every=every))) for history in histories]
+            if isinstance(forcing, Sequence) and not isinstance(forcing, str):
+                drives = [starts.forcing(drive) for drive in forcing]
+                body = {"forcing": [drive.get("forcing", {}) for drive in drives]}
+                body["forcing_from"] = [drive.get("forcing_from") for drive in drives]
+            else:
+                body = starts.forcing(forcing)
+            body |= given(steps=steps, every=every or 1, times=None if times is None else list(times), **ensemble)
+            answer = self._http.arrays(
+                self._route("forecasts"), body | {"histories": [one["history"] for one, _ in each]}
+            )
+        tables = {name: answer[name] for name in TABLES if name in answer}
+        tables["history"] = np.split(answer["history"], np.cumsum(answer["history_rows"]))
         forecasts = [
-            Forecast.of(answer, past, ensemble.get("quantiles", ()), self.info["units"])
-            for answer, past in zip(answers, pasts, strict=True)
+            Forecast.of(
+                one | {name: tables[name][at] for name in tables}, self.info, ensemble.get("quantiles", ()), like
+            )
+            for at, (one, (_, like)) in enumerate(zip(answer["forecasts"], each, strict=True))
         ]
         # One of each kind: a thousand forecasts must not bury the output. Each keeps its own.
         announce({doubt.code: doubt for each in reversed(forecasts) for doubt in each.warnings}.values())
         return forecasts
 
     def start_rollout(self, history: Source, steps: int, **options: Unpack[RolloutOptions]) -> Job[Rollout]:
-        return self._start_rollout(self._request(history, steps, options)[1])
+        with Starts(self._session, self.info, steps) as starts:
+            return self._start_rollout(_request(starts, history, steps, options)[0])
 
     def rollout(self, history: Source, steps: int, **options: Unpack[RolloutOptions]) -> Rollout:
         """A run of any length, of which every `stride`-th step is stored."""
@@ -143,7 +143,7 @@ class Model:
     def start_report(
         self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[ReportOptions]
     ) -> Job[Report]:
-        return start_report(self._session, self._route("reports"), self._needs, data, read or {}, options)
+        return start_report(self._session, self._route("reports"), self.info, data, read or {}, options)
 
     def report(self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[ReportOptions]) -> Report:
         """Errors by region and lead on `data`, and the climate of a long run beside theirs."""
@@ -164,10 +164,11 @@ class Model:
     def _route(self, *segments: str) -> str:
         return route("models", self.ref, *segments)
 
-    def _request(self, history: Source, steps: int, options: ForecastOptions) -> tuple[History, Record]:
-        past, body = start(self._session, self._needs, history, steps, options)
-        rest = {name: value for name, value in options.items() if name not in StartOptions.__annotations__}
-        return past, given(steps=steps, **body, **rest)
-
     def _start_rollout(self, body: Record) -> Job[Rollout]:
         return self._session.start(self._route("rollouts"), body, lambda result: Rollout.of(self._session, result))
+
+
+def _request(starts: Starts, history: Source, steps: int, options: ForecastOptions) -> tuple[Record, Any]:
+    fields, like = starts.history(history, options)
+    rest = {name: value for name, value in options.items() if name not in StartOptions.__annotations__}
+    return given(steps=steps, **fields, **starts.forcing(options.get("forcing")), **rest), like

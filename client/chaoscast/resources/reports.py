@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 import pandas as pd
 
-from chaoscast.datasets import Dataset, Source, deleted_if_refused, start_upload
-from chaoscast.histories import Needs
-from chaoscast.jobs import Job
 from chaoscast.options import ReadOptions, ReportOptions, names
-from chaoscast.plots import Picture, draw_errors
-from chaoscast.session import Session
+from chaoscast.plots import draw_errors
+from chaoscast.resources.datasets import Dataset, Picture, Source, deleted_if_refused, start_upload
+from chaoscast.resources.jobs import Job, Session
 from chaoscast.transport import Record, route
 
 if TYPE_CHECKING:
@@ -73,7 +71,7 @@ class Report:
 
 
 def start_report(
-    session: Session, path: str, needs: Needs, data: Source, read: ReadOptions, options: ReportOptions
+    session: Session, path: str, model: Record, data: Source, read: ReadOptions, options: ReportOptions
 ) -> Job[Report]:
     def submit(dataset: Dataset) -> Job[Report]:
         body = {"dataset": dataset.id, **options}
@@ -81,22 +79,22 @@ def start_report(
 
     if isinstance(data, Dataset):
         return submit(data)
-    by_position = isinstance(data, np.ndarray) and not (needs.forcings or needs.shared)
-    reading: Record = {"default_dt": needs.clock.dt / needs.clock.lead}
-    if not needs.shared:
-        reading["layout"] = needs.layout
+    by_position = isinstance(data, np.ndarray) and not (model["forcings"] or model["shared"])
+    reading: Record = {"default_dt": model["dt"] / (model["plan"] or {}).get("lead", 1)}
+    if not model["shared"]:
+        reading["layout"] = model["layout"]
         if not (by_position or read.keys() & {"variables", "forcings"}):
-            reading |= _used(needs, options)
+            reading |= _used(model, options)
     with deleted_if_refused(start_upload(session, data, None, {**reading, **read}).see_through()) as dataset:
         if by_position:
             options.setdefault("variables", dataset.variables)
         return submit(dataset)
 
 
-def _used(needs: Needs, options: ReportOptions) -> Record:
+def _used(model: Record, options: ReportOptions) -> Record:
     """The columns to upload. Holes in any other must not cut the record."""
-    variables = names(options.get("variables")) or needs.variables
-    forcings = names(options.get("forcings")) or needs.forcings
+    variables = names(options.get("variables")) or model["variables"]
+    forcings = names(options.get("forcings")) or model["forcings"]
     boxes = [region.get("box") for region in options.get("regions") or () if isinstance(region, Mapping)]
     bounded = [name for box in boxes if isinstance(box, Mapping) for name in box]
     axes = [axis for axis in options.get("plane") or () if isinstance(axis, str)]

@@ -1,4 +1,4 @@
-"""A forecast, with how far it can be trusted."""
+"""Forecasts and long runs, with how far they can be trusted."""
 
 import csv
 import inspect
@@ -13,15 +13,13 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TextIO
 import numpy as np
 import pandas as pd
 
-from chaoscast.alignment import during, timed
-from chaoscast.datasets import Dataset, Source, with_units
+from chaoscast.convert import Floats, Times, bare, column_names, date_parts, dated, numbers, table_of, time_index
 from chaoscast.errors import Refused, TrustWarning
 from chaoscast.extras import require
-from chaoscast.frames import Floats, Times, column_names, needed_column, numbers, time_index
-from chaoscast.histories import History
 from chaoscast.plots import draw_forecast
-from chaoscast.transport import Record
-from chaoscast.uploads import as_frame
+from chaoscast.resources.datasets import Dataset, Source, with_units
+from chaoscast.resources.jobs import Session
+from chaoscast.transport import Record, route
 
 if TYPE_CHECKING:
     import xarray
@@ -57,18 +55,20 @@ class Forecast:
     units: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, answer: Record, history: History, levels: Sequence[float], units: Mapping[str, str]) -> Self:
-        variables = answer["variables"]
-        index, past = _indexes(answer.get("times"), history, len(answer["states"]), answer["dt"])
+    def of(cls, answer: Record, model: Record, levels: Sequence[float], like: Any) -> Self:
+        variables, rows = answer["variables"], len(answer["history"])
+        times: Times = pd.RangeIndex(1 - rows, len(answer["states"]) + 1, name="step")
+        if "times" in answer:
+            times = time_index(answer["history_times"] + answer["times"], model, like, answer["time_zone"])
         return cls(
             **{name: answer[name] for name in ("model", "version", "dt", "trusted_steps")},
             **{name: answer[name] for name in TABLES if name in answer},
             variables=variables,
-            index=index,
+            index=times[rows:],
             warnings=trust_warnings(answer["warnings"]),
-            history=pd.DataFrame(history.states, past, variables),
+            history=pd.DataFrame(answer["history"], times[:rows], variables),
             levels=list(levels),
-            units=units,
+            units=model["units"],
         )
 
     def __repr__(self) -> str:
@@ -130,28 +130,73 @@ class Forecast:
 
     def plot(self, variables: Sequence[str] | None = None, truth: "Source | None" = None) -> "Figure":
         """With the band and the trusted horizon. `truth` is lined up by its times, or else begins at the first step."""
-        return draw_forecast(self, variables, None if truth is None else self._lined_up(truth), self.units)
+        times, lined_up = self.history.index.append(self.index), None if truth is None else self._lined_up(truth)
+        if times.dtype.kind == "O":  # matplotlib knows no climate model's calendar
+            steps = pd.RangeIndex(1 - len(self.history), len(self.index) + 1, name="step")
+            times, lined_up = (
+                steps,
+                None if lined_up is None else lined_up.set_axis(steps[times.get_indexer(lined_up.index)]),
+            )
+        return draw_forecast(
+            self, self.history.to_numpy(), times, self.units, str(times.name), None, variables, lined_up
+        )
 
     def _lined_up(self, truth: Source) -> pd.DataFrame:
+        """The truth's rows within the forecast's times, in its columns."""
         if isinstance(truth, str | os.PathLike):
             raise Refused("truth: a file is not read here. Upload it, and give the dataset.")
-        frame = truth.to_pandas() if isinstance(truth, Dataset) else as_frame(truth)
-        times, table = (None, None) if frame is None else timed(frame, self.variables)
-        if table is not None and not table.shape[1] == len(self.variables) == 1:
-            names = column_names(table)
-            table = table.iloc[:, [needed_column(name, names, "truth") for name in self.variables]]
-        rows = numbers(truth if table is None else table, "truth")
-        rows = rows[:, None] if rows.ndim == 1 else rows
-        if rows.shape[1:] != (len(self.variables),):
+        table = table_of(truth.to_pandas() if isinstance(truth, Dataset) else truth, self.variables)
+        rows = numbers(truth if table is None else self._own_columns(table.frame), "truth")
+        if (rows := rows[:, None] if rows.ndim == 1 else rows).shape[1:] != (len(self.variables),):
             raise Refused(f"truth: it must be (time, {len(self.variables)}), not {rows.shape}.")
-        if times is not None and self.index.name == "time":
-            return during(pd.DataFrame(rows, times, self.variables), self.history.index, self.index)
-        return pd.DataFrame(rows[: len(self.index)], self.index[: len(rows)], self.variables)
+        ahead, times = self.index, None if table is None else table.times
+        if times is not None and ahead.dtype.kind == "O":  # on a climate model's calendar
+            places = pd.Index([*map(date_parts, ahead)]).get_indexer(pd.Index([*map(date_parts, times)]))
+            return pd.DataFrame(rows[places >= 0], ahead[places[places >= 0]], self.variables)
+        step = None if ahead.dtype.kind == "O" else ahead[0] - self.history.index[-1]
+        times = dated(table, step.total_seconds()).times if table and isinstance(step, pd.Timedelta) else times
+        if times is None or step is None or ahead.name != "time":
+            return pd.DataFrame(rows[: len(ahead)], ahead[: len(rows)], self.variables)
+        if isinstance(times, pd.DatetimeIndex) and isinstance(ahead, pd.DatetimeIndex) and times.tz != ahead.tz:
+            is_local = times.tz is None or (ahead.tz is None and step >= pd.Timedelta(days=1))
+            times = times.tz_localize(ahead.tz, "NaT", "NaT") if is_local else times.tz_convert(ahead.tz)
+        try:
+            within = (times >= ahead[0] - step / 2) & (times <= ahead[-1] + step / 2)
+        except TypeError:
+            raise Refused(f"truth: its times, such as {times[0]}, are of another kind than {ahead[0]}.") from None
+        if not within.any() or not times[within].is_unique:
+            raise Refused(f"truth: it must be one series with rows between {ahead[0]} and {ahead[-1]}.")
+        return pd.DataFrame(rows[within], times[within], self.variables).sort_index()
+
+    def _own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = column_names(frame)
+        places = {bare(name): at for at, name in enumerate(names)} | {name: at for at, name in enumerate(names)}
+        found = [places.get(name, places.get(bare(name), -1)) for name in self.variables]
+        if -1 in found and not len(names) == len(found) == 1:
+            raise Refused(f"truth: it needs the column {self.variables[found.index(-1)]!r}.")
+        return frame.iloc[:, found]
 
     def _outer_axis(self) -> tuple[str, list[float]]:
         if self.quantiles is not None:
             return "quantile", list(self.levels)
         return "member", list(range(0 if self.members is None else len(self.members)))
+
+
+class Rollout(Dataset):
+    """A dataset like any other, which also knows how its run went."""
+
+    def __init__(self, session: Session, info: Record, result: Record) -> None:
+        super().__init__(session, info)
+        self.result = result
+        self.warnings = trust_warnings(result["warnings"])
+        self.climate = pd.DataFrame(result["climate"], index=self.variables, dtype=float)
+        """The `mean` and `std` of each variable over every step, stored or not."""
+
+    @classmethod
+    def of(cls, session: Session, result: Record) -> Self:
+        rollout = cls(session, session.http.get(route("datasets", result["dataset"])), result)
+        announce(rollout.warnings)
+        return rollout
 
 
 def trust_warnings(alerts: Iterable[Record]) -> list[TrustWarning]:
@@ -161,22 +206,7 @@ def trust_warnings(alerts: Iterable[Record]) -> list[TrustWarning]:
 def announce(doubts: Iterable[TrustWarning]) -> None:
     """Raise them as Python warnings, from the caller's own line."""
     level, frame = 1, inspect.currentframe()
-    while frame is not None and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
+    while frame is not None and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parents[1]):
         level, frame = level + 1, frame.f_back
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=level)
-
-
-def _indexes(times: Sequence[Any] | None, history: History, steps: int, dt: float) -> tuple[Times, Times]:
-    """Of the forecast's rows and of the history's."""
-    rows = len(history.states)
-    if times is None:
-        return pd.RangeIndex(1, steps + 1, name="step"), pd.RangeIndex(1 - rows, 1, name="step")
-    ahead = time_index(times)
-    if history.times is None:
-        # Only the present has a time. The earlier ones serve for drawing.
-        step = ahead[1] - ahead[0] if steps > 1 else pd.Timedelta(0) if isinstance(ahead, pd.DatetimeIndex) else dt
-        return ahead, pd.Index([ahead[0] - back * step for back in range(rows, 0, -1)], name="time")
-    if isinstance(history.times, pd.DatetimeIndex) and history.times.tz and isinstance(ahead, pd.DatetimeIndex):
-        ahead = ahead.tz_localize("UTC").tz_convert(history.times.tz)
-    return ahead, history.times.rename("time")

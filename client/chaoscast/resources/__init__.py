@@ -1,0 +1,1 @@
+"""Handles on what a service stores or computes."""

@@ -1,0 +1,96 @@
+"""Every form of source as one kind of table."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from chaoscast_emulators.base import Floats, InputError, Integers
+from chaoscast_emulators.data.alignment.columns import cell_names, units_in
+from chaoscast_emulators.data.alignment.sources import Labelled, Stored, Text, Times
+from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
+from chaoscast_emulators.data.readers import read
+from chaoscast_emulators.data.schema import Schema, positions
+from chaoscast_emulators.data.trajectories import Trajectories
+
+_MOST_BYTES = 2**28  # of the numbers in a text
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A dataset, of which only a `window` of rows need be read."""
+
+    schema: Schema
+    bounds: Integers
+    start_times: Floats
+    window: Callable[[int, int], Trajectories]
+    counted: bool
+
+
+Datasets: TypeAlias = Callable[[str], Record]
+"""Opens a stored dataset by its id."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    names: Sequence[str]
+    values: Floats
+    times: Times | None
+    units: dict[str, str] = field(default_factory=dict)
+    sites: Sequence[str] | None = None
+    """The columns that a shared model may forecast, if not all."""
+    first: int = 0
+    """How many earlier rows were left out."""
+    counted: bool = False
+    """Whether the times only count the rows, so that nothing can be lined up by them."""
+    time_zone: str | None = None
+
+    def columns(self, names: Sequence[str], field: str) -> Floats:
+        if len({*self.names}) < len(self.names) and sum(map({*names}.__contains__, self.names)) > len({*names}):
+            raise InputError(f"{field}: two columns have the same name.")
+        return self.values[:, positions(names, self.names, field)]
+
+
+def opened(source: Stored | Text | Trajectories, model: Schema, datasets: Datasets | None, every: int = 1) -> Record:
+    if isinstance(source, Stored):
+        if datasets is None:
+            raise InputError("dataset: only a service has stored datasets; give the Trajectories themselves.")
+        record = datasets(source.dataset)
+        return record if source.counted is None else replace(record, counted=source.counted)
+    if isinstance(source, Text):
+        calendar = None if model.calendar == "standard" else model.calendar  # which text cannot state
+        options = {"default_dt": model.dt / every, "calendar": calendar} | source.read.model_dump(exclude_unset=True)
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "rows.txt")).write_bytes(source.text.encode())
+            source = read(path, options=source.read.model_copy(update=options), max_bytes=_MOST_BYTES)
+    return Record(source.schema, source.bounds, source.start_times, source.window, source.counted_times)
+
+
+def of_record(record: Record, first: int, stop: int, model: Schema) -> Rows:
+    """Its times are kept if they are of the model's kind."""
+    data = record.window(first, stop)
+    schema, clock = data.schema, data.times()
+    times: Times | None = None if model.has_dates or schema.has_dates else clock.tolist()
+    if model.has_dates and has_calendar_dates(schema, clock):
+        times = iso_dates(schema, clock)
+        if schema.time_zone and schema.time_unit == "seconds":
+            times = [f"{date}Z" if "T" in date else f"{date}T00:00Z" for date in times]
+    values = np.hstack([data.states, data.forcing])
+    return Rows(schema.columns, values, times, schema.units, schema.variables, first, record.counted, schema.time_zone)
+
+
+def of_labelled(table: Labelled, model: Schema) -> Rows:
+    """Each cell of a grid becomes a column."""
+    tables, columns = table.tables(), table.columns
+    names = [f"x{at}" for at in range(columns)] if isinstance(columns, int) else list(columns)
+    sites, units = names.copy(), units_in(names, model) | table.units
+    for (name, grid), values in zip(table.grids.items(), tables[bool(columns) :], strict=True):
+        cells, missing = cell_names(name, grid, model), np.isnan(values)
+        names += cells
+        sites += compress(cells, np.count_nonzero(missing[~missing.all(axis=1)], axis=0) == 0)
+        units |= dict.fromkeys(cells, table.units.get(name, ""))
+    return Rows(names, np.hstack(tables), table.times, units, sites, table.first_row)
