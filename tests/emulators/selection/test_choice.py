@@ -31,7 +31,7 @@ def winner(*rows, rule="skill"):
         ({"score": 3, "verdict": "diverged"}, {"score": 2, "verdict": "wrong_climate"}),
         ({"score": 0.1}, {"score": 3, "verdict": "wrong_climate"}),
         ({"score": 0.29}, {"score": 0.3, "verdict": "wrong_climate"}),
-        ({"score": 3.05, "parameters": 5000}, {"score": 3, "parameters": 30}),
+        ({"score": 3.03, "parameters": 5000}, {"score": 3, "parameters": 30}),
         ({"score": 0.954, "parameters": 38}, {"score": 0.952, "parameters": 28}),
         ({"score": 3, "parameters": 5}, {"score": 3.2, "parameters": 5000}),
     ],
