@@ -38,7 +38,7 @@ class Hindcast:
 
     def forcing(self, first: int, stop: int) -> Floats:
         """(running, step, forcing) from step `first` up to `stop`. A fragment's last row stands for later ones."""
-        return np.asarray(self.data.forcing[self._rows(first, stop)])
+        return np.asarray(self.data.forcing[self.rows(first, stop)])
 
     def blocks(self, lead: int) -> Iterator[tuple[Floats, Floats]]:
         """The forecasts and the truth (running, step, variable), on to `lead`. The truth is NaN where the data end."""
@@ -46,7 +46,7 @@ class Hindcast:
         while self.lead < lead:
             first, self.lead = self.lead, min(lead, self.lead + size)
             self.carry, states = self.stepper.advance(self.carry, self.forcing(first, self.lead))
-            truth = self.data.states[self._rows(first + 1, self.lead + 1)]
+            truth = self.data.states[self.rows(first + 1, self.lead + 1)]
             truth[np.arange(first, self.lead) >= self.ahead[self.running, None]] = np.nan
             yield states, truth
 
@@ -61,7 +61,8 @@ class Hindcast:
             states, truth = block
         return states[:, -1], truth[:, -1]
 
-    def _rows(self, first: int, stop: int) -> Integers:
+    def rows(self, first: int, stop: int) -> Integers:
+        """(running, step): the rows of the data at these leads."""
         steps = np.minimum(np.arange(first, stop), self.ahead[self.running, None])
         return np.asarray(self.starts[self.running, None] + steps)
 

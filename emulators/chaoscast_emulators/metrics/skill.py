@@ -89,11 +89,12 @@ class Validation:
         return cls(data, starts, context, min(horizon, int(np.median(data.rows_after(starts)))), early)
 
     def errors(self, stepper: Stepper, climatology: Floats | float = 0.0, units: Floats | float = 1.0) -> Errors:
-        """`climatology` is the mean state. `units` turns each column's errors into those that are to be scored.
+        """`climatology` is one state, or one for each row. `units` turns each column's errors into those to score.
 
         Once the forecasts are no better than climatology they are left, and later leads score as the last did.
         """
         domain, hindcast = self.data.schema.domain, Hindcast(stepper, self.data, self.starts, self.context)
+        departures = domain.rms((self.data.states - climatology) * units)
         model, reference = np.full((2, len(self.starts), self.horizon), np.nan)
         is_long = np.isin(hindcast.running, _evenly(len(self.starts), _LONG_FORECASTS))
         leads, scores = _scored_leads(self.horizon, driven=bool(self.data.schema.forcings)), {}
@@ -105,7 +106,8 @@ class Validation:
             for states, truth in hindcast.blocks(lead):
                 steps = slice(hindcast.lead - states.shape[1], hindcast.lead)
                 model[running, steps] = domain.rms(capped(states, truth) * units)
-                reference[running, steps] = domain.rms((truth - climatology) * units)
+                rows = hindcast.rows(steps.start + 1, steps.stop + 1)
+                reference[running, steps] = np.where(np.isnan(truth[..., 0]), np.nan, departures[rows])
             scores[lead] = _log_error(reference[running, :lead]) - _log_error(model[running, :lead])
             if lead >= self.early and scores[lead] <= 0:
                 break

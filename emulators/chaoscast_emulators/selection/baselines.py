@@ -9,7 +9,7 @@ from chaoscast_emulators.base import Floats
 
 @dataclass(frozen=True)
 class _Constant:
-    """A stepper that holds `memory` times the present state: 1 is persistence, and 0 the mean."""
+    """A stepper that holds `memory` times the present departure from climatology: 1 is persistence."""
 
     memory: float
 

@@ -26,7 +26,8 @@ class Fold:
     horizon: int
     early: int
     """The steps that count as the early part of a forecast."""
-    mean: Floats
+    climatology: Floats
+    """For each row of `held`: the seasonal cycle, or the mean if the data have none."""
     std: Floats
     """Of each held-out column over all usable rows, so that errors compare between models of any scaling."""
 
@@ -43,18 +44,19 @@ class Fold:
         train = self.train.pick(np.delete(np.array(names, dtype=object), unseen).tolist())
         if score_all:
             return replace(self, train=train)
-        return replace(
-            self, train=train, held=self.held.pick(names[unseen]), mean=self.mean[unseen], std=self.std[unseen]
-        )
+        held = self.held.pick(names[unseen])
+        return replace(self, train=train, held=held, climatology=self.climatology[:, unseen], std=self.std[unseen])
 
     def errors(self, model: Model) -> Errors:
         validation, scaling = self._validation(model.standardise(self.held)), model.scaling
         return validation.errors(
-            model.stepper(self.held.width), scaling.states(self.mean), scaling.state_std / self.std
+            model.stepper(self.held.width), scaling.states(self.climatology), scaling.state_std / self.std
         )
 
     def baseline_errors(self, stepper: Stepper) -> Errors:
-        return self._validation(replace(self.held, states=(self.held.states - self.mean) / self.std)).errors(stepper)
+        """Of a stepper that forecasts the departures from climatology."""
+        anomalies = replace(self.held, states=(self.held.states - self.climatology) / self.std)
+        return self._validation(anomalies).errors(stepper)
 
     def _validation(self, standard: Trajectories) -> Validation:
         return Validation.spread(standard, self.starts, self.context, self.forecasts, self.horizon, self.early)

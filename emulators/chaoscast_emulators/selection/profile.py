@@ -1,14 +1,13 @@
 """All that the default search knows of the data before it has tried anything."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
 from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.data.season import years_per_step
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import Split
+from chaoscast_emulators.transforms.anomalies import Anomalies
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,8 @@ class Profile:
     noisy: bool
     seasonal: bool
     """Whether the data resolve the year, and cover several."""
+    cycle: Anomalies | None
+    """The seasonal cycle of their mean, if they have one."""
     shared: bool
     allowance: float
     """The multiplications that all trials may take."""
@@ -30,7 +31,6 @@ class Profile:
     def of(cls, split: Split, plan: Plan, context: int) -> Self:
         data = split.scaling.apply(split.data)
         steps = len(data) // plan.lead
-        year_share = years_per_step(data.schema) if data.schema.has_dates else math.inf
         return cls(
             schema=data.schema,
             rows=len(data),
@@ -38,7 +38,8 @@ class Profile:
             history=min(context, max(1, steps // 8)),
             decorrelation_time=split.decorrelation_time,
             noisy=bool(noise_level(data).any()),
-            seasonal=year_share < 0.3 and steps * year_share > 3,
+            seasonal=split.resolves_year,
+            cycle=split.cycle,
             shared=plan.shared,
             allowance=plan.allowance,
         )

@@ -12,8 +12,10 @@ from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.domain import by_column
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
 from chaoscast_emulators.metrics.skill import EARLY, HORIZON
+from chaoscast_emulators.selection.climatology import climatology, resolves_year, seasonal_cycle
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
+from chaoscast_emulators.transforms.anomalies import Anomalies
 from chaoscast_emulators.transforms.scaling import Scaling, check_squarable
 
 _HELD_SHARE, _MOST_HELD = 0.15, 20_000  # more rows would hardly steady the score
@@ -78,6 +80,15 @@ class Split:
     def scaling(self) -> Scaling:
         return Scaling.of(self.data)
 
+    @property
+    def resolves_year(self) -> bool:
+        return resolves_year(self.data, len(self.data) // self.lead)
+
+    @cached_property
+    def cycle(self) -> Anomalies | None:
+        """The seasonal cycle that the data show, if any."""
+        return seasonal_cycle(self.scaling.apply(self.data)) if self.resolves_year else None
+
     @cached_property
     def decorrelation_time(self) -> int:
         return decorrelation_time(self.scaling.apply(self.data))
@@ -126,9 +137,10 @@ class Split:
         np.add.at(change, starts + 2, -1)
         shown = np.cumsum(change)[: len(data)] > 0
         horizon = int(np.clip(_BLOCK_VALUES / (self.forecasts * data.width), EARLY, HORIZON))
-        mean, std = (np.broadcast_to(each, data.width) for each in (self.scaling.state_mean, self.scaling.state_std))
-        train, starts = data.keep(~held), (np.cumsum(shown) - 1)[starts]
-        return Fold(train, data.keep(shown), starts, context, self.forecasts, horizon, self.early, mean, std)
+        train, tested, starts = data.keep(~held), data.keep(shown), (np.cumsum(shown) - 1)[starts]
+        usual = climatology(self.cycle, self.scaling, train, tested)
+        std = np.broadcast_to(self.scaling.state_std, data.width)
+        return Fold(train, tested, starts, context, self.forecasts, horizon, self.early, usual, std)
 
     def context(self, wanted: int, needs: Sequence[int]) -> int:
         """The history for every candidate: up to `wanted` rows if most rows have so many, or else one of `needs`."""

@@ -34,6 +34,10 @@ class Anomalies(Transform):
         cycle = np.linalg.pinv(design, _UNRESOLVED) @ data.states
         return {"cycle": cycle}, replace(data, states=data.states - design @ cycle)
 
+    def values(self, arrays: NamedArrays, data: Trajectories) -> Floats:
+        """The fitted cycle at each row of `data`."""
+        return np.asarray(_design(years(data.schema, data.times()), self.harmonics) @ arrays["cycle"])
+
     def stepper(self, arrays: NamedArrays, schema: Schema, inner: Stepper) -> Stepper:
         return _AnomalyStepper(inner, arrays["cycle"], len(schema.forcings))
 

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -9,6 +11,8 @@ from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
 from chaoscast_emulators.metrics.hindcast import Hindcast
 from chaoscast_emulators.metrics.skill import Validation
 from chaoscast_emulators.selection.baselines import BASELINES
+from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.split import Split
 from tests.emulators.truth import lorenz
 
 
@@ -17,6 +21,26 @@ def test_the_score_is_the_log_of_how_many_times_smaller_the_error_is_than_climat
     data = Trajectories.of(np.full(500, 2.0))
     holding = type(BASELINES["persistence"])(level)
     assert Validation.spread(data, data.starts(1), 1, 20).errors(holding).score == pytest.approx(-np.log(1 - level))
+
+
+def monthly(*amplitudes):
+    cycle = sum(size * np.cos(number * np.arange(600) * np.pi / 6) for number, size in enumerate(amplitudes, 1))
+    noise = np.random.default_rng(0).standard_normal((8, 600))
+    return Trajectories.of((noise + cycle).T, time_unit="months", origin=datetime(1950, 1, 1))
+
+
+def test_knowing_the_seasons_is_no_skill():
+    knowing = {"family": "linear", "transforms": [{"kind": "anomalies", "harmonics": 2}]}
+    summary = train(monthly(5, 2), candidates=[knowing]).summary
+    assert summary.candidates[0].skill.score == pytest.approx(0, abs=0.02)
+    assert summary.baselines["climatology"].early_rmse == pytest.approx(1 / np.sqrt(1 + 29 / 2), rel=0.06)
+    assert not summary.beats_baselines
+
+
+@pytest.mark.parametrize(("amplitudes", "count"), [((), None), ((5,), 1), ((5, 0, 0.5), 3)])
+def test_the_cycle_has_the_harmonics_that_repeat(amplitudes, count):
+    cycle = Split.of(monthly(*amplitudes), Plan()).cycle
+    assert (cycle and cycle.harmonics) == count
 
 
 def test_a_candidates_scores_are_the_same_beside_any_rivals():
