@@ -196,3 +196,12 @@ def test_a_unit_is_not_taken_for_the_one_name(load):
     with pytest.raises(InputError, match="Set header to 1"):
         load(content)
     assert load(content, header=1).schema.units == {"Pegel": "cm"}
+
+
+def test_numbers_above_units_are_names(load):
+    assert load("time,10,20,30\nUTC,m,K,s\n" + body()).schema.units == {"10": "m", "20": "K", "30": "s"}
+
+
+def test_a_first_row_with_a_bad_cell_is_no_part_of_the_header(load):
+    with pytest.raises(InputError, match="'high' on line 2"):
+        load("t,x\n1,high\n2,1.5\n3,0.5\n4,2.5\n")

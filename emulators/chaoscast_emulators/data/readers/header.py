@@ -133,7 +133,10 @@ def _names_row(above: list[CellRow], columns: list[int], options: ReadOptions) -
     worded = [row for row in full if _describes_columns(row, columns)]
     if not worded:
         return full[-1] if full and full[-1] is above[-1] and _has_numbers_as_names(full[-1].cells) else None
-    adjacent = {row.line for row in above if _describes_columns(row, columns)}
+    if _unit_share(worded[-1]) > 0.5:
+        # Above units, the names may be numbers.
+        worded[-1:-1] = [row for row in full[-2:-1] if is_time_name(row.cells[0]) and row not in worded[-2:]]
+    adjacent = {row.line for row in above if _describes_columns(row, columns)} | {row.line for row in worded}
     top = next(line for line in itertools.count(worded[-1].line, -1) if line - 1 not in adjacent)
     asked = {*map(loosely, (*(options.variables or ()), *(options.forcings or ()), *filter(None, [options.time])))}
 
@@ -155,11 +158,10 @@ def _names_row(above: list[CellRow], columns: list[int], options: ReadOptions) -
 
 
 def _describes_columns(row: CellRow, columns: list[int]) -> bool:
-    """Words where the values belong, and no value but the unit 1."""
+    """Words where the values belong, and no value but a 1 among units."""
     kinds = _kinds(row, columns)
-    return "text" in kinds and all(
-        kind != "value" or row.cells[at] == "1" for at, kind in zip(columns, kinds, strict=True)
-    )
+    values = {row.cells[at] for at, kind in zip(columns, kinds, strict=True) if kind == "value"}
+    return "text" in kinds and (not values or (values == {"1"} and _unit_share(row) > 0))
 
 
 def _has_numbers_as_names(cells: list[str]) -> bool:
@@ -185,8 +187,6 @@ def _is_numbered(row: CellRow, below: list[CellRow], word: str) -> bool:
     # A short row such as 0,1 is data if other numbers are written without a point as well.
     if numbers == [str(at) for at in range(len(numbers))]:
         return bool(skipped) or not (all(whole) if len(numbers) > 2 else any(whole))
-    if not any(whole) and any(re.search(r"\.\d*0$", cell) for cell in cells) and len(below) >= FEWEST_TO_TELL:
-        return True  # Whatever wrote 2.50 would not write 101.
     full = [other.cells[skipped:] for other in [row, *below] if len(other.cells) == len(row.cells)]
     values = pd.to_numeric(np.char.replace(full, ",", ".").ravel(), errors="coerce").reshape(len(full), -1) * 1.0
     if len(values := values[np.isfinite(values).all(axis=1)]) <= FEWEST_TO_TELL:
@@ -195,8 +195,11 @@ def _is_numbered(row: CellRow, below: list[CellRow], word: str) -> bool:
     if (first_step > 3 * np.ptp(values[1:], axis=0)).all():
         return True
     leaps, is_smooth = first_step > 2 * np.max(steps, axis=0), 2 * np.max(steps, axis=0) < np.ptp(values, axis=0)
-    if not leaps.all() if any(whole) else (is_smooth & ~leaps).all():
+    fits_in = (~leaps).any() if any(whole) else (is_smooth & ~leaps).all()
+    if fits_in:
         return False
+    if not any(whole) and any(re.search(r"\.\d*0$", cell) for cell in cells):
+        return True  # Whatever wrote 2.50 would not write 101.
     raise InputError(
         f"header: {' | '.join(row.cells)[:60]!r} on {word} {row.line} could be names or the first values. "
         f"Set header to {row.line} if they are names, or to 0."
