@@ -22,6 +22,8 @@ _MOST_POINTS = 4000
 
 def draw_series(frame: "pd.DataFrame", variables: Sequence[str] | None, units: Mapping[str, str]) -> "Figure":
     figure, panels = _panels(list(frame.columns), variables, units)
+    if frame.index.get_level_values(-1).inferred_type == "string":
+        frame = frame.reset_index(drop=True)  # dates on a model's calendar, each of which would get a tick
     fragments = [part for _, part in frame.groupby(level=0)] if frame.index.nlevels > 1 else [frame]
     for name, axes in panels.items():
         for fragment in fragments:

@@ -83,3 +83,12 @@ def test_a_zone_comes_back(client, form, step):
 def test_complex_values_are_refused(data):
     with pytest.raises(Refused, match="complex"):
         sent(data)
+
+
+@pytest.mark.parametrize("calendar", ["360_day", "all_leap", "noleap"])
+def test_a_models_calendar_comes_back_and_can_be_drawn(client, calendar):
+    days = xr.date_range("2001-02-20", periods=60, calendar=calendar, use_cftime=True)
+    data = xr.Dataset({"x": ("time", WAVE)}, {"time": days})
+    dataset = client.upload(data)
+    xr.testing.assert_equal(dataset.to_xarray(), data)
+    assert np.array_equal(dataset.plot().axes[0].lines[0].get_ydata(), WAVE)

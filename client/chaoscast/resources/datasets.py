@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from chaoscast.convert import Floats, first_few
+from chaoscast.convert import Floats, date_parts, first_few
 from chaoscast.errors import Refused
 from chaoscast.extras import require
 from chaoscast.options import given
@@ -94,9 +94,9 @@ class Dataset:
         times = labels.iloc[:, -1]
         if pd.api.types.is_numeric_dtype(times):
             times = times.astype(float)
-        elif zone := self.info.get("time_zone"):
+        elif zone := self.info["time_zone"]:
             times = pd.to_datetime(times, format="ISO8601", utc=True).dt.tz_convert(zone)
-        elif self.info.get("calendar") != "360_day":
+        elif self.info["calendar"] not in ("360_day", "all_leap"):  # pandas lacks some of their days
             times = pd.to_datetime(times, format="ISO8601")
         index = pd.Index(times, name="time")
         if labels.shape[1] > 1:
@@ -106,7 +106,13 @@ class Dataset:
     def to_xarray(self, start: int | None = None, stop: int | None = None) -> "xarray.Dataset":
         """As `to_pandas`, with `trajectory` and `time` as dimensions, and with units."""
         require("xarray", "to_xarray")
-        return with_units(self.to_pandas(start, stop).to_xarray(), self.info["units"])
+        data, calendar = self.to_pandas(start, stop).to_xarray(), self.info["calendar"]
+        if calendar not in ("standard", "business") and data["time"].dtype.kind != "f":
+            import xarray
+
+            date = xarray.date_range("2000", periods=1, calendar=calendar, use_cftime=True).date_type
+            data["time"] = [date(*date_parts(time)) for time in data.indexes["time"]]
+        return with_units(data, self.info["units"])
 
     def plot(self, variables: list[str] | None = None, start: int | None = None, stop: int | None = None) -> "Figure":
         """The first few variables over the 5,000 rows from `start`, unless others are asked for."""
