@@ -86,17 +86,18 @@ def table_of(data: Any, wanted: Sequence[str]) -> Table | None:
 
 
 def _of_xarray(dataset: "xarray.Dataset", wanted: Sequence[str]) -> Table | None:
-    lines = {str(name): dataset[name] for name in (*dataset.dims, *dataset.coords) if dataset[name].ndim <= 1}
+    stamps = [name for name, array in dataset.data_vars.items() if name == "time" or array.dtype.kind == "M"]
+    lines = {str(name): dataset[name] for name in (*dataset.dims, *dataset.coords, *stamps) if dataset[name].ndim <= 1}
     clocks = [name for name, line in lines.items() if hasattr(line, "dt") or bare(name) in ("time", "t", "year")]
     clocks += list(lines)[: len(dataset.dims) == 1]
     if (clock := min(clocks, key=lambda name: (not lines[name].ndim, name != "time"), default=None)) is None:
         return None
     dataset = dataset if lines[clock].ndim else dataset.expand_dims(clock)
     along = dataset[clock].dims[0]
-    times, units = _xarray_times(dataset, clock) if clock in dataset.coords else (None, {})
+    times, units = _xarray_times(dataset, clock) if clock in dataset.variables else (None, {})
     arrays = {
         str(name): array.squeeze([axis for axis in array.dims if axis != along and array.sizes[axis] == 1])
-        for name, array in dataset.data_vars.items()
+        for name, array in dataset.drop_vars(clock, errors="ignore").data_vars.items()
         if along in array.dims and array.dtype.kind in "biuf" and not str(name).endswith(("_bnds", "_bounds"))
     }
     units |= {name: str(array.attrs["units"]) for name, array in arrays.items() if "units" in array.attrs}

@@ -124,7 +124,8 @@ def _panels(
     figure = new(figsize=(9, 0.9 + 1.7 * len(names)), layout="constrained")
     grid = figure.subplots(len(names), sharex=True, squeeze=False)
     for name, axes in zip(names, grid[:, 0], strict=True):
-        axes.set_ylabel(f"{name} ({units[name]})" if name in units else name, parse_math=False)
+        label = f"{name[:32]} ({units[name][:16]})" if name in units else name[:32]
+        axes.set_ylabel("".join(filter(str.isprintable, label)), parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
         axes.margins(x=0)
     axes.set_xlabel(across)

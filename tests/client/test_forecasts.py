@@ -143,7 +143,11 @@ def test_the_recorded_forcing_is_joined_to_the_given_one(tank_model, tank):
             forecast.to_pandas()["level"], future["level"].rename_axis("time"), atol=1e-6, check_freq=False
         )
     np.testing.assert_allclose(tank_model.forecast(tank, 10, row=279).states[:, 0], future["level"], atol=1e-6)
-    for given, rain in ((0.3, [0.3] * 4), (ramp(0.2, 0.6), [0.2, 0.3, 0.4, 0.5])):
+    for given, rain in (
+        (0.3, [0.3] * 4),
+        (tank.to_xarray()["rain"][0], [tank["rain"].iloc[0]] * 4),
+        (ramp(0.2, 0.6), [0.2, 0.3, 0.4, 0.5]),
+    ):
         forecast = tank_model.forecast(past, 4, forcing={"rain": given})
         np.testing.assert_allclose(forecast.states[:, 0], tank_law(past, rain), atol=1e-6)
 

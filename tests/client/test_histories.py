@@ -39,6 +39,7 @@ def test_frames_and_text_files_are_forecast_with_no_upload(tank_model, tank, tmp
         past.reset_index(drop=True).assign(day=past.index.strftime("%d %b %Y")),
         past.reset_index(drop=True).assign(year=past.index.year, month=past.index.month),
         past.to_xarray().expand_dims(station=["weir"]),
+        past.reset_index().to_xarray().drop_vars("index"),
     ]
     for history in histories:
         forecast = tank_model.forecast(history, 5, forcing=tmp_path / "rain.csv")
@@ -72,13 +73,15 @@ def test_a_grid_is_forecast_however_it_is_laid_out(client, name, posts):
     assert posts()[before:] == ["forecast"] * 4
     with pytest.raises(Refused, match="in degC, but the model learnt it in K"):
         model.forecast(field.assign_attrs(units="degC"), 3)
+    with pytest.raises(Refused, match="forecast_many"):
+        model.forecast(field.expand_dims(member=2), 3)
 
 
 def test_several_series_are_refused_in_every_form(client, circle_model, circle, tmp_path):
     panel = pd.concat({"A": circle.iloc[:300], "B": circle.iloc[:300]}, names=["id"])
     panel.to_csv(tmp_path / "panel.csv")
     apart = pd.concat({"A": circle.iloc[:100], "B": circle.iloc[200:300]}, names=["id"])
-    for history in panel, apart, panel.reset_index(), tmp_path / "panel.csv", client.upload(panel):
+    for history in panel, apart, panel.reset_index(), panel.to_xarray(), tmp_path / "panel.csv", client.upload(panel):
         with pytest.raises(Refused, match="forecast_many"):
             circle_model.forecast(history, 3)
     for forecast in circle_model.forecast_many([part for _, part in panel.groupby("id")], 3):
@@ -125,6 +128,13 @@ def test_a_forecast_goes_on_with_the_historys_calendar(client, name, times, tmp_
         np.testing.assert_allclose(forecast.states, frame.iloc[80:], atol=1e-6)
         (line,) = (line for line in forecast.plot("a", truth=stored).axes[0].lines if line.get_label() == "truth")
         np.testing.assert_allclose(line.get_ydata(), frame["a"].iloc[80:], atol=1e-12)
+
+
+def test_whole_years_are_dates_in_xarray_too(client, name, posts):
+    frame = waves(pd.RangeIndex(1900, 1990, name="year"))
+    model = client.train(name, frame, **EXACT)
+    assert model.forecast(frame.to_xarray(), 1).index[0] == model.forecast(frame, 1).index[0] == pd.Timestamp("1990")
+    assert posts()[-2:] == ["forecast"] * 2
 
 
 def test_months_stamped_at_their_end_are_dated_by_their_start(tank_model, tank):

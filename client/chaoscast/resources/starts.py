@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from chaoscast import convert
-from chaoscast.errors import Refused
+from chaoscast.errors import NotAuthorized, Refused
 from chaoscast.options import ReadOptions, given
 from chaoscast.resources.datasets import Dataset, Source, start_upload
 from chaoscast.resources.jobs import Session
@@ -65,7 +65,8 @@ class Starts(ExitStack):
             table = replace(table, times=convert.as_times(pd.Index(times)))
         if isinstance(source, Dataset):
             return fields | {"history": {"dataset": source.id, "counted": False}}, None
-        if table is None or not (table.by_position or (self._is_clear(table) and not options.get("read"))):
+        is_frame = isinstance(source, pd.DataFrame | pd.Series)
+        if table is None or (options.get("read") and not table.by_position) or (is_frame and not self._is_clear(table)):
             read = {"forcings": model["forcings"], "default_dt": model["dt"] / (chosen.get("every") or self._lead)}
             read |= given(variables=None if model["shared"] else model["variables"]) | options.get("read", {})
             return fields | {"history": self._file(source, read)}, None
@@ -92,8 +93,10 @@ class Starts(ExitStack):
             return {"forcing_from": table} if names else {}
         if not isinstance(forcing, Mapping | None):
             raise Refused(f"forcing: give a frame, or each value under its name: {convert.first_few(names) or 'none'}.")
-        by_name = {str(name): self._series(value) or value for name, value in (forcing or {}).items()}
-        return {"forcing": by_name}
+        values = {
+            name: each.item() if getattr(each, "shape", None) == () else each for name, each in (forcing or {}).items()
+        }
+        return {"forcing": {str(name): self._series(value) or value for name, value in values.items()}}
 
     def _series(self, data: Any) -> Record | None:
         if (table := convert.table_of(data, self._model["forcings"])) is None:
@@ -136,8 +139,6 @@ class Starts(ExitStack):
     def _is_clear(self, table: convert.Table) -> bool:
         """Whether a frame's times and numbers are plain as they stand. If not, the service's reader finds them."""
         wanted, times, frame = {*map(convert.bare, self._columns)}, table.times, table.frame
-        if table.grids:
-            return True
         if times is not None:
             is_dated = times.dtype.kind == "M" or hasattr(times, "calendar")
             if times.hasnans or not (is_dated or (is_numeric_dtype(times) and not self._model["time_unit"])):
@@ -157,7 +158,12 @@ class Starts(ExitStack):
             is_small = path.stat().st_size <= _MOST_TEXT_BYTES
             if is_small and "encoding" not in read and "\0" not in (text := path.read_bytes().decode()):
                 return {"text": text, "read": implied | read}
-        dataset = start_upload(self._session, data, None, read).see_through()
+        try:
+            dataset = start_upload(self._session, data, None, read).see_through()
+        except NotAuthorized as error:
+            raise NotAuthorized(
+                f"{error} Only UTF-8 text needs no upload; open this file with pandas or xarray."
+            ) from None
         self.callback(dataset.delete)
         return {"dataset": dataset.id}
 

@@ -84,6 +84,11 @@ def cell_names(name: str, grid: Grid, model: Schema) -> Sequence[str]:
     """The model's name for each cell, such as `sst_-5_120`, with the axes in any order and longitudes modulo 360."""
     axes = [_spellings(axis, labels) for axis, labels in grid.axes.items()]
     cells = [own.removeprefix(f"{name}_").split("_") for own in model.columns if own.startswith(f"{name}_")]
+    if (cells or name in model.columns) and len(axes) > max(map(len, cells), default=0):
+        raise InputError(
+            f"{name!r} has more axes than the model's: {listing(list(grid.axes))}. "
+            "If one of them parts several series, give those to forecast_many."
+        )
     if not cells and len(axes) == 1 and all(label[:1].isalpha() for label in axes[0][0]):
         return axes[0][0]  # stations, which have names of their own
     known = [{cell[at] for cell in cells if len(cell) == len(axes)} for at in range(len(axes))]
