@@ -17,7 +17,7 @@ CANDIDATES = [
     {"family": "linear", "delays": 3},
     {"family": "features", "units": 40},
     {"family": "polynomial"},
-    {"family": "state_space", "degree": 1},
+    {"family": "state_space", "order": 2},
     {"family": "esn", "units": 40, "warmup": 10},
     {"family": "local", "delays": 2},
     {"family": "average", "members": [{"family": "linear"}, {"family": "features", "units": 20}]},

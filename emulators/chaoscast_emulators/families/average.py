@@ -26,8 +26,8 @@ class AverageSpec(Spec):
 
     @model_validator(mode="after")
     def _has_no_inputs_of_its_own(self) -> Self:
-        if self.season:
-            raise InputError("season: an average has none of its own. Set it in the members.")
+        if self.season or self.inputs.shifts:
+            raise InputError("season, dead_time: an average has neither of its own. Set them in the members.")
         return self
 
     @property
@@ -43,7 +43,7 @@ class AverageSpec(Spec):
         return super().takes_drive or any(member.takes_drive for member in self.members)
 
     @property
-    def history_needed(self) -> int:
+    def span(self) -> int:
         return max(member.history_needed for member in self.members)
 
     @property
@@ -73,7 +73,7 @@ class AverageSpec(Spec):
 
     def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         steppers = [pipeline.stepper(own, self.takes_drive) for pipeline, own in self._fitted(weights, schema)]
-        forcings = 2 * (len(schema.forcings) + 1) if self.takes_drive else len(schema.forcings)
+        forcings = 2 * (len(schema.forcings) + self.needs_time) if self.takes_drive else len(schema.forcings)
         blank = [np.zeros((1, self.history_needed, columns)) for columns in (len(schema.variables), forcings)]
         return AveragingStepper(steppers, [stepper.start(*blank).size for stepper in steppers])
 

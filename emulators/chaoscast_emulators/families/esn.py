@@ -40,7 +40,7 @@ class EsnSpec(Spec):
     """The most rows to fit, in stretches spread over longer data."""
 
     @property
-    def history_needed(self) -> int:
+    def span(self) -> int:
         return self.warmup
 
     @property

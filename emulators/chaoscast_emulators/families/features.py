@@ -83,7 +83,7 @@ class FeaturesSpec(WindowedSpec):
             design_of,
             lambda readout: self.stepper(fixed | {"readout": readout}, task.data.schema),
             terms=1 + windows.size + fixed["units"].shape[1],
-            context=self.history_needed,
+            context=self.span,
             ridge=self.ridge,
         )
         return fixed | {"readout": readout}

@@ -10,9 +10,12 @@ from chaoscast_emulators.base import Floats, NamedArrays
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
+from chaoscast_emulators.training.lagged import LEAST_RIDGE, solve_lagged
 from chaoscast_emulators.training.least_squares import LeastSquares, check_terms
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
+
+_LONG = 16  # delays
 
 
 class LinearSpec(WindowedSpec):
@@ -26,6 +29,11 @@ class LinearSpec(WindowedSpec):
     def _modulators(self) -> int:
         return 2 * self.season
 
+    @property
+    def _is_long(self) -> bool:
+        """Whether the fit can use that each window is the last one, moved by a row."""
+        return self.delays >= _LONG and self.spacing == 1 and not self.season and self.ridge >= LEAST_RIDGE
+
     def _readout_shape(self, schema: Schema) -> tuple[int, int, int]:
         variables, forcings = self.shape(schema)
         return variables, 1 + self._modulators, 1 + self.delays * (variables + forcings - self._modulators)
@@ -35,7 +43,10 @@ class LinearSpec(WindowedSpec):
 
     def work(self, schema: Schema, rows: int) -> float:
         variables, *terms = self._readout_shape(schema)
-        return (variables + math.prod(terms)) ** 2 * (rows + math.prod(terms))
+        size = variables + math.prod(terms)
+        if self._is_long:
+            return size * (rows * (4 + len(schema.columns)) + size * (200 + size / 10))
+        return size**2 * (rows + size)
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
@@ -46,13 +57,17 @@ class LinearSpec(WindowedSpec):
         expect(weights, "readout", *self._readout_shape(schema))
 
     def fit(self, task: Task) -> NamedArrays:
+        penalties = self._penalties(len(task.data.schema.columns) - self._modulators)
+        readout = solve_lagged(task.data, self.delays, penalties) if self._is_long else self._solve(task, penalties)
+        return {"readout": readout.T.reshape(task.data.width, 1 + self._modulators, -1).copy()}
+
+    def _solve(self, task: Task, penalties: Floats) -> Floats:
         windows = Windows(task.data, self.lags)
         problem = LeastSquares(self._design(windows.inputs(windows.rows[:1])).shape[1], task.data.width)
         for rows in batches(windows.rows, problem.batch_size):
             problem.add(self._design(windows.inputs(rows)), windows.increments(rows))
             task.progress(problem.count / len(windows))
-        readout = problem.solve(self._penalties(windows.table.shape[1] - self._modulators))
-        return {"readout": readout.T.reshape(task.data.width, 1 + self._modulators, -1).copy()}
+        return problem.solve(penalties)
 
     def _penalties(self, columns: int) -> Floats:
         """Older rows and seasonal changes are expected to matter less, so they need more evidence."""

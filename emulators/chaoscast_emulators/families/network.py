@@ -209,7 +209,7 @@ class NetworkSpec(WindowedSpec):
         return self.updates or min(self.default_updates, affordable, _MOST_DEFAULT_EPOCHS * epoch)
 
     def _forecasts(self, windows: Windows, rows: Integers) -> Validation:
-        return Validation.spread(windows.data, rows, self.history_needed, _STARTS, _HORIZON)
+        return Validation.spread(windows.data, rows, self.span, _STARTS, _HORIZON)
 
     def _sites(self, schema: Schema) -> int:
         return len(schema.variables) if self.ring else 1

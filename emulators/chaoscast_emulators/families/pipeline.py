@@ -30,7 +30,7 @@ class Pipeline:
     def _stages(self) -> list[tuple[Transform, Schema]]:
         """Each transform with the schema of its input, from the outermost in."""
         spec, schema, stages = self.spec, self.schema, []
-        for transform in (*[Sharing()] * spec.shared, *spec.transforms, Inputs(season=spec.season)):
+        for transform in (*[Sharing()] * spec.shared, *spec.transforms, spec.inputs):
             stages.append((transform, schema))
             schema = transform.inner(schema)
         return stages
@@ -96,7 +96,8 @@ class Pipeline:
         self.spec.check_weights(self.family_weights(weights), self.inner)
 
     def equations(self, weights: NamedArrays, scaling: Scaling) -> list[Equation] | None:
-        return None if self.spec.transforms else self.spec.equations(weights, self.schema, scaling)
+        hidden = self.spec.transforms or self.spec.inputs.shifts
+        return None if hidden else self.spec.equations(weights, self.schema, scaling)
 
     @staticmethod
     def family_weights(weights: NamedArrays) -> NamedArrays:

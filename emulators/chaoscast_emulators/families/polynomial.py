@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from chaoscast_emulators.base import InputError, Integers, NamedArrays
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.dynamics import stored
+from chaoscast_emulators.families.polynomial_dynamics import MOST_COUPLED, PolynomialDynamics
 from chaoscast_emulators.families.spec import WindowedSpec, expect
-from chaoscast_emulators.families.state_space import MOST_COUPLED, PolynomialDynamics, StateSpaceSpec
 from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
 from chaoscast_emulators.terms.equations import MOST_READABLE
 from chaoscast_emulators.terms.library import Terms, stencil
@@ -39,12 +39,12 @@ class PolynomialSpec(PolynomialDynamics, WindowedSpec):
 
     @property
     def history_used(self) -> int:
-        return self.history_needed if self.delays > 1 else super().history_used
+        return self.span if self.delays > 1 else super().history_used
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
         if self._on_ring(schema) and (self.hidden_states or self.horizon):
-            raise InputError("hidden_states, horizon: a stencil on a ring has neither. Use the family state_space.")
+            raise InputError("hidden_states, horizon: a stencil on a ring has neither.")
         check_terms(self._term_count(schema) + self._outputs(schema), "degree")
         if self._needs_filter:
             self._check_coupled(schema)
@@ -61,7 +61,7 @@ class PolynomialSpec(PolynomialDynamics, WindowedSpec):
         from chaoscast_emulators.training.observed_states import fit_observed
 
         if self.hidden_states or self.horizon:
-            return StateSpaceSpec(**self.model_dump(exclude={"family", "radius", "delays", "spacing"})).fit(task)
+            return self._fit_filtered(task)
         blank = self._blank(task)
         if self.delays == 1 and len(blank.coefficients) * (len(blank.terms) + self.tanh_units) <= MOST_COUPLED:
             pruning = not self.tanh_units and (self.form == "field" or len(blank.terms) <= MOST_READABLE)

@@ -1,7 +1,7 @@
 """What a family must say and do. Its Spec validates the request, documents it and fits the model."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,6 +12,7 @@ from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.terms.equations import Equation
 from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.transforms.inputs import Inputs
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.transforms.table import ListedTransform
 
@@ -30,6 +31,11 @@ class Spec(Strict):
     """One variable at a time, with the same weights for each. Such a model forecasts any number of sites."""
     season: bool = False
     """Use the time of year. The data need dates, and forecasts then need `time`."""
+    dead_time: tuple[Annotated[int, Field(ge=0, le=10_000)], ...] = Field((1,), min_length=1, max_length=1000)
+    """The rows from a forcing's value to the first state that it acts on: one number for all, or one for each.
+
+    With 0 it acts on its own row.
+    """
     transforms: tuple[ListedTransform, ...] = Field((), max_length=8)
     """What is done to the data, in this order, before the family sees them. Forecasts undo it."""
 
@@ -43,22 +49,31 @@ class Spec(Strict):
 
     @property
     def takes_drive(self) -> bool:
-        return self.season or bool(self.transforms)
+        return self.season or bool(self.transforms) or self.inputs.shifts
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(season=self.season, dead_time=self.dead_time)
+
+    @property
+    def span(self) -> int:
+        """The fewest rows from which the family can forecast."""
+        return 1
 
     @property
     def history_needed(self) -> int:
-        """The fewest rows from which the model can forecast."""
-        return 1
+        """The same, with the rows whose forcing has yet to act."""
+        return self.span + self.inputs.waiting
 
     @property
     def history_used(self) -> int:
         """The most rows that make a difference to the family's forecast."""
-        return self.history_needed
+        return self.span
 
     @property
     def lookback(self) -> int:
-        """The same, with the transforms."""
-        return max([self.history_used, *(transform.history_used for transform in self.transforms)])
+        """The same, with the dead time and the transforms."""
+        return max([self.history_used + self.inputs.waiting, *(each.history_used for each in self.transforms)])
 
     def check(self, schema: Schema) -> None:
         """Refuse, before any work, data that this Spec cannot fit."""
@@ -108,7 +123,7 @@ class WindowedSpec(Spec):
         return np.arange(self.delays) * self.spacing
 
     @property
-    def history_needed(self) -> int:
+    def span(self) -> int:
         return (self.delays - 1) * self.spacing + 1
 
     def window_size(self, schema: Schema) -> int:

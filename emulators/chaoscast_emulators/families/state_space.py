@@ -1,105 +1,106 @@
-"""State-space models: part of the state is hidden, and forecasts estimate it from the history."""
+"""Driven plants: a few hidden states, a small nonlinear part, and a fit to the error of free runs."""
 
 import math
-from typing import TYPE_CHECKING, Literal
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from chaoscast_emulators.base import InputError, Integers, NamedArrays
+from chaoscast_emulators.assimilation.noise import MEMORY
+from chaoscast_emulators.base import InputError, NamedArrays, stage
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.families.dynamics import DynamicsSpec, stored
-from chaoscast_emulators.terms.library import Terms
-from chaoscast_emulators.terms.monomials import Monomials
+from chaoscast_emulators.families.spec import Spec, expect
+from chaoscast_emulators.kernels.stepper import AveragingStepper, Stepper
 from chaoscast_emulators.training.task import Task
 
-if TYPE_CHECKING:
-    from chaoscast_emulators.terms.dynamics import Dynamics
-
-MOST_COUPLED = 2000
-"""The most coefficients that are fitted together, as those of a field or of a noisy map are."""
-_MOST_WITH_HIDDEN = 600  # such a model is fitted from many starts
-_DRAWS = 6
-_FILTER_WORK, _FULL_ROWS = 1e10, 2000
+_MOST_COUPLED, _MOST_COLUMNS = 2000, 40
+_MOST_DERIVATIVES = 20_000_000  # held at once
+_LINEAR_ITERATIONS = 36  # over all first guesses
 
 
-class PolynomialDynamics(DynamicsSpec):
-    """The settings that `state_space` and `polynomial` share. A field is affine in the forcing."""
-
-    degree: int = Field(3, ge=1, le=20)
-    hidden_states: int = Field(0, ge=0, le=4)
-    """States that the data do not show. Forecasts estimate them from the history."""
-    tanh_units: int = Field(0, ge=0, le=1000)
-    """Random tanh terms beside the monomials, for a system that is not polynomial."""
-    horizon: int | None = Field(None, ge=2, le=1000)
-    """Fit for forecasts about so many steps long, not for the likeliest next row. It suits measured, forced records."""
-
-    def parameter_count(self, schema: Schema) -> int:
-        return self._draws * self._outputs(schema) * self._term_count(schema)
-
-    def work(self, schema: Schema, rows: int) -> float:
-        """The filter takes only as many rows as it can afford, so its work follows the coefficients."""
-        coupled = self._outputs(schema) * self._term_count(schema)
-        return min(1.0, rows / _FULL_ROWS) * (_FILTER_WORK * (1 + 2 * self.hidden_states) + 3e4 * coupled**2)
-
-    def _check_coupled(self, schema: Schema) -> None:
-        most = _MOST_WITH_HIDDEN if self.hidden_states else MOST_COUPLED
-        if (coupled := self._outputs(schema) * self._term_count(schema)) > most:
-            raise InputError(
-                f"degree: the model would have {coupled:,} coefficients to fit together; the "
-                f"limit is {most:,}. Use a lower degree, fewer variables, or a plain map."
-            )
-
-    def _layout(self, schema: Schema) -> tuple[Integers, int]:
-        return np.arange(self.shape(schema)[0] + self.hidden_states)[None], self.hidden_states
-
-    def _blank(self, task: Task) -> "Dynamics":
-        from chaoscast_emulators.terms.dynamics import Dynamics
-
-        neighbours, _ = self._layout(task.data.schema)
-        local, inputs = neighbours.shape[1], neighbours.shape[1] + task.data.forcing.shape[1]
-        free = local if self.form == "field" else inputs
-        monomials = Monomials.up_to(self.degree, range(free)) * Monomials.up_to(1, range(free, inputs))
-        coefficients = np.zeros((self._outputs(task.data.schema), len(monomials)))
-        substeps = (self.substeps or 1) if self.form == "field" else 0
-        return Dynamics(Terms.of(monomials, inputs), coefficients, neighbours, substeps)
-
-    @property
-    def _draws(self) -> int:
-        """Fits for a horizon differ with their random units where the data are thin, so several are averaged."""
-        return _DRAWS if self.horizon and self.tanh_units else 1
-
-    def _outputs(self, schema: Schema) -> int:
-        return (self.shape(schema)[0] + self.hidden_states) // len(self._layout(schema)[0])
-
-    def _inputs(self, schema: Schema) -> int:
-        return int(self._layout(schema)[0].shape[1]) + self.shape(schema)[1]
-
-    def _term_count(self, schema: Schema) -> int:
-        affine = self.shape(schema)[1] if self.form == "field" else 0
-        return (1 + affine) * math.comb(self._inputs(schema) - affine + self.degree, self.degree) + self.tanh_units
-
-
-class StateSpaceSpec(PolynomialDynamics):
-    """A vector field or a map of the observed variables and of hidden states."""
+class StateSpaceSpec(Spec):
+    """The next state and outputs are linear in the state and the forcing, and in tanh units of both."""
 
     family: Literal["state_space"] = "state_space"
-    degree: int = Field(2, ge=1, le=20)
-    hidden_states: int = Field(1, ge=0, le=4)
-    """States that the data do not show. Forecasts estimate them from the history."""
+    order: int = Field(4, ge=1, le=40)
+    """How many states it has. Forecasts estimate them from the history."""
+    tanh_units: int = Field(6, ge=0, le=100)
+    """With none, and no friction, the model is linear."""
+    integrating: bool = False
+    """Model the outputs' increments: for a position or a level, which stays where it is left."""
+    friction: bool = False
+    """Add for each output a sharp unit, which starts as the sign of its rate of change."""
+    draws: int = Field(1, ge=1, le=20)
+    """How many fits, from different random units, are averaged."""
+    iterations: int = Field(100, ge=2, le=10_000)
+    """The most Levenberg-Marquardt steps in each."""
+    samples: int = Field(10_000, ge=100, le=1_000_000)
+    """The most rows to fit, in stretches drawn at random."""
+
+    @property
+    def span(self) -> int:
+        """The first row only says where the forcing starts."""
+        return 2
+
+    @property
+    def history_used(self) -> int:
+        return MEMORY
+
+    def _shapes(self, schema: Schema) -> dict[str, tuple[int, ...]]:
+        width, forcings = self.shape(schema)
+        units, inputs, results = self.tanh_units + width * self.friction, self.order + forcings + 1, self.order + width
+        shapes = {"readout": (results, inputs + units), "units": (units, inputs), "process_noise": (results,)}
+        return shapes | dict.fromkeys(("pace", "fading", "observation_noise"), (width,))
+
+    def _coupled(self, schema: Schema) -> int:
+        return sum(math.prod(self._shapes(schema)[name]) for name in ("readout", "units"))
+
+    def _rows(self, schema: Schema) -> int:
+        return min(self.samples, _MOST_DERIVATIVES // (self._coupled(schema) * len(schema.variables)))
+
+    def parameter_count(self, schema: Schema) -> int:
+        return self.draws * self._coupled(schema)
+
+    def work(self, schema: Schema, rows: int) -> float:
+        def iteration(count: int) -> float:
+            size = self.order + len(schema.variables)
+            row = 5000 + count * (60 + self.order * size / 2 + count * len(schema.variables) / 8)
+            return min(rows, self._rows(schema)) * row + count**3 / 2 + 1e7
+
+        linear = self.model_copy(update={"tanh_units": 0, "friction": False})._coupled(schema)
+        return _LINEAR_ITERATIONS * iteration(linear) + self.draws * self.iterations * iteration(self._coupled(schema))
 
     def check(self, schema: Schema) -> None:
-        super().check(schema)
-        self._check_coupled(schema)
+        if not schema.forcings:
+            raise InputError("family: state_space needs a forcing. Without one, try polynomial with hidden_states.")
+        if len(schema.columns) > _MOST_COLUMNS:
+            raise InputError(f"family: state_space takes at most {_MOST_COLUMNS} variables and forcings together.")
+        if (count := self._coupled(schema)) > _MOST_COUPLED:
+            raise InputError(
+                f"order, tanh_units: the model would have {count:,} weights to fit together; "
+                f"the limit is {_MOST_COUPLED:,}."
+            )
 
     def fit(self, task: Task) -> NamedArrays:
-        from chaoscast_emulators.training.fitting import Fitting
-        from chaoscast_emulators.training.hidden_states import fit_hidden, fit_units
-        from chaoscast_emulators.training.multistep import fit_horizon
-        from chaoscast_emulators.training.observed_states import fit_observed
+        from chaoscast_emulators.training.disturbances import with_filter
+        from chaoscast_emulators.training.plants import PlantFitting
 
-        fitting, blank = Fitting(task, self.substeps), self._blank(task)
-        found = fit_hidden(fitting, blank) if self.hidden_states else fit_observed(fitting, blank, 0, pruning=False)
-        if self.horizon:
-            return stored(fit_horizon(fitting, found, self.horizon, self.tanh_units, self._draws))
-        return stored([fit_units(fitting, found, self.tanh_units) if self.tanh_units else found])
+        fitting = PlantFitting(task, self.order, self._rows(task.data.schema), self.integrating)
+        linear, draws = fitting.linear(), []
+        for draw in range(self.draws):
+            part = replace(task, progress=stage(task.progress, draw / self.draws, (draw + 1) / self.draws))
+            plant = fitting.refined(linear, self.tanh_units, self.friction, self.iterations, part)
+            draws.append(vars(with_filter(fitting, plant)))
+        return {name: np.stack([draw[name] for draw in draws]) for name in draws[0]}
+
+    def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
+        from chaoscast_emulators.assimilation.plant import PlantStepper
+
+        names = self._shapes(schema)
+        steppers = [PlantStepper(**{name: weights[name][draw] for name in names}) for draw in range(self.draws)]
+        return AveragingStepper(steppers) if self.draws > 1 else steppers[0]
+
+    def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
+        for name, shape in self._shapes(schema).items():
+            expect(weights, name, self.draws, *shape)

@@ -13,7 +13,6 @@ from chaoscast_emulators.reports.context import Context, Part
 from chaoscast_emulators.reports.error_map import PlaneCells
 from chaoscast_emulators.reports.findings import Activations, FrozenRow, Neurons, curves, number, numbers
 from chaoscast_emulators.training.windows import batches
-from chaoscast_emulators.transforms.inputs import family_forcing
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MOST_ACTIVATIONS = 4_000_000
@@ -72,10 +71,8 @@ def _describe(context: Context, spec: NetworkSpec, part: Part, starts: Integers)
 def _activations(context: Context, spec: NetworkSpec, part: Part, starts: Integers) -> list[NDArray[Any]]:
     """(sample, neuron) for each hidden layer."""
     rows, width, weights = starts[:, None] - spec.lags, context.data.width, context.emulator.weights
-    states, forcing = (
-        context.standard.states[rows],
-        family_forcing(context.standard.forcing[rows], len(context.emulator.schema.forcings), spec.season),
-    )
+    states = context.standard.states[rows]
+    forcing = spec.inputs.of_rows(context.standard, rows) if spec.takes_drive else context.standard.forcing[rows]
     if spec.shared:
         states = states[:, :, part.columns].transpose(0, 2, 1).reshape(-1, spec.delays, 1)
         forcing = forcing.repeat(len(part.columns), axis=0)

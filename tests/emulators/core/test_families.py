@@ -18,6 +18,9 @@ FAMILIES = {
     "radial": {"family": "features", "basis": "radial", "units": 40},
     "esn": {"family": "esn", "units": 40, "warmup": 8},
     "local": {"family": "local", "delays": 2, "neighbours": 12},
+    "dead time": {"family": "linear", "delays": 2, "dead_time": [4]},
+    "state space": {"family": "state_space", "order": 2, "tanh_units": 2, "iterations": 4, "draws": 2},
+    "integrating": {"family": "state_space", "order": 2, "iterations": 4, "integrating": True, "dead_time": [0]},
     "shared": {"family": "features", "units": 20, "delays": 3, "shared": True},
 }
 each_family = pytest.mark.parametrize("name", FAMILIES)
@@ -39,7 +42,7 @@ def fitted(name):
 def test_numbers_depend_on_neither_the_batch_nor_the_cuts(name):
     emulator, data = fitted(name)
     rng, stepper = np.random.default_rng(1), emulator.stepper(3)
-    forcing, noise = rng.normal(size=(3, 20, 1)), 1e-3 * rng.normal(size=(3, 20, 3))
+    forcing, noise = rng.normal(size=(3, 20, data.forcing.shape[1])), 1e-3 * rng.normal(size=(3, 20, 3))
     _, whole = stepper.advance(emulator.hindcast(data, STARTS, 30).carry, forcing, noise)
     carry, pieces = emulator.hindcast(data, STARTS[1:2], 30).carry, []
     for steps in np.s_[0:1, 1:8, 8:20]:
@@ -67,7 +70,7 @@ def test_a_stored_model_forecasts_the_same_and_damage_is_refused(name):
 def test_a_state_that_is_not_finite_stays_so(name):
     emulator, data = fitted(name)
     carry = np.full_like(emulator.hindcast(data, STARTS, 30).carry, np.nan)
-    assert not np.isfinite(emulator.stepper(3).advance(carry, np.zeros((3, 4, 1)))[1]).any()
+    assert not np.isfinite(emulator.stepper(3).advance(carry, np.zeros((3, 4, data.forcing.shape[1])))[1]).any()
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ FORMS = {
     "ring": {"degree": 2},
     "ring with units": {"degree": 1, "tanh_units": 5},
     "delays with units": {"degree": 1, "delays": 2, "tanh_units": 5},
-    "hidden map with units": {"family": "state_space", "form": "map", "degree": 1, "tanh_units": 3},
+    "hidden map with units": {"hidden_states": 1, "form": "map", "degree": 1, "tanh_units": 3},
 }
 each_form = pytest.mark.parametrize("name", FORMS)
 STARTS = np.array([40, 100, 200])

@@ -98,15 +98,9 @@ def test_a_horizon_fits_a_forced_oscillator_that_then_runs_free():
 def test_a_hidden_map_recovers_an_oscillation_from_one_variable():
     series = lfilter([1], [1, -1.8, 0.95], np.random.default_rng(0).standard_normal(2000))
     data = Trajectories.of(series)
-    emulator = fit(data, family="state_space", form="map", degree=1)
+    emulator = fit(data, form="map", degree=1, hidden_states=1)
     best = 1.8 * series[STARTS] - 0.95 * series[STARTS - 1]
     assert np.std(forecast(emulator, data, STARTS, 1).ravel() - best) < 0.25
-
-
-def test_a_polynomial_with_hidden_states_is_the_state_space_model():
-    data = Trajectories.of(noisy(run(lorenz63, 3, 250, 0.02)[:, :1], 0.02))
-    old, new = (fit(data, family=family, degree=1, hidden_states=1) for family in ("polynomial", "state_space"))
-    np.testing.assert_equal(old.weights, new.weights)
 
 
 def test_standard_errors_cover_the_true_coefficients():
