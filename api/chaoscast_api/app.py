@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from chaoscast_api import errors, openapi
 from chaoscast_api.auth import AuthMiddleware
+from chaoscast_api.backpressure import BackpressureMiddleware
 from chaoscast_api.middleware import RequestMiddleware
 from chaoscast_api.pages import mount_console
 from chaoscast_api.routers import (
@@ -67,7 +68,8 @@ def create_app(settings: Settings) -> FastAPI:
             module.router, dependencies=[] if module in _OWN_QUERIES else [Depends(refuse_unknown_parameters)]
         )
     mount_console(app)
-    app.add_middleware(AuthMiddleware, keys=service.keys, limits=service.limits)
+    app.add_middleware(BackpressureMiddleware, limits=service.limits)
+    app.add_middleware(AuthMiddleware, keys=service.keys)
     app.add_middleware(RequestMiddleware, metrics=service.metrics)
     app.openapi = partial(openapi.complete, app)  # type: ignore[method-assign]  # FastAPI's documented way.
     return app

@@ -1,4 +1,4 @@
-"""Authentication, authorisation and the limit on a body's size, all checked before the body is read."""
+"""Authentication and authorisation, checked before the body is read."""
 
 import asyncio
 import re
@@ -8,17 +8,17 @@ from functools import lru_cache
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chaoscast_api.errors import Refusal
 from chaoscast_registry.errors import Unavailable
 from chaoscast_registry.keys import Key, Keyring, KeyStore
-from chaoscast_registry.limits import Limits
 
 # Pages that hold no data, and probes.
 _PUBLIC = re.compile(r"/|/docs|/openapi\.json|/(console|docs)/.*|/v2/health/(live|ready)")
 _COMPUTATIONS = re.compile(r"/v1/models/[^/]+/forecasts?|/v2/models/[^/]+(/versions/[^/]+)?/infer")
-_UPLOADS = re.compile(r"/v1/datasets|/v1/models/[^/]+/versions")
+_PROXY_HEADER = re.compile(rb"(x-)?forwarded.*|via|x-real-ip|(true|x)-client-ip|cf-connecting-ip")
+_MAKE_A_KEY = "Its operator can make one with `chaoscast keys create NAME --scope write`."
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::[0-9]+)?")
 _KEYRING_SECONDS = 0.1
 _DATABASE_SECONDS = 5
@@ -50,16 +50,13 @@ class KeyCache:
 
 
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp, keys: KeyCache, limits: Limits) -> None:
+    def __init__(self, app: ASGIApp, keys: KeyCache) -> None:
         self._app = app
         self._keys = keys
-        self._limits = limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            headers = Headers(scope=scope)
-            scope["key"] = await self._admit(scope, headers)
-            receive = self._limited(scope, headers, receive)
+            scope["key"] = await self._admit(scope, Headers(scope=scope))
         await self._app(scope, receive, send)
 
     async def _admit(self, scope: Scope, headers: Headers) -> Key | None:
@@ -73,11 +70,19 @@ class AuthMiddleware:
         if not (is_remote or keyring.in_force):
             if foreign:
                 raise Refusal(403, f"{foreign}: without keys, the service answers only this machine's own requests.")
+            if not is_public and (sign := _forwarded(scope)):
+                raise Refusal(
+                    403, f"{sign}: the request seems to come through a proxy, so the service needs keys. {_MAKE_A_KEY}"
+                )
             return None
         return None if is_public else await self._authorise(scope, headers, keyring)
 
     async def _authorise(self, scope: Scope, headers: Headers, keyring: Keyring) -> Key:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
+        if not keyring.in_force and not (await self._keys.keyring(max_age=0)).in_force:
+            raise Refusal(
+                401, f"Authorization: requests from other machines need a key, and none exists. {_MAKE_A_KEY}"
+            )
         if scheme.lower() != "bearer":
             raise Refusal(401, "Authorization: this service needs a key, sent as `Bearer KEY`.")
         secret = secret.strip()
@@ -88,24 +93,10 @@ class AuthMiddleware:
             raise Refusal(403, "Authorization: this key may only read and forecast; the request needs a write key.")
         return key
 
-    def _limited(self, scope: Scope, headers: Headers, receive: Receive) -> Receive:
-        is_upload = _UPLOADS.fullmatch(scope["path"]) and headers.get("content-type", "").startswith("multipart/")
-        limit = "upload_bytes" if is_upload else "request_bytes"
-        allowed, received = getattr(self._limits, limit), 0
 
-        def check(size: int) -> None:
-            if size > allowed:
-                raise Refusal(413, f"body: it is larger than {Limits.spell(limit, allowed)}, the limit {limit}.")
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            check(received)
-            return message
-
-        check(int(headers.get("content-length", 0)))
-        return receive_within_limit
+def owner_of(scope: Scope) -> str:
+    """The name of the request's key, by which work is shared out. It is empty without keys."""
+    return str(scope["key"].name) if scope.get("key") else ""
 
 
 def is_reading(scope: Scope) -> bool:
@@ -122,6 +113,13 @@ def _foreign(headers: Headers) -> str | None:
     if parts is None or not is_loopback(parts[1] or parts[2]):
         return "Host"
     return None if headers.get("origin") in (None, f"http://{host}") else "Origin"
+
+
+def _forwarded(scope: Scope) -> str | None:
+    """What shows, if anything, that a proxy passed the request on. A bare nginx adds no header, but speaks HTTP/1.0."""
+    if scope.get("http_version") == "1.0":
+        return "HTTP/1.0"
+    return next((name.decode("latin-1").title() for name, _ in scope["headers"] if _PROXY_HEADER.fullmatch(name)), None)
 
 
 @lru_cache(maxsize=64)

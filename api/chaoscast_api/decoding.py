@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from fastapi import Depends
-from fastapi.concurrency import run_in_threadpool
 from numpy.typing import NDArray
 from pydantic import BaseModel
 from pydantic_core import from_json
@@ -16,11 +15,14 @@ from starlette.requests import Request
 
 from chaoscast_api.encoding import JSON, NPY
 from chaoscast_api.errors import Refusal, validated
+from chaoscast_api.service import Serving
 from chaoscast_emulators.base import InputError
 
 # Validation spends time and memory on each wrong item, except in these arrays and a forcing's, where it stops at one.
 _ARRAYS = ("history", "histories", "data", "past", "values", "times")
 _MOST_ITEMS = 500_000
+# The parser holds the GIL throughout. This many values take it some tenths of a second, and a list takes as long as 3.
+_MOST_VALUES, _VALUES_PER_LIST = 5_000_000, 3
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,21 @@ class Received:
 def json_body(model: type[BaseModel]) -> Any:
     """The annotation of a route's body. `openapi.own_body` documents it."""
 
-    async def read(request: Request) -> BaseModel:
+    async def read(request: Request, service: Serving) -> BaseModel:
         received = await Received.of(request, npy=False)
-        return await run_in_threadpool(lambda: validated(model, parse_json(received.content)))
+        return await service.pools.read(lambda: validated(model, parse_json(received.content)), len(received.content))
 
     return Depends(read)
 
 
 def parse_json(content: bytes) -> Any:
     """NaN is let through, so that validation can name the field that holds it."""
+    if _VALUES_PER_LIST * len(content) > _MOST_VALUES and _count_values(content) > _MOST_VALUES:
+        raise Refusal(
+            413,
+            f"body: JSON may hold {_MOST_VALUES:,} values, with each row counted as {_VALUES_PER_LIST} more. "
+            f"Send a large history as {NPY}.",
+        )
     try:
         document = from_json(content, allow_inf_nan=True)
     except ValueError as error:
@@ -69,6 +77,11 @@ def parse_json(content: bytes) -> Any:
     if len(content) > _MOST_ITEMS and any(islice(_items(document), _MOST_ITEMS, None)):
         raise InputError(f"body: apart from its histories and forcings, it may hold {_MOST_ITEMS:,} values at most.")
     return document
+
+
+def _count_values(content: bytes) -> int:
+    """Without parsing, so punctuation inside a string counts too."""
+    return content.count(b",") + _VALUES_PER_LIST * sum(content.count(mark) for mark in (b"[", b"{", b":"))
 
 
 def _items(value: Any, field: str = "") -> Iterator[bool]:

@@ -51,15 +51,17 @@ def npz_bytes(arrays: Mapping[str, Any]) -> bytes:
 
 
 def json_pieces(value: Any) -> Iterator[bytes]:
-    """JSON in which NaN is null, and so is a table's row that holds nothing else."""
+    """JSON in which NaN is null, and so is a table's row that holds nothing else. An iterator is a list in blocks."""
     if isinstance(value, dict):
         yield b"{"
         for index, (name, item) in enumerate(value.items()):
             yield b"," * bool(index) + orjson.dumps(name) + b":"
             yield from json_pieces(item)
         yield b"}"
+    elif isinstance(value, Iterator):
+        yield from _list_pieces(value)
     elif isinstance(value, np.ndarray) and value.ndim <= 2:
-        yield from _table_pieces(value)
+        yield from _list_pieces([value])
     elif isinstance(value, np.ndarray) or (isinstance(value, list) and value and isinstance(value[0], dict)):
         yield b"["
         for index, item in enumerate(value):
@@ -70,18 +72,23 @@ def json_pieces(value: Any) -> Iterator[bytes]:
         yield orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _table_pieces(table: Floats) -> Iterator[bytes]:
-    width = table.shape[1] if table.ndim == 2 else 0
-    rows = max(1, _BLOCK_VALUES // max(1, width))
+def _list_pieces(blocks: Iterable[Floats | list[str]]) -> Iterator[bytes]:
     yield b"["
-    for first in range(0, len(table), rows):
-        block = np.ascontiguousarray(table[first : first + rows])
-        text = orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
-        if width and b"n" in text:
-            text = text.replace(b"[" + b",".join([b"null"] * width) + b"]", b"null")
-        yield b"," * bool(first)
+    for index, text in enumerate(chain.from_iterable(map(_item_texts, blocks))):
+        yield b"," * bool(index)
         yield text
     yield b"]"
+
+
+def _item_texts(block: Floats | list[str]) -> Iterator[bytes]:
+    """The block's items, some at a time, without the brackets around them."""
+    width = block.shape[1] if isinstance(block, np.ndarray) and block.ndim == 2 else 0
+    count = max(1, _BLOCK_VALUES // max(1, width))
+    for first in range(0, len(block), count):
+        items = block[first : first + count]
+        items = np.ascontiguousarray(items) if isinstance(items, np.ndarray) else items
+        text = orjson.dumps(items, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+        yield text.replace(b"[" + b",".join([b"null"] * width) + b"]", b"null") if width and b"n" in text else text
 
 
 def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:

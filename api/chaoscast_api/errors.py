@@ -22,7 +22,6 @@ log = structlog.get_logger()
 Model = TypeVar("Model", bound=BaseModel)
 
 PROBLEM_JSON = "application/problem+json"
-_STATUSES = ((InputError, 422), (NotFound, 404), (InUse, 409), (QueueFull, 429), (StorageFull, 507), (Unavailable, 503))
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
 _TYPE_NAME = re.compile(r"[a-z-]+\[.*\]")
 _MOST_FAULTS = 3
@@ -43,6 +42,21 @@ class Problem(BaseModel, use_attribute_docstrings=True):
 
 class Refusal(HTTPException):
     """A fault in the use of HTTP itself. FastAPI lets only an `HTTPException` out of its reading of a body."""
+
+
+class TooBusy(Exception):
+    """This process holds as much of the client's work as it will."""
+
+
+_STATUSES = {
+    InputError: 422,
+    NotFound: 404,
+    InUse: 409,
+    QueueFull: 429,
+    TooBusy: 429,
+    StorageFull: 507,
+    Unavailable: 503,
+}
 
 
 def validated(model: type[Model], fields: Any) -> Model:
@@ -76,7 +90,7 @@ def _classify(error: BaseException, scope: Scope) -> tuple[int, str]:
         return error.status_code, unrouted.get(error.status_code, error.detail)
     if isinstance(error, ClientDisconnect):
         return 400, "The connection closed before the request was complete."
-    for kind, status in _STATUSES:
+    for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return status, str(error)
     log.error("request failed", exc_info=error)

@@ -7,6 +7,7 @@ from http import HTTPMethod
 
 import structlog
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chaoscast_api import errors
@@ -51,7 +52,9 @@ class RequestMiddleware:
         try:
             await self._app(scope, receive, send_with_headers)
         except Exception as error:
-            if status:
+            if status and isinstance(error, ClientDisconnect):
+                log.warning("answer not read")
+            elif status:
                 # The server drops a connection whose answer is unfinished, so no client takes it for whole.
                 log.error("answer cut short", exc_info=error)
             else:

@@ -2,9 +2,9 @@
 
 import gc
 import signal
-import sys
 from types import FrameType
 
+import structlog
 import uvicorn
 
 from chaoscast_api.app import create_app
@@ -13,8 +13,9 @@ from chaoscast_api.service import Service
 from chaoscast_api.thread_pools import heavy_threads
 from chaoscast_emulators import kernels
 from chaoscast_emulators.kernels.threads import CORES
-from chaoscast_registry.keys import FIRST_KEY
 from chaoscast_registry.settings import Settings
+
+log = structlog.get_logger()
 
 _GRACE_SECONDS = 10
 _IDLE_SECONDS = 75  # longer than clients and proxies keep a connection, so that they are the ones to close it
@@ -28,20 +29,16 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's own, this does not raise the signal again at the end, so the caller can clean up."""
         self.force_exit = self.should_exit and sig == signal.SIGINT
-        self.should_exit = self._service.is_stopping = True
+        self.should_exit = self._service.job_watch.is_stopping = True
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
     """Answer requests until SIGTERM or SIGINT, and finish those under way. The database must be migrated."""
     app = create_app(settings)
     service: Service = app.state.service
-    if not is_loopback(host) and (secret := service.registry.keys.create_first()):
-        print(
-            f"Other machines can reach this service, so it needs a key. This one, named {FIRST_KEY!r}, "
-            f"may read and write, and is shown only now:\n\n    {secret}\n",
-            file=sys.stderr,
-            flush=True,
-        )
+    if not is_loopback(host) and not service.registry.keys.keyring().in_force:
+        # No key is made and shown here, because whatever a server prints ends up in a log.
+        log.warning("other machines are refused until a key exists", command="chaoscast keys create NAME --scope write")
     CORES.limit = heavy_threads()
     kernels.warm()
     gc.freeze()  # a full collection would otherwise walk all that was imported, in the middle of some request

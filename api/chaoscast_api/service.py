@@ -6,8 +6,10 @@ from typing import Annotated, TypeAlias
 from fastapi import Depends, Request
 
 from chaoscast_api.auth import KeyCache
+from chaoscast_api.job_watch import JobWatch
 from chaoscast_api.loaded_models import LoadedModels
 from chaoscast_api.metrics import Metrics
+from chaoscast_api.readiness import StoreCheck
 from chaoscast_api.thread_pools import ThreadPools
 from chaoscast_emulators.base import InputError
 from chaoscast_registry import Registry
@@ -25,8 +27,8 @@ class Service:
         self.models = LoadedModels(self.registry.models, self.limits.model_cache_bytes)
         self.pools = ThreadPools(self.limits.slow_forecasts)
         self.metrics = Metrics(self.registry.jobs)
-        self.is_stopping = False
-        """Set when the process has been told to stop, so that waits and event streams end."""
+        self.job_watch = JobWatch(self.registry.jobs)
+        self.store_check = StoreCheck(self.registry.files)
 
     def usable_dataset(self, dataset_id: str, field: str) -> Dataset:
         """The dataset, unless it is empty or too large for a job's memory, as a rollout's output may be."""

@@ -10,6 +10,7 @@ import structlog
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel
 
+from chaoscast_api.auth import owner_of
 from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import IdempotencyKey
 from chaoscast_emulators.base import InputError
@@ -34,12 +35,12 @@ class Submitter:
         `attached` gives a hash of whatever else the request carries.
         """
         described = _canonical(self.request.scope["path"], body)
-        idempotency = None
+        idempotency, owner = None, owner_of(self.request.scope)
         if self.key is not None:
-            idempotency = Idempotency(self.key, hashlib.sha256(described + attached()).hexdigest())
+            idempotency = Idempotency(self.key, hashlib.sha256(described + attached()).hexdigest(), owner)
         job = self.registry.jobs.replay(idempotency)
         if job is None:
-            job = prepare().submit(self.registry, idempotency, self.request.scope["request_id"])
+            job = prepare().submit(self.registry, idempotency, self.request.scope["request_id"], owner)
             log.info("job submitted", job_id=job.id, kind=job.kind)
         self.response.headers["Location"] = f"/v1/jobs/{job.id}"
         return job

@@ -7,7 +7,7 @@ do. Laid end to end, the series are cut into fragments by `bounds`, and `start_t
 import asyncio
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 import zarr
@@ -18,30 +18,40 @@ from zarr.storage import ObjectStore
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_registry.errors import Unavailable
+from chaoscast_registry.errors import Damaged
 from chaoscast_registry.files import Files, storage_errors
+
+if TYPE_CHECKING:
+    from zarr.core.array_spec import ArrayConfigParams
 
 _CHUNK_VALUES = 2**18
 _BUFFER_VALUES = 2**22
-_DAMAGED = "The dataset's arrays are damaged or missing in the array store."
+_WRITE_EVERY_CHUNK: "ArrayConfigParams" = {"write_empty_chunks": True}
 _Array: TypeAlias = "zarr.Array[Any]"
 
 
 class ArrayWriter:
-    """Writes up to `capacity` rows of each series to a place, and holds one chunk of each in memory."""
+    """Writes up to `capacity` rows of each series to a place, and holds one chunk of each in memory.
 
-    def __init__(self, files: Files, place: str, schema: Schema, capacity: int, series: int = 1) -> None:
+    With `flushed`, it goes on after that many rows, which a writer of the same shape has left at the place.
+    """
+
+    def __init__(
+        self, files: Files, place: str, schema: Schema, capacity: int, series: int = 1, flushed: int | None = None
+    ) -> None:
         self.place, self.schema, self.series = place, schema, series
-        self.rows = 0
+        self.rows = self._written = self._durable = flushed or 0
         self.fragments = 0
         self._files = files
-        self._written = self._durable = 0
         widths = {"states": len(schema.variables), "forcing": len(schema.forcings)}
         width = sum(widths.values())
         self._chunk_rows = max(1, min(capacity, min(_CHUNK_VALUES, _BUFFER_VALUES // series) // width))
         # Short series share a chunk. Long ones do not, as they are read one after another.
         together = min(series, max(1, _CHUNK_VALUES // (max(capacity, 1) * width)))
         self._buffers = {name: np.empty((series, self._chunk_rows, size)) for name, size in widths.items() if size}
+        if flushed is not None:
+            self._reopen()
+            return
         with storage_errors():
             described = {"schema": schema.model_dump(mode="json")}
             self._group = zarr.create_group(ObjectStore(files.at(place, create=True)), attributes=described)
@@ -89,6 +99,18 @@ class ArrayWriter:
                 self._create(name, values.shape, (max(1, min(len(values), _CHUNK_VALUES)),), dtype)[:] = values
         self._make_durable("bounds", "start_times")
 
+    def _reopen(self) -> None:
+        """Read back only the last chunk, which is still to be filled."""
+        with storage_errors():
+            self._group = zarr.open_group(ObjectStore(self._files.at(self.place)), mode="r+", zarr_format=3)
+            self._tables = {name: self._open(name) for name in self._buffers}
+        held, earlier = self.rows % self._chunk_rows, _ArrayReader(self._files, self.place)
+        for name, buffer in self._buffers.items():
+            buffer[:, :held] = earlier.read(name, np.s_[:, self.rows - held : self.rows])
+
+    def _open(self, name: str) -> _Array:
+        return zarr.open_array(self._group.store, path=name, mode="r+", zarr_format=3).with_config(_WRITE_EVERY_CHUNK)
+
     def _make_durable(self, *others: str) -> None:
         """Of the chunks, only the new ones: a long rollout's checkpoints would otherwise grow ever slower."""
         parts = ["zarr.json", *others]
@@ -116,7 +138,7 @@ class ArrayWriter:
             dtype=dtype,
             fill_value=np.nan if dtype is np.float64 else -1,  # never a stored value, so a missing chunk shows
             compressors=[Crc32cCodec()],  # chaotic floats hardly compress
-            config={"write_empty_chunks": True},
+            config=_WRITE_EVERY_CHUNK,
         )
 
 
@@ -143,9 +165,9 @@ class _ArrayReader:
             with storage_errors():
                 values = np.ascontiguousarray(self.array(name)[selection])
         except ValueError as error:  # a wrong checksum
-            raise Unavailable(_DAMAGED) from error
+            raise Damaged from error
         if values.size and not values.min() >= (-np.inf if values.dtype.kind == "f" else 0):
-            raise Unavailable(_DAMAGED)
+            raise Damaged
         return values
 
 
@@ -187,12 +209,18 @@ class StoredTrajectories:
         states = self._rows("states", len(self.schema.variables), start, stop)
         return states, self._rows("forcing", len(self.schema.forcings), start, stop)
 
-    def row_blocks(self, start: int, stop: int, step: int = 1) -> Iterator[tuple[Floats, Floats]]:
-        """The `rows` of a slice, read a few megabytes at a time however far apart they lie."""
-        count = max(1, 2 * _CHUNK_VALUES // len(self.schema.columns) // step)
-        for first in range(start, stop, count * step):
-            states, forcing = self.rows(first, min(first + (count - 1) * step + 1, stop))
-            yield states[::step].copy(), forcing[::step].copy()
+    def row_blocks(self, start: int, stop: int) -> Iterator[tuple[Floats, Floats]]:
+        """The `rows`, a few megabytes at a time."""
+        rows = range(start, stop)
+        return zip(self.table_blocks("states", rows), self.table_blocks("forcing", rows), strict=True)
+
+    def table_blocks(self, name: Literal["states", "forcing"], rows: range) -> Iterator[Floats]:
+        """These rows of one table, read a few megabytes at a time however far apart they lie."""
+        width = len(self.schema.variables if name == "states" else self.schema.forcings)
+        count = max(1, 2 * _CHUNK_VALUES // len(self.schema.columns) // rows.step)
+        for first in range(0, len(rows), count):
+            block = rows[first : first + count]
+            yield np.ascontiguousarray(self._rows(name, width, block[0], block[-1] + 1)[:: rows.step])
 
     def locate(self, rows: Integers) -> tuple[Integers, Floats]:
         """The fragment and the time of each row."""

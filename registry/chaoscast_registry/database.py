@@ -13,11 +13,14 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from chaoscast_registry.errors import StorageFull, Unavailable
+from chaoscast_registry.errors import RegistryError, StorageFull, Unavailable
 
 log = structlog.get_logger()
 
 _POSTGRES_DISK_FULL = "53100"
+# A frozen process must not keep its row locks. PgBouncer refuses this as a startup option, and would share a plain SET.
+_IDLE_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '15s'"
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
 class Now(FunctionElement[float]):
@@ -57,7 +60,7 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """A transaction. On SQLite it holds the write lock from the start, which stands in for row locks."""
         with self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN; {_IDLE_TIMEOUT}")
             yield connection
             connection.commit()
 
@@ -65,7 +68,8 @@ class Database:
     def snapshot(self) -> Iterator[Connection]:
         """A connection whose reads all see the same moment."""
         with self.read() as connection:
-            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            on_postgres = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_IDLE_TIMEOUT}"
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else on_postgres)
             yield connection
 
     def close(self) -> None:
@@ -83,6 +87,8 @@ def insert_or_lock(connection: Connection, key: Column[str], **values: Any) -> N
 def _as_outage(error: exc.DBAPIError | exc.TimeoutError) -> Unavailable | None:
     """What to raise when the database, and not the statement, is at fault."""
     cause = getattr(error, "orig", error)
+    if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:
+        return None  # a faulty statement, which the driver also calls an OperationalError
     is_damaged = type(cause) is sqlite3.DatabaseError
     if not (is_damaged or isinstance(error, exc.OperationalError | exc.TimeoutError) or error.connection_invalidated):
         return None
@@ -106,6 +112,11 @@ def _engine(url: URL, **options: Any) -> Engine:
 
 
 def _sqlite_engine(url: URL) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise RegistryError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and chaoscast needs 3.35 or later. "
+            "Use a Python with a newer one, such as conda's, or set CHAOSCAST_DATABASE_URL to a PostgreSQL database."
+        )
     Path(str(url.database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     engine = _engine(url, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1)
 
@@ -122,8 +133,8 @@ def _postgresql_engine(url: URL) -> Engine:
         "tcp_user_timeout": 10_000,
         "keepalives_idle": 5,
         "keepalives_interval": 2,
-        # A frozen process must not keep its row locks.
-        "options": "-c idle_in_transaction_session_timeout=15s",
     }
     given = {name: value for name, value in patience.items() if name not in url.query}
-    return _engine(url, connect_args=given, pool_pre_ping=True, pool_size=5, max_overflow=10, pool_timeout=5)
+    # Behind a pooler, the next transaction may get a server connection that lacks a prepared statement.
+    arguments = given | {"prepare_threshold": None}
+    return _engine(url, connect_args=arguments, pool_pre_ping=True, pool_size=5, max_overflow=10, pool_timeout=5)

@@ -68,11 +68,13 @@ class DatasetStore:
             raise InputError(f"The dataset {dataset_id} is not the output of a rollout, so it cannot be continued.")
         return bytes(row.continuation)
 
-    def writer(self, place: str, job_id: str, schema: Schema, capacity: int, series: int = 1) -> ArrayWriter:
+    def writer(
+        self, place: str, job_id: str, schema: Schema, capacity: int, series: int = 1, flushed: int | None = None
+    ) -> ArrayWriter:
         """Nothing shows until `add`. Without that, the place is swept when the job has ended."""
         with self._db.write() as connection:
             garbage_collection.mark(connection, place, job_id)
-        return ArrayWriter(self._files, place, schema, capacity, series)
+        return ArrayWriter(self._files, place, schema, capacity, series, flushed)
 
     def add(
         self,

@@ -30,12 +30,12 @@ def export_model(registry: Registry, resolved: Resolved) -> bytes:
     return Artifact(artifact.manifest | {_PROVENANCE: provenance}, artifact.arrays).to_bytes()
 
 
-def import_model(registry: Registry, name: str, content: bytes, key: str | None = None) -> Resolved:
+def import_model(registry: Registry, name: str, content: bytes, key: str | None = None, owner: str = "") -> Resolved:
     """Register an exported file, or an artifact that the library saved, as the next version of `name`.
 
     A retry with the same idempotency `key` gets the version that the first try added.
     """
-    idempotency = None if key is None else Idempotency(key, f"{name}/{digest(content)}")
+    idempotency = None if key is None else Idempotency(key, f"{name}/{digest(content)}", owner)
     if earlier := registry.models.replay(idempotency):
         return earlier
     artifact, provenance = _checked(content, registry.settings.limits)

@@ -4,12 +4,11 @@ A place is marked before anything is written to it, and unmarked in the transact
 sweeper deletes only what is marked, so even with the wrong database it cannot delete a dataset's arrays.
 """
 
-import math
-import time
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, exists, select, update
 
 from chaoscast_registry.database import Database, Now
 from chaoscast_registry.errors import Unavailable
@@ -17,7 +16,6 @@ from chaoscast_registry.files import Files
 from chaoscast_registry.tables import garbage, jobs, new_id
 
 _PAUSE = "pauses/"
-_PAUSE_SECONDS = 3600
 
 
 def mark(connection: Connection, place: str, job_id: str | None = None, keep_seconds: float = 0) -> None:
@@ -30,21 +28,30 @@ def unmark(connection: Connection, place: str) -> None:
 
 
 @contextmanager
-def paused(db: Database) -> Iterator[Callable[[], None]]:
-    """Pause all garbage collection, for a backup. The pause lapses in an hour unless the yielded function is called."""
-    place, renewed = _PAUSE + new_id(), -math.inf
+def paused(db: Database, seconds: float = 60) -> Iterator[None]:
+    """Pause all garbage collection, for a backup. If this process dies, the pause lapses within `seconds`."""
+    place, ended = _PAUSE + new_id(), threading.Event()
 
-    def renew() -> None:
-        nonlocal renewed
-        if time.monotonic() > renewed + 60:
-            with db.write() as connection:
-                mark(connection, place, keep_seconds=_PAUSE_SECONDS)
-            renewed = time.monotonic()
+    def renew() -> bool:
+        """Whether the pause has held until now."""
+        holding = (garbage.c.place == place) & (garbage.c.keep_until > Now())
+        with db.write() as connection:
+            return bool(connection.execute(update(garbage).where(holding).values(keep_until=Now() + seconds)).rowcount)
 
-    renew()
+    def keep_renewing() -> None:
+        while not ended.wait(seconds / 6):
+            with suppress(Unavailable):
+                renew()
+
+    with db.write() as connection:
+        mark(connection, place, keep_seconds=seconds)
     try:
-        yield renew
+        threading.Thread(target=keep_renewing, daemon=True).start()
+        yield
+        if not renew():
+            raise Unavailable("The copy stalled, so files may have been deleted under it. Try again.")
     finally:
+        ended.set()
         with db.write() as connection:
             unmark(connection, place)
 

@@ -13,18 +13,29 @@ class Idempotency:
     key: str
     fingerprint: str
     """A hash of the request, which tells a retry from another use of the key."""
+    owner: str = ""
+    """The name of the API key that sent it. Each has idempotency keys of its own."""
+
+    @property
+    def stored_key(self) -> str:
+        return f"{self.owner}\n{self.key}" if self.owner else self.key  # a header cannot hold a line break
 
 
 def key_columns(idempotency: Idempotency | None) -> dict[str, str]:
     """For the new row. The key is unique, so of two tries that race, one meets an `IntegrityError`."""
-    return {} if idempotency is None else {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
+    if idempotency is None:
+        return {}
+    return {"idempotency_key": idempotency.stored_key, "fingerprint": idempotency.fingerprint}
 
 
 def earlier_row(db: Database, table: Table, idempotency: Idempotency | None) -> RowMapping | None:
+    """A row with no owner counts too if its request is the same, so that a retry outlasts an upgrade or a first key."""
     if idempotency is None:
         return None
+    query = select(table).where(table.c.idempotency_key.in_([idempotency.stored_key, idempotency.key]))
     with db.read() as connection:
-        row = connection.execute(select(table).filter_by(idempotency_key=idempotency.key)).mappings().first()
-    if row is not None and row["fingerprint"] != idempotency.fingerprint:
+        rows = connection.execute(query).mappings().all()
+    same = next((row for row in rows if row["fingerprint"] == idempotency.fingerprint), None)
+    if same is None and any(row["idempotency_key"] == idempotency.stored_key for row in rows):
         raise InputError("Idempotency-Key: this key was already used for another request.")
-    return row
+    return same

@@ -1,13 +1,13 @@
 """Jobs as users see them: submitting, following, cancelling and deleting. Workers use `leases`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
-from sqlalchemy import Connection, delete, exc, func, select, update
+from sqlalchemy import Connection, case, delete, exc, exists, func, literal, null, select, update
 
-from chaoscast_registry import garbage_collection
+from chaoscast_registry import garbage_collection, scheduling
 from chaoscast_registry.database import Database, Now
 from chaoscast_registry.datasets import no_dataset
 from chaoscast_registry.errors import InUse, NotFound, QueueFull
@@ -20,9 +20,23 @@ from chaoscast_registry.tables import checkpoints, datasets, holds, jobs, new_id
 Kind: TypeAlias = Literal["simulation", "upload", "training", "rollout", "report"]
 State: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
-# Someone is usually waiting for these, and they are brief. They pass long jobs that are up to ten minutes older.
-_HEAD_START = {"simulation": 600, "upload": 600, "report": 600}
 _SUBMITTED = jobs.c.parent_id.is_(None)
+_other = jobs.alias()
+_own_parts = _other.c.parent_id == jobs.c.id
+_is_at_work = (jobs.c.stage == "leased") | exists().where(_own_parts, _other.c.stage == "leased")
+_parts_outage = select(func.max(_other.c.outage)).where(_own_parts).scalar_subquery()
+_WAITING_REASON = case(
+    (jobs.c.stage.is_(None) | _is_at_work, null()),
+    else_=func.coalesce(
+        literal("It waits for the service's storage. ") + func.coalesce(jobs.c.outage, _parts_outage),
+        case(
+            (~exists().where(_other.c.stage == "leased"), "It waits for a worker. None is running a job at present."),
+            (jobs.c.state == "queued", "It waits for a worker to finish another job, or a turn of one."),
+            else_="It waits for its next turn, as it shares the workers with other jobs.",
+        ),
+    ),
+)
+_JOBS = select(jobs, _WAITING_REASON.label("waiting_reason")).where(_SUBMITTED)
 
 
 class Job(RowModel):
@@ -31,6 +45,8 @@ class Job(RowModel):
     subject: dict[str, Any] | None
     """What it is about: some of `system`, `file`, `dataset`, `model` and `version`."""
     state: State
+    waiting_reason: str | None = None
+    """What an unfinished job waits for, while no worker has it."""
     progress: float
     result: dict[str, Any] | None
     error: str | None
@@ -78,17 +94,16 @@ class JobStore:
         needs: Dependencies,
         idempotency: Idempotency | None = None,
         request_id: str | None = None,
+        owner: str = "",
     ) -> Job:
-        """Queue a job, or return the one that this request made before."""
+        """Queue a job for the key named `owner`, or return the one that this request made before."""
         job_id = new_id()
-        row = {"id": job_id, "kind": kind, "subject": subject, "state": "queued", "stage": "ready"}
+        row = {"id": job_id, "kind": kind, "subject": subject, "state": "queued", "stage": "ready", "owner": owner}
         row |= key_columns(idempotency)
         try:
             with self._db.write() as connection:
-                connection.execute(
-                    jobs.insert().values(turn=Now() - _HEAD_START.get(kind, 0), request_id=request_id, **row)
-                )
-                self._refuse_if_full(connection)
+                connection.execute(jobs.insert().values(turn=scheduling.first_turn(kind), request_id=request_id, **row))
+                self._refuse_if_full(connection, owner)
                 connection.execute(payloads.insert().values(job_id=job_id, content=payload))
                 _hold(connection, job_id, needs)
                 job = _get(connection, job_id)
@@ -105,17 +120,23 @@ class JobStore:
     def replay(self, idempotency: Idempotency | None) -> Job | None:
         """The job that an earlier request with this key made."""
         row = earlier_row(self._db, jobs, idempotency)
-        return None if row is None else Job.model_validate(row)
+        return None if row is None else self.get(row["id"])
 
     def get(self, job_id: str) -> Job:
         with self._db.read() as connection:
             return _get(connection, job_id)
 
+    def get_many(self, job_ids: Collection[str]) -> dict[str, Job]:
+        """Those that exist, by their ids."""
+        with self._db.read() as connection:
+            rows = connection.execute(_JOBS.where(jobs.c.id.in_(job_ids))).mappings()
+            return {row["id"]: Job.model_validate(row) for row in rows}
+
     def payload(self, job_id: str) -> dict[str, Any]:
         with self._db.read() as connection:
             content = connection.scalar(select(payloads.c.content).where(payloads.c.job_id == job_id))
         if content is None:
-            raise _no_job(job_id)
+            raise no_job(job_id)
         return dict(content)
 
     def parts(self, job_id: str) -> Sequence[Job]:
@@ -128,7 +149,7 @@ class JobStore:
         self, limit: int = 50, cursor: str | None = None, *, kind: Kind | None = None, state: State | None = None
     ) -> Page[Job]:
         wanted = {"kind": kind, "state": state}
-        query = select(jobs).where(_SUBMITTED, *(jobs.c[name] == value for name, value in wanted.items() if value))
+        query = _JOBS.where(*(jobs.c[name] == value for name, value in wanted.items() if value))
         with self._db.read() as connection:
             return read_page(connection, Job, query, jobs.c.serial, limit, cursor)
 
@@ -159,10 +180,14 @@ class JobStore:
                 raise InUse(f"The job is still {job.state}. Wait for it or cancel it.")
             connection.execute(delete(jobs).where(jobs.c.id == job_id))
 
-    def _refuse_if_full(self, connection: Connection) -> None:
-        queued = connection.execute(select(func.count()).where(_SUBMITTED, jobs.c.state == "queued")).scalar_one()
-        if queued > self._most_queued:
-            raise QueueFull(f"{self._most_queued} jobs are waiting, which is the limit queued_jobs. Try again later.")
+    def _refuse_if_full(self, connection: Connection, owner: str) -> None:
+        # In this form, SQLite counts the owner's unfinished jobs and does not scan every submitted one.
+        submitted = func.count() - func.count(jobs.c.parent_id)
+        waiting = select(submitted).where(jobs.c.stage.in_(["ready", "waiting"]), jobs.c.owner == owner)
+        if connection.execute(waiting).scalar_one() > self._most_queued:
+            raise QueueFull(
+                f"{self._most_queued} of your jobs are waiting, which is the limit queued_jobs. Try again later."
+            )
 
 
 def end(connection: Connection, job_id: str, state: State, **values: Any) -> None:
@@ -191,12 +216,12 @@ def _hold(connection: Connection, job_id: str, needs: Dependencies) -> None:
 
 
 def _get(connection: Connection, job_id: str, *, lock: bool = False) -> Job:
-    query = select(jobs).where(jobs.c.id == job_id, _SUBMITTED)
-    row = connection.execute(query.with_for_update() if lock else query).mappings().first()
+    query = _JOBS.where(jobs.c.id == job_id)
+    row = connection.execute(query.with_for_update(of=jobs) if lock else query).mappings().first()
     if row is None:
-        raise _no_job(job_id)
+        raise no_job(job_id)
     return Job.model_validate(row)
 
 
-def _no_job(job_id: str) -> NotFound:
+def no_job(job_id: str) -> NotFound:
     return NotFound(f"There is no job {job_id!r}.")

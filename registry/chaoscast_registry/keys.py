@@ -18,7 +18,6 @@ from chaoscast_registry.tables import api_keys, new_id
 
 Scope: TypeAlias = Literal["read", "write"]
 
-FIRST_KEY = "first"
 _REVOKED = api_keys.c.revoked_at.is_not(None)
 
 
@@ -63,15 +62,6 @@ class KeyStore:
         except exc.IntegrityError:
             raise InputError(f"name: there is already a key named {name!r}.") from None
         return secret
-
-    def create_first(self) -> str | None:
-        """A write key, if there has never been a key. Of replicas that start together, one gets it."""
-        if self.keyring().in_force:
-            return None
-        try:
-            return self.create(FIRST_KEY, "write")
-        except InputError:
-            return None
 
     def list(self) -> Sequence[Key]:
         """Oldest first, revoked keys included."""

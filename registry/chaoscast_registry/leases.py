@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, select, update
 
-from chaoscast_registry import garbage_collection
+from chaoscast_registry import garbage_collection, scheduling
 from chaoscast_registry.database import Database, Now
 from chaoscast_registry.errors import LeaseLost
 from chaoscast_registry.jobs import State, end
@@ -29,11 +29,15 @@ class Claim:
     attempt: int
     parent_id: str | None
     request_id: str | None
+    earlier_seconds: float = 0
+    """How long the job ran in its earlier turns."""
+    handed_place: str | None = None
+    """The place of the attempt before, if that one ended its turn and so is sure to write no more."""
 
     @property
     def place(self) -> str:
-        """Where its arrays go. No other attempt writes there."""
-        return f"datasets/{self.id}-{self.attempt}"
+        """Where its arrays go. No other living attempt writes there."""
+        return self.handed_place or f"datasets/{self.id}-{self.attempt}"
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,10 @@ class Checkpoint:
     content: bytes
 
 
-_CLAIM = (jobs.c.id, jobs.c.kind, jobs.c.attempt, jobs.c.parent_id, jobs.c.request_id)
+_CLAIM = (jobs.c.id, jobs.c.kind, jobs.c.attempt, jobs.c.parent_id, jobs.c.request_id, jobs.c.seconds, jobs.c.place)
 _WORKED = jobs.c.seconds + Now() - jobs.c.claimed_at
-_UNLEASED = {"lease_until": None, "claimed_at": None}
-_PART_ENDED = {"stage": None, "lease_until": None, "finished_at": Now(), "progress": 1}
+_UNLEASED = {"lease_until": None, "claimed_at": None, "place": None}
+_PART_ENDED = {"stage": None, "lease_until": None, "finished_at": Now(), "progress": 1, "outage": None}
 
 
 class LeaseStore:
@@ -64,8 +68,8 @@ class LeaseStore:
     def claim(self) -> Claim | None:
         ready = jobs.alias()
         first = select(ready.c.serial).where(ready.c.stage == "ready").order_by(ready.c.turn, ready.c.serial).limit(1)
-        taken = update(jobs).where(jobs.c.serial == first.with_for_update(skip_locked=True).scalar_subquery())
-        taken = taken.values(
+        taken = update(jobs).values(
+            outage=None,
             state="running",
             stage="leased",
             attempt=jobs.c.attempt + 1,
@@ -74,8 +78,11 @@ class LeaseStore:
             started_at=func.coalesce(jobs.c.started_at, Now()),
         )
         with self._db.write() as connection:
-            row = connection.execute(taken.returning(*_CLAIM)).first()
-        return None if row is None else Claim(*row)
+            for owner in scheduling.owners_in_order(connection):
+                theirs = first.where(ready.c.owner == owner).with_for_update(skip_locked=True).scalar_subquery()
+                if row := connection.execute(taken.where(jobs.c.serial == theirs).returning(*_CLAIM)).first():
+                    return Claim(*row)
+        return None
 
     @contextmanager
     def fenced(self, claim: Claim) -> Iterator[Connection]:
@@ -102,6 +109,17 @@ class LeaseStore:
         with self.fenced(claim) as connection:
             _set(connection, claim, stage="ready", **_UNLEASED)
 
+    def end_turn(self, connection: Connection, claim: Claim) -> None:
+        """Make way for other jobs, in the `fenced` transaction that saves a checkpoint. The attempt must then stop."""
+        _charge(connection, claim)
+        _set(connection, claim, stage="ready", seconds=_WORKED, lost_attempts=0, **_UNLEASED | {"place": claim.place})
+
+    def postpone(self, claim: Claim, outage: str) -> None:
+        """Queue the job again at no cost to it, behind those that have not yet met the `outage`."""
+        later = case((jobs.c.turn < Now(), Now()), else_=jobs.c.turn)
+        with self.fenced(claim) as connection:
+            _set(connection, claim, stage="ready", outage=outage, turn=later, **_UNLEASED)
+
     def lose(self, claim: Claim, cause: str) -> None:
         """Count the attempt as lost: the job is tried again, or fails with the `cause` if that was its last chance."""
         with self.fenced(claim) as connection:
@@ -110,6 +128,8 @@ class LeaseStore:
     def abandon(self, claim: Claim) -> None:
         """Mark the attempt's place as garbage again, as it may have written more after losing its lease."""
         with self._db.write() as connection:
+            # A later attempt may have been handed this place, and must not make it a dataset in between.
+            connection.scalar(select(jobs.c.id).where(jobs.c.id == claim.id).with_for_update())
             owned = exists().where(datasets.c.place == claim.place)
             if not connection.scalar(select(owned)):
                 garbage_collection.mark(connection, claim.place, claim.id)
@@ -130,8 +150,9 @@ class LeaseStore:
     def split(self, claim: Claim, parts: Sequence[JobPart]) -> None:
         """Queue parts, and give up the worker. The last part to end queues the job again."""
         with self.fenced(claim) as connection:
-            turn = connection.execute(select(jobs.c.turn).where(jobs.c.id == claim.id)).scalar_one()
-            common = {"state": "queued", "stage": "ready", "turn": turn, "parent_id": claim.id}
+            _charge(connection, claim)
+            owner, turn = connection.execute(select(jobs.c.owner, jobs.c.turn).where(jobs.c.id == claim.id)).one()
+            common = {"state": "queued", "stage": "ready", "owner": owner, "turn": turn, "parent_id": claim.id}
             ids = [new_id() for _ in parts]
             rows = [{"id": id_, "kind": part.kind, "share": part.share} for id_, part in zip(ids, parts, strict=True)]
             connection.execute(jobs.insert().values(request_id=claim.request_id, **common), rows)
@@ -199,6 +220,11 @@ def _at_least(progress: float | ColumnElement[float]) -> ColumnElement[float]:
     return case((jobs.c.progress < progress, progress), else_=jobs.c.progress)
 
 
+def _charge(connection: Connection, claim: Claim) -> None:
+    seconds = connection.execute(select(Now() - jobs.c.claimed_at).where(jobs.c.id == claim.id)).scalar_one()
+    scheduling.charge(connection, claim.parent_id or claim.id, max(seconds, 0))
+
+
 def _lose(connection: Connection, claim: Claim, cause: str) -> None:
     lost = connection.execute(select(jobs.c.lost_attempts).where(jobs.c.id == claim.id)).scalar_one() + 1
     if lost < MOST_LOST_ATTEMPTS:
@@ -209,6 +235,7 @@ def _lose(connection: Connection, claim: Claim, cause: str) -> None:
 
 
 def _end(connection: Connection, claim: Claim, state: State, **values: Any) -> None:
+    _charge(connection, claim)
     if claim.parent_id is None:
         end(connection, claim.id, state, seconds=_WORKED, **values)
         return

@@ -24,17 +24,23 @@ class Limits(Strict):
     forecast_values: PositiveInt = 10_000_000
     """The states that a forecast or batch computes: steps × members × variables."""
     slow_forecasts: PositiveInt = 32
-    """The large forecasts that one API process runs or keeps waiting."""
+    """The large forecasts that one API process runs or keeps waiting for one key."""
+    buffered_bytes: ByteSize = ByteSize(512 * _MIB)
+    """The bodies that one API process holds at once, and likewise its unread answers. One key may hold half."""
+    stall_seconds: PositiveFloat = 60
+    """How long a client may send none of its body, or read none of its answer."""
     report_work: PositiveFloat = 1e15
     """The multiplications of a report."""
+    rollout_work: PositiveFloat = 1e15
+    """The multiplications of a rollout: steps × members × the model's cost, plus 200 for each variable."""
     model_parameters: PositiveInt = 50_000_000
     """The numbers in one fitted model."""
     candidates: PositiveInt = 1000
     """The trials of one training: candidates × grid points × repeats."""
     queued_jobs: PositiveInt = 1000
-    """The submitted jobs that wait for a worker."""
+    """One key's submitted jobs that wait for a worker or for their trials."""
     job_seconds: PositiveFloat = 86_400
-    """The wall time of one attempt at a job."""
+    """The time that one job or trial spends on a worker, over all its turns."""
     job_memory_bytes: ByteSize = ByteSize(16 * _GIB)
     """The resident memory of one job."""
     model_cache_bytes: ByteSize = ByteSize(_GIB)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import structlog
 from celery import Celery
@@ -32,8 +33,18 @@ def celery_app(settings: Settings, *, timeout: float) -> Celery:
         app.conf.update(embedded_broker.configuration(settings.home, QUEUE))
     else:
         timeouts = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
-        app.conf.update(broker_url=settings.broker_url.get_secret_value(), broker_transport_options=timeouts)
+        app.conf.update(broker_url=_verified(settings.broker_url.get_secret_value()), broker_transport_options=timeouts)
     return app
+
+
+def _verified(url: str) -> str:
+    """Left to itself, kombu checks no certificate. Options in the URL, such as `ssl_ca_certs`, are kept."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    options = {"ssl_cert_reqs": "required", **dict(parse_qsl(parts.query))}
+    options.setdefault("ssl_check_hostname", str(options["ssl_cert_reqs"] not in ("none", "CERT_NONE")))
+    return parts._replace(query=urlencode(options)).geturl()
 
 
 class Notifier:
@@ -68,7 +79,10 @@ class Notifier:
                 for _ in range(count(channel)):
                     self._app.send_task(TASK, producer=Producer(channel), retry=False, ignore_result=True)
             except Exception as error:  # each transport has errors of its own
-                log.warning("broker unavailable", cause=type(error).__name__)
+                is_untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)  # the text itself may hold a password
+                log.warning(
+                    "broker unavailable", cause="untrusted certificate" if is_untrusted else type(error).__name__
+                )
                 self._quiet_until = time.monotonic() + _TIMEOUT_SECONDS
                 self._disconnect()
 

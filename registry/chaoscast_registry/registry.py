@@ -20,10 +20,11 @@ from chaoscast_registry.uploads import UploadStore
 class Registry:
     """One to a process, shared by its threads. Making it connects to nothing."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, store_patience: float = 2) -> None:
+        """`store_patience` is for how many seconds a request to the array store is tried again."""
         self.settings = settings
         self.db = Database(settings.database)
-        self.files = Files(settings.arrays)
+        self.files = Files(settings.arrays, store_patience)
         self.notifier = Notifier(settings)
         self.jobs = JobStore(self.db, self.notifier, settings.limits.queued_jobs)
         self.leases = LeaseStore(self.db, settings.lease_seconds)

@@ -68,7 +68,11 @@ jobs = Table(
     Column("state", Words, nullable=False),
     # Where an unfinished job is: `ready` for a worker, `leased` by one, or `waiting` for its parts.
     Column("stage", Words),
-    Column("turn", Double, nullable=False),  # workers take the lowest first
+    Column("owner", Words, nullable=False, server_default=""),  # the name of the key that submitted it, if any
+    Column("turn", Double, nullable=False),  # of one owner's jobs, workers take the lowest first
+    Column("worker_seconds", Double, nullable=False, server_default="0"),  # with those of its parts
+    Column("place", Words),  # the arrays that an attempt handed on, for the next to add to
+    Column("outage", Words),  # why its last attempt could not go on
     Column("parent_id", Words, ForeignKey("jobs.id", ondelete="CASCADE")),
     Column("share", Double),  # of the parent's progress
     Column("attempt", Integer, nullable=False, default=0),
@@ -85,7 +89,7 @@ jobs = Table(
     _created_at(),
     Column("started_at", Double),
     Column("finished_at", Double),
-    Index(None, "stage", "turn", "serial"),
+    Index(None, "stage", "owner", "turn", "serial"),
     Index(None, "parent_id", "serial"),
     Index(None, "parent_id", "state", "serial"),
     Index(None, "parent_id", "kind", "serial"),
@@ -225,4 +229,6 @@ api_keys = Table(
     Column("scope", Words, nullable=False),
     _created_at(),
     Column("revoked_at", Double),
+    Column("usage", Double, nullable=False, server_default="0"),  # recent worker seconds, as they were at `usage_at`
+    Column("usage_at", Double, nullable=False, server_default="0"),
 )

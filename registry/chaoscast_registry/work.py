@@ -24,9 +24,11 @@ class Work(Strict):
     def needs(self) -> Dependencies:
         return Dependencies()
 
-    def submit(self, registry: Registry, idempotency: Idempotency | None = None, request_id: str | None = None) -> Job:
+    def submit(
+        self, registry: Registry, idempotency: Idempotency | None = None, request_id: str | None = None, owner: str = ""
+    ) -> Job:
         payload = self.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        return registry.jobs.submit(self.kind, payload, self.subject(), self.needs(), idempotency, request_id)
+        return registry.jobs.submit(self.kind, payload, self.subject(), self.needs(), idempotency, request_id, owner)
 
     @classmethod
     def of_job(cls, registry: Registry, job_id: str) -> Self:

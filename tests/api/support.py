@@ -16,9 +16,9 @@ SIMULATION = {"system": "lorenz63", "samples": 100, "dt": 0.01}
 
 
 class Api:
-    def __init__(self, home, broker_url=None, **limits):
+    def __init__(self, home, broker_url=None, arrays_url=None, **limits):
         settings = Settings(
-            home=home, database_url=None, arrays_url=None, broker_url=broker_url, limits=Limits(**limits)
+            home=home, database_url=None, arrays_url=arrays_url, broker_url=broker_url, limits=Limits(**limits)
         )
         migrate(settings)
         self.app = create_app(settings)
@@ -38,7 +38,7 @@ class Api:
 
     def stop(self):
         self.http.close()
-        self._server.should_exit = self.service.is_stopping = True
+        self._server.should_exit = self.service.job_watch.is_stopping = True
         self._thread.join()
 
 

@@ -1,13 +1,13 @@
 import asyncio
-import re
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from structlog.testing import capture_logs
 
 from chaoscast_api import server
 from chaoscast_emulators.base import InputError
 from tests.api.support import PRESENT, SIMULATION, refusal
+from tests.support.servers import Nginx
 from tests.support.waiting import until
 
 OPEN_PATHS = ("/", "/console/main.js", "/docs", "/docs/assets/swagger-ui.css", "/v2/health/live", "/v2/health/ready")
@@ -77,24 +77,56 @@ def test_secrets_are_not_stored_and_names_are_free_once_revoked(api, tmp_path):
     assert (keys.keyring().find(secret), keys.keyring().find(renewed).scope) == (None, "read")
 
 
-def test_replicas_that_start_together_make_one_first_key(api):
-    with ThreadPoolExecutor(4) as pool:
-        secrets = list(pool.map(lambda _: api.registry.keys.create_first(), range(4)))
-    assert len([secret for secret in secrets if secret]) == 1
-
-
-def test_a_service_that_others_can_reach_shows_a_first_key_once(api, monkeypatch, capsys):
+def test_a_service_that_others_can_reach_prints_no_key_and_says_how_to_make_one(api, monkeypatch, capsys):
     monkeypatch.setattr(server._Server, "run", lambda _: None)  # nothing listens
     monkeypatch.setattr(server.kernels, "warm", lambda: None)
     monkeypatch.setattr(server.gc, "freeze", lambda: None)
     monkeypatch.setattr(server.CORES, "limit", None)
-    shown = []
-    for host in ("127.0.0.1", "0.0.0.0", "0.0.0.0"):
-        server.serve(api.registry.settings, host, 0)
-        shown.append(re.findall(r"cc_\S+", capsys.readouterr().err))
-    assert list(map(len, shown)) == [0, 1, 0]
+    with capture_logs() as log:
+        for host in ("127.0.0.1", "0.0.0.0"):
+            server.serve(api.registry.settings, host, 0)
+    assert ["keys create" in line["command"] for line in log] == [True]
+    assert (api.registry.keys.list(), capsys.readouterr()) == ([], ("", ""))
+
+
+@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-Ip", "Via"])
+def test_without_keys_a_forwarded_request_is_refused(service, header):
+    assert refusal(service.http.get("/v1/jobs", headers={header: "192.0.2.7"}), 403).startswith(f"{header}: ")
+    assert service.http.get("/v2/health/ready", headers={header: "192.0.2.7"}).is_success
+
+
+@pytest.mark.parametrize(
+    "directives",
+    ["", "proxy_http_version 1.1; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;"],
+    ids=["bare", "usual"],
+)
+def test_nginx_gets_through_only_with_a_key(api, directives):
+    with Nginx(api.port, directives) as proxy, httpx.Client(base_url=proxy.url, trust_env=False) as http:
+        assert "keys create" in refusal(http.post("/v1/simulations", json=SIMULATION), 403)
+        assert api.registry.jobs.list().items == []
+        assert http.post("/v1/simulations", json=SIMULATION, headers=bearer(turn_keys_on(api))).status_code == 202
+
+
+def test_each_key_has_its_own_idempotency_keys_and_its_own_queue(start_api, exported):
+    api = start_api(queued_jobs=2)
+    once = {"Idempotency-Key": "once"}
+    before_keys = api.http.post("/v1/simulations", json=SIMULATION, headers=once).json()
+    ada, bob = (bearer(api.registry.keys.create(name, "write")) for name in ("ada", "bob"))
     until(lambda: api.http.get("/v1/jobs").status_code == 401, "keys to be in force")
-    assert api.http.get("/v1/service", headers=bearer(shown[1][0])).json()["scope"] == "write"
+
+    def submit(headers, seed):
+        return api.http.post("/v1/simulations", json=SIMULATION | {"seed": seed}, headers=headers)
+
+    assert api.http.post("/v1/simulations", json=SIMULATION, headers=ada | once).json()["id"] == before_keys["id"]
+    first = submit(ada | once, 1).json()["id"]
+    assert submit(ada | once, 1).json()["id"] == first
+    assert "another request" in refusal(submit(ada | once, 2), 422)
+    assert [submit(ada, 1).status_code for _ in range(2)] == [202, 429]
+    assert submit(bob | once, 1).json()["id"] != first
+    imports = [
+        api.http.post("/v1/models/m/versions", files={"file": exported}, headers=key | once) for key in (ada, bob, ada)
+    ]
+    assert [answer.json()["version"] for answer in imports] == [1, 2, 1]
 
 
 def test_a_request_that_arrives_on_another_address_needs_a_key_even_if_none_exists(api):
@@ -103,7 +135,7 @@ def test_a_request_that_arrives_on_another_address_needs_a_key_even_if_none_exis
         async with httpx.AsyncClient(transport=httpx.ASGITransport(api.app), base_url="http://192.0.2.1") as http:
             return await http.get(path, headers={"Host": "localhost"})
 
-    refusal(asyncio.run(get("/v1/jobs")), 401)
+    assert "keys create" in refusal(asyncio.run(get("/v1/jobs")), 401)
     assert asyncio.run(get("/v2/health/ready")).status_code == 200
 
 

@@ -1,7 +1,10 @@
 import json
+import subprocess
 
 import numpy as np
 import pytest
+
+from tests.support.servers import program
 
 HISTORY = {"name": "history", "shape": [2, 1], "datatype": "FP64", "data": [1.0, 2.0]}
 STEPS = {"name": "steps", "shape": [1], "datatype": "INT64", "data": [3]}
@@ -70,6 +73,45 @@ def test_errors_have_the_protocol_s_shape(service, path, inputs, words):
     answer = service.http.post(f"{path}/infer", json={"inputs": inputs})
     assert (answer.status_code, list(answer.json())) == (400, ["error"])
     assert words in answer.json()["error"]
+
+
+KSERVE_SCRIPT = """
+import asyncio, json, sys
+import numpy as np
+from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
+
+async def main(url, model, rain):
+    tensors = {"history": (np.array([[1.0], [2.0]]), "FP64"), "steps": (np.array([3]), "INT64")}
+    tensors["rain"] = (np.array(json.loads(rain)), "FP64")
+    client = InferenceRESTClient(RESTConfig(protocol="v2", timeout=120))
+    found = [await client.is_server_live(url), await client.is_server_ready(url)]
+    found += [await client.is_model_ready(url, model), await client.is_model_ready(url, "nobody")]
+    for binary in (False, True):
+        inputs = [InferInput(name, list(array.shape), kind) for name, (array, kind) in tensors.items()]
+        for tensor in inputs:
+            tensor.set_data_from_numpy(tensors[tensor.name][0], binary_data=binary)
+        request = InferRequest(model, inputs, parameters={"binary_data_output": binary})
+        answer = await client.infer(url, request, model_name=model)
+        found.append(answer.get_output_by_name("states").as_numpy().tolist())
+    print(json.dumps(found))
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+@pytest.mark.slow
+def test_kserve_s_own_client_infers(service, tank_model, expected):
+    """It needs an older FastAPI than the service's, so it has an environment of its own."""
+    python = program("kserve-python", "KServe as .ci/run does")
+    command = [python, "-I", "-c", KSERVE_SCRIPT, service.url, tank_model.partition("@")[0], json.dumps(RAIN["data"])]
+    done = subprocess.run(command, capture_output=True, text=True, env={}, timeout=600)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [True, True, True, False, expected["states"], expected["states"]]
+
+
+def test_fields_that_other_clients_add_are_passed_over(service, path):
+    assert service.submit(f"{path}/infer", model_name="any", inputs=[HISTORY, STEPS, RAIN])["outputs"]
+    assert service.get("/v2/") == service.get("/v2")
 
 
 def test_an_unknown_model_is_not_found(service):

@@ -40,6 +40,7 @@ def test_a_body_is_cut_off_at_its_limit_whether_or_not_it_states_its_length(star
         ("forecast_values", "forecast", {"history": PRESENT, "steps": 100, "members": 4}),
         ("forecast_values", "forecasts", {"histories": [PRESENT] * 4, "steps": 100}),
         ("forecast_work", "forecast", {"history": PRESENT, "steps": 100}),
+        ("rollout_work", "rollouts", {"history": PRESENT, "steps": 100, "stride": 100}),
         ("rollout_bytes", "rollouts", {"history": PRESENT, "steps": 100}),
     ],
 )
@@ -49,6 +50,11 @@ def test_a_run_past_a_limit_is_refused_by_its_name(start_api, exported, limit, r
     detail = refusal(api.http.post(f"/v1/models/m/{route}", json=body), 422)
     assert detail.startswith("steps")
     assert limit in detail
+
+
+def test_the_largest_rollout_of_the_cheapest_model_is_refused(service, tank_model):
+    body = {"history": [[0], [0]], "forcing": {"rain": 0}, "steps": 10**9, "stride": 10**9, "members": 10_000}
+    assert "rollout_work" in refusal(service.http.post(f"/v1/models/{tank_model}/rollouts", json=body), 422)
 
 
 def test_a_full_queue_says_when_to_come_back(start_api):

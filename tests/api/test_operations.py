@@ -31,6 +31,7 @@ print("torch" in sys.modules)
 """
 
 
+@pytest.mark.slow
 def test_a_server_forecasts_without_torch_logs_request_ids_and_stops_gracefully(api, service, lorenz_data, tmp_path):
     network = service.train(lorenz_data, {"family": "mlp", "hidden": [4]}, budget_seconds=0.1)
     api.add_model("net", service.call("GET", f"/v1/models/{network}/export").content)

@@ -1,7 +1,9 @@
 import json
+import signal
 import socket
 
 import numpy as np
+import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -74,6 +76,7 @@ def fill(registry):
     return dataset, job, registry.keys.create("ada", "read")
 
 
+@pytest.mark.slow
 def test_an_embedded_service_moves_to_postgres_and_s3_and_back(tmp_path, postgres, s3, monkeypatch):
     with open_registry(home=tmp_path / "first") as first:
         dataset, job, secret = fill(first)
@@ -112,6 +115,36 @@ def test_a_dataset_that_is_deleted_during_a_backup_is_saved_whole(tmp_path, monk
         monkeypatch.setattr(backup, "_copy_place", delete_first)
         backup.copy_registry(live, saved)
         assert len(saved.datasets.open(saved.datasets.get(dataset)).load()) == 10
+
+
+def test_a_backup_that_gets_sigterm_leaves_no_folder_and_no_pause(tmp_path, monkeypatch):
+    monkeypatch.setattr(backup, "_copy_place", lambda *_: signal.raise_signal(signal.SIGTERM))
+    with open_registry(home=tmp_path / "live") as live:
+        dataset = live.datasets.get(add_dataset(live))
+        result = CliRunner().invoke(commands, ["backup", str(tmp_path / "saved"), "--home", str(tmp_path / "live")])
+        live.datasets.delete(dataset.id)
+        garbage_collection.collect(live.db, live.files)
+        assert (result.exit_code, live.files.paths(dataset.place)) == (143, [])
+    assert [path.name for path in tmp_path.iterdir()] == ["live"]
+
+
+def test_a_home_on_nfs_is_refused_but_can_be_backed_up(tmp_path, monkeypatch):
+    """No NFS can be mounted in a test, so psutil reads a table of mounts that says there is one."""
+    run("migrate", "--home", tmp_path / "shared home/state")
+    (tmp_path / "shared home/disk").mkdir()
+    (tmp_path / "proc/self").mkdir(parents=True)
+    (tmp_path / "proc/self/mounts").write_text(
+        "/dev/sda / ext4 rw 0 0\n"
+        f"auto.home {tmp_path}/shared\\040home autofs rw 0 0\n"
+        f"filer:/home {tmp_path}/shared\\040home nfs4 rw 0 0\n"
+        f"/dev/sdb {tmp_path}/shared\\040home/disk xfs rw 0 0\n"
+    )
+    monkeypatch.setattr(psutil, "PROCFS_PATH", str(tmp_path / "proc"))
+    for command in ("serve", "worker", "migrate"):
+        with pytest.raises(ChaoscastError, match=r"network file system \(nfs4\)"):
+            run(command, "--home", tmp_path / "shared home/new")
+    run("backup", tmp_path / "shared home/saved", "--home", tmp_path / "shared home/state")
+    run("restore", tmp_path / "shared home/saved", "--home", tmp_path / "shared home/disk/state")
 
 
 def test_a_backup_that_cannot_be_whole_leaves_no_folder(tmp_path):

@@ -14,7 +14,7 @@ import pytest
 
 from chaoscast_registry.settings import Settings
 from tests.support.servers import program
-from tests.support.service import Command, Service, environment
+from tests.support.service import Command, Service, chaoscast, environment
 from tests.support.stacks import HISTORY
 from tests.support.waiting import until
 
@@ -57,6 +57,7 @@ def test_the_image_is_not_root_and_is_built_from_files_that_exist():
         assert not line.startswith("!") or (ROOT / line[1:]).exists(), line
 
 
+@pytest.mark.slow
 def test_the_files_own_commands_make_a_service_whose_machines_share_no_folder(tmp_path, postgres, redis, s3):
     postgres.new_database("chaoscast")
     variables = {"POSTGRES_PASSWORD": postgres.password, "REDIS_PASSWORD": redis.password, **s3.new_prefix()}
@@ -90,7 +91,7 @@ def test_the_files_own_commands_make_a_service_whose_machines_share_no_folder(tm
         until(lambda: worker.process.poll() is not None or is_healthy(worker_file), "the worker", seconds=900)
         assert is_healthy(api_file)
         assert api.http.get("/v1/models").status_code == 401
-        (key,) = re.findall(r"cc_[\w-]+", api.log())
+        key = chaoscast("keys", "create", "ada", "--scope", "write", env=api.env).stdout.strip()
         api.http.headers["Authorization"] = f"Bearer {key}"
 
         rows = np.column_stack([np.sin(np.arange(300) * 0.3 + phase) for phase in (0, 1, 2)]) ** 3
@@ -107,6 +108,6 @@ def test_the_files_own_commands_make_a_service_whose_machines_share_no_folder(tm
             container.process.send_signal(signal.SIGTERM)  # as Docker does, to one process
             assert container.process.wait(120) == 0
     assert not list(tmp_path.glob("*/arrays"))
-    assert key not in worker.log()
+    assert "cc_" not in api.log() + worker.log()
     for secret in (postgres.password, redis.password, s3.password):
         assert secret not in api.log() + worker.log()

@@ -6,6 +6,8 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
 
 from chaoscast_emulators.artifact import Artifact
 from chaoscast_emulators.families import SPECS
@@ -16,8 +18,9 @@ from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_emulators.reports.report import Report
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Summary
+from chaoscast_registry.tables import metadata
 from tests.deployment.save_registry import CANDIDATES, SAVED
-from tests.support.stores import open_registry
+from tests.support.stores import open_registry, submit
 
 # Another processor orders sums differently, and networks compute in single precision.
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
@@ -65,6 +68,14 @@ def test_a_rollout_opens_and_can_be_continued(saved):
         load(registry, "polynomial@champion"), request, after=registry.datasets.continuation(expected["rollout"])
     )
     np.testing.assert_allclose(np.vstack([first, *(block.states[0] for block in rest)]), then["states"], **CLOSE)
+
+
+def test_the_tables_are_migrated_with_their_jobs_and_take_new_ones(saved):
+    registry, _ = saved
+    with registry.db.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    assert {(job.state, job.waiting_reason) for job in registry.jobs.list().items} == {("succeeded", None)}
+    assert submit(registry, owner="ada").id == registry.leases.claim().id
 
 
 def test_a_report_opens(saved):

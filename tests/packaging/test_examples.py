@@ -20,6 +20,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.slow
 def test_the_examples_run(page, service, tmp_path):
     """The `python` blocks are one script, and the `$` lines of `console` blocks another. `sh` blocks are not run."""
     script = "\n".join(blocks(page, "python"))
@@ -32,6 +33,7 @@ def test_the_examples_run(page, service, tmp_path):
         assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_the_demo_saves_its_picture_and_leaves_nothing_else(tmp_path):
     (scratch := tmp_path / "tmp").mkdir()
     # The demo must keep away from a deployment that the environment points to.

@@ -63,6 +63,7 @@ def test_the_wheel_holds_every_file_of_every_package(wheel):
     assert (script.name, script.value) == ("chaoscast", "chaoscast.cli:main")
 
 
+@pytest.mark.slow
 def test_the_server_extra_migrates_and_serves_the_console(wheel, tmp_path):
     script = """
 import asyncio, httpx, chaoscast_api, chaoscast_workers.supervisor

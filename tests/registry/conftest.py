@@ -6,8 +6,11 @@ from tests.support.stores import open_registry
 @pytest.fixture(params=["sqlite", "postgresql"])
 def empty(request, tmp_path):
     """The settings of a database that has no tables."""
-    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
-    return {"home": tmp_path / "home; 100% odd?", "database_url": url}
+    postgres = request.getfixturevalue("postgres") if request.param == "postgresql" else None
+    url = postgres and postgres.new_database()
+    yield {"home": tmp_path / "home; 100% odd?", "database_url": url}
+    if postgres:
+        postgres.drop_database(url)
 
 
 @pytest.fixture
@@ -16,7 +19,7 @@ def registry(empty):
         yield opened
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow)])
 def stored(request, tmp_path, monkeypatch):
     """A registry on each kind of array store."""
     if request.param == "s3":

@@ -1,6 +1,7 @@
 import io
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import select
 from zarr.storage import ObjectStore
 
 from chaoscast_emulators.data.schema import Schema
@@ -17,7 +19,9 @@ from chaoscast_registry.arrays import ArrayWriter, StoredTrajectories
 from chaoscast_registry.errors import Unavailable
 from chaoscast_registry.files import Files
 from chaoscast_registry.idempotency import Idempotency
+from chaoscast_registry.tables import garbage
 from tests.support.stores import add_dataset, open_registry, submit
+from tests.support.waiting import until
 
 SCHEMA = Schema(variables=("x", "y"), forcings=("u",), dt=0.5)
 
@@ -50,6 +54,7 @@ def test_rows_do_not_depend_on_blocks_chunks_or_a_change_of_writer(series, block
     states, forcing = random.normal(size=(series, rows, 2)), random.normal(size=(rows, 1))
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(arrays, "_CHUNK_VALUES", 24)
+        patch.setattr(os, "fsync", lambda _: None)  # which has a test of its own
         files = Files(Path(folder).as_uri())
         first, second = (ArrayWriter(files, place, SCHEMA, rows + spare, series) for place in "ab")
         first.append(states[:, : blocks[0]], forcing[: blocks[0]])
@@ -58,12 +63,16 @@ def test_rows_do_not_depend_on_blocks_chunks_or_a_change_of_writer(series, block
         for end, size in zip(np.cumsum(blocks)[1:], blocks[1:], strict=True):
             second.append(states[:, end - size : end], forcing[end - size : end])
             second.flush()
+            if end % 3:
+                second = ArrayWriter(files, "b", SCHEMA, rows + spare, series, flushed=int(end))
         second.close(np.arange(series + 1) * rows, np.zeros(series))
         opened = StoredTrajectories(files, "b", SCHEMA, series * rows, ())
         table = np.hstack([states.reshape(-1, 2), np.tile(forcing, (series, 1))])
         for step in (1, 3):
-            read = map(np.hstack, opened.row_blocks(0, len(table), step))
-            np.testing.assert_array_equal(np.vstack([table[:0], *read]), table[::step])
+            read = opened.table_blocks("states", range(0, len(table), step))
+            np.testing.assert_array_equal(np.vstack([table[:0, :2], *read]), table[::step, :2])
+        read = map(np.hstack, opened.row_blocks(0, len(table)))
+        np.testing.assert_array_equal(np.vstack([table[:0], *read]), table)
         start %= len(table) + 1
         np.testing.assert_array_equal(np.hstack(opened.rows(start, start + 20)), table[start : start + 20])
 
@@ -134,6 +143,21 @@ def test_the_sweeper_takes_only_what_nothing_needs(stored):
     assert remaining() == [kept.place, in_flight, needed, claim.place]
     stored.jobs.cancel(job.id)
     assert remaining() == [kept.place, in_flight]
+
+
+def test_the_pause_of_a_backup_outlives_its_lease_but_not_its_process(tmp_path):
+    def keep_until():
+        with registry.db.read() as connection:
+            return connection.scalar(select(garbage.c.keep_until).where(garbage.c.place.startswith("pauses/")))
+
+    with open_registry(home=tmp_path) as registry:
+        with garbage_collection.paused(registry.db, seconds=3):
+            first = keep_until()
+            assert first <= time.time() + 3.01
+            until(lambda: keep_until() > first, "the pause to be renewed")
+        assert keep_until() is None
+        with pytest.raises(Unavailable, match="stalled"), garbage_collection.paused(registry.db, seconds=1e-4):
+            time.sleep(0.01)
 
 
 def test_what_a_late_attempt_writes_is_swept_but_a_dataset_is_not(stored):

@@ -12,9 +12,10 @@ from sqlalchemy import inspect
 from chaoscast_migrations import is_current, migrate
 from chaoscast_migrations.upgrade import alembic_config, locked
 from chaoscast_registry.errors import RegistryError
+from chaoscast_registry.idempotency import Idempotency
 from chaoscast_registry.settings import Settings
 from chaoscast_registry.tables import metadata
-from tests.support.stores import add_version, open_registry, submit
+from tests.support.stores import add_version, open_registry, submit, succeed
 
 NEXT_REVISION = """
 import sqlalchemy as sa
@@ -24,7 +25,7 @@ revision, down_revision = "next", "{head}"
 
 def upgrade():
     with op.batch_alter_table("jobs", recreate="always" if op.get_bind().dialect.name == "sqlite" else "never") as jobs:
-        jobs.add_column(sa.Column("owner", sa.Text()))
+        jobs.add_column(sa.Column("colour", sa.Text()))
     {ending}
 """
 
@@ -63,12 +64,26 @@ def test_versions_from_the_first_schema_are_kept(empty):
         assert [each.version for each in registry.models.versions("lorenz").items] == [3, 2, 1]
 
 
+def test_a_job_that_waited_under_the_released_schema_is_taken_and_its_retry_finds_it(empty):
+    with locked(Settings(**empty)) as connection:
+        command.upgrade(alembic_config(connection), "0002")
+        connection.exec_driver_sql(
+            "INSERT INTO jobs (id, kind, state, stage, turn, attempt, lost_attempts, seconds, progress, created_at, "
+            "idempotency_key, fingerprint) VALUES ('old', 'rollout', 'queued', 'ready', 0, 0, 0, 0, 0, 0, 'once', 'f')"
+        )
+    with open_registry(**empty) as registry:
+        assert registry.jobs.replay(Idempotency("once", "f", "ada")).id == "old"
+        succeed(registry, registry.leases.claim())
+        assert registry.jobs.get("old").state == "succeeded"
+
+
+@pytest.mark.slow
 def test_replicas_upgrade_an_old_schema_together_and_keep_its_rows(registry, tmp_path):
     job = submit(registry)
     history = longer_history(registry, tmp_path / "history", "__import__('time').sleep(0.3)")
     with ProcessPoolExecutor(3, get_context("spawn")) as pool:
         list(pool.map(migrate, [registry.settings] * 3, [history] * 3))
-    assert job_columns(registry).count("owner") == 1
+    assert job_columns(registry).count("colour") == 1
     assert registry.jobs.payload(job.id) == {"asked": "training"}
     assert not is_current(registry.settings)
     with pytest.raises(RegistryError, match="newer chaoscast"):
@@ -78,5 +93,5 @@ def test_replicas_upgrade_an_old_schema_together_and_keep_its_rows(registry, tmp
 def test_a_migration_that_fails_changes_nothing(registry, tmp_path):
     with pytest.raises(ZeroDivisionError):
         migrate(registry.settings, longer_history(registry, tmp_path / "history", "1 / 0"))
-    assert "owner" not in job_columns(registry)
+    assert "colour" not in job_columns(registry)
     migrate(registry.settings)

@@ -1,4 +1,4 @@
-"""Real PostgreSQL, Redis and S3 servers on loopback, each with its data in a temporary folder."""
+"""Real servers on loopback, each with its data in a temporary folder."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from tests.support.waiting import free_port, is_listening, until
 def program(name, package):
     """Its path. A missing one skips the test, but fails it in CI."""
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *debian]))
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *debian, "/usr/sbin"]))
     if found is None:
         lacking(f"{name} is not on PATH; install {package}.")
     return found
@@ -60,6 +60,9 @@ class Server:
 
     def prepare(self):
         pass
+
+    def answers(self):
+        return True
 
     def start(self):
         log_file = self.folder / "log"
@@ -108,6 +111,62 @@ class Postgres(Server):
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def drop_database(self, url):
+        """Its files are much cheaper to delete before the system has written them to the disk."""
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+class PgBouncer(Server):
+    """In its strictest usual mode: each transaction may get another of a few server connections."""
+
+    user = Postgres.user
+
+    def __init__(self, postgres):
+        super().__init__()
+        self.postgres, self.password = postgres, postgres.password
+
+    def prepare(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        (self.folder / "users").write_text(f'"chaoscast" "{self.password}"\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = plain\nauth_file = users\npool_mode = transaction\nserver_round_robin = 1\n"
+        )
+
+    def command(self):
+        return [program("pgbouncer", "pgbouncer"), "pgbouncer.ini"]
+
+    def new_database(self):
+        return self.postgres.new_database().replace(f":{self.postgres.port}/", f":{self.port}/")
+
+
+class Nginx(Server):
+    """A reverse proxy. `directives` go into its one `location`, and it answers 503 while the file `broken` exists."""
+
+    def __init__(self, upstream_port, directives=""):
+        super().__init__()
+        self.directives = f"proxy_pass http://127.0.0.1:{upstream_port}; {directives}"
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def prepare(self):
+        self.broken = self.folder / "broken"
+        folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        location = f"location / {{ if (-f {self.broken}) {{ return 503; }} {self.directives} }}"
+        (self.folder / "nginx.conf").write_text(
+            "daemon off; master_process off; pid pid; events {}"
+            f"http {{ access_log access; client_max_body_size 0; {folders}"
+            f"server {{ listen 127.0.0.1:{self.port}; {location} }} }}"
+        )
+
+    def command(self):
+        return [program("nginx", "nginx"), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
+
+    def refusals(self):
+        return (self.folder / "access").read_text().count('" 503 ')
+
 
 class Redis(Server):
     databases = 0
@@ -132,6 +191,24 @@ class Redis(Server):
     def wipe(self):
         with redis.from_url(self.url) as client:
             client.flushall()
+
+
+class TlsRedis(Redis):
+    """Its self-signed certificate is for the name localhost, and not for the address."""
+
+    def prepare(self):
+        self.certificate = self.folder / "certificate"
+        command = [program("openssl", "openssl"), "req", "-x509", "-nodes", "-keyout", "key", "-out", self.certificate]
+        command += ["-newkey", "rsa:2048", "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+
+    def command(self):
+        files = ["--tls-cert-file", self.certificate, "--tls-key-file", "key", "--tls-auth-clients", "no"]
+        return [*super().command(), "--port", "0", "--tls-port", str(self.port), *files]
+
+    @property
+    def url(self):
+        return f"rediss://:{self.password}@localhost:{self.port}/0?ssl_ca_certs={self.certificate}"
 
 
 class S3(Server):

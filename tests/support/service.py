@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 import httpx
 import numpy as np
 
-from tests.support.waiting import free_port, until
+from tests.support.waiting import free_port, is_listening, until
 
 
 def environment(settings):
@@ -96,7 +96,9 @@ class Service(Command):
             with suppress(httpx.TransportError):
                 return self.http.get("/v2/health/ready").status_code == 200
 
-        until(is_ready, "the service to start", seconds=900)  # the kernels may have to be compiled
+        # The kernels may have to be compiled.
+        until(lambda: self.process.poll() is not None or is_listening(self.port), "the service to start", seconds=900)
+        until(is_ready, "the service to be ready")
         return self
 
     def create_key(self, scope="write"):

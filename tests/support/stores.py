@@ -20,8 +20,8 @@ def open_registry(**settings):
         yield registry
 
 
-def submit(registry, kind="training", idempotency=None, **needs):
-    return registry.jobs.submit(kind, {"asked": kind}, {}, Dependencies(**needs), idempotency)
+def submit(registry, kind="training", idempotency=None, owner="", **needs):
+    return registry.jobs.submit(kind, {"asked": kind}, {}, Dependencies(**needs), idempotency, owner=owner)
 
 
 def succeed(registry, claim, **result):

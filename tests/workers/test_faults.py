@@ -4,6 +4,7 @@ import signal
 import time
 from contextlib import ExitStack, suppress
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -17,8 +18,9 @@ from tests.support.stacks import HISTORY, running, signal_all
 from tests.support.waiting import until
 
 KINDS = ["simulation", "upload", "training", "trial", "rollout", "report"]
-on_both = pytest.mark.parametrize("stack", ["embedded", "team"], indirect=True)
-on_team = pytest.mark.parametrize("stack", ["team"], indirect=True)
+TEAM = pytest.param("team", marks=pytest.mark.slow)
+on_both = pytest.mark.parametrize("stack", ["embedded", TEAM], indirect=True)
+on_team = pytest.mark.parametrize("stack", [TEAM], indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -51,14 +53,19 @@ def freeze(stack, kind):
         leased = select(jobs.c.id, jobs.c.attempt).filter_by(stage="leased", kind=kind)
         if len(found) != 1 or not (before := connection.execute(leased).all()):
             return None
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, FileNotFoundError):
             signal_all(found[0], signal.SIGSTOP)
             until(lambda: found[0][0].status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE), "it to stop")
             unlocked = leased.with_for_update(skip_locked=True)
-            if found[0][0].status() == psutil.STATUS_STOPPED and connection.execute(unlocked).all() == before:
+            if is_frozen_at_work(found[0][0]) and connection.execute(unlocked).all() == before:
                 return found[0]
         signal_all(found[0], signal.SIGCONT)
     return None
+
+
+def is_frozen_at_work(child):
+    """One that was stopped just after its fork has not yet asked to end with its parent. It does that before this."""
+    return child.status() == psutil.STATUS_STOPPED and Path(f"/proc/{child.pid}/oom_score_adj").read_text() == "1000\n"
 
 
 def catch(stack, kind):
@@ -118,6 +125,7 @@ def test_a_frozen_worker_that_wakes_cannot_make_a_second_result(stack, kind):
 
 
 @on_both
+@pytest.mark.slow
 def test_a_rollout_resumes_from_its_checkpoint_with_the_same_numbers(stack):
     service, path = stack.service, f"/v1/models/{stack.model}/rollouts"
     body = {"history": HISTORY, "steps": 10**6, "stride": 100}
@@ -167,6 +175,7 @@ def test_a_killed_api_is_replaced_and_its_jobs_go_on(stack):
     [("embedded", signal.SIGINT), ("embedded", signal.SIGKILL), ("team", signal.SIGKILL)],
     indirect=["stack"],
 )
+@pytest.mark.slow
 def test_a_service_that_stops_in_a_job_finishes_it_after_a_restart(stack, how):
     service = stack.service
     job, _, worker = catch(stack, "trial")

@@ -11,6 +11,8 @@ from tests.support.service import Service
 from tests.support.stacks import HISTORY
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["embedded", "team"])
 def service(request, tmp_path_factory):

@@ -59,6 +59,7 @@ def test_a_rollout_that_diverges_at_once_makes_an_empty_dataset(service, model):
     assert (refused.status_code, "dataset: it has no rows" in refused.text) == (422, True)
 
 
+@pytest.mark.slow
 def test_the_default_search_runs_in_rounds_and_its_progress_only_grows(service):
     job = service.submit("/v1/trainings", model="rounds", dataset=service.simulate(samples=200), budget_seconds=3)
     seen = []
@@ -70,6 +71,7 @@ def test_the_default_search_runs_in_rounds_and_its_progress_only_grows(service):
     assert indices == list(range(max(len(indices), 2)))
 
 
+@pytest.mark.slow
 def test_networks_train_in_forked_children_one_after_another(service):
     dataset = service.simulate(samples=300)
     model = service.train(dataset, {"family": "mlp", "hidden": [8], "updates": 20}, repeats=3)

@@ -11,6 +11,8 @@ from tests.support.service import Service
 from tests.support.stacks import running
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 SOUND = 1
 
 

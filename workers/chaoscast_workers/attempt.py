@@ -17,7 +17,7 @@ from chaoscast_emulators.base import InputError, Progress
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_registry import Registry
-from chaoscast_registry.errors import LeaseLost, NotFound, StorageFull, Unavailable
+from chaoscast_registry.errors import Damaged, LeaseLost, NotFound, StorageFull, Unavailable
 from chaoscast_registry.leases import Claim
 from chaoscast_registry.models import Resolved
 
@@ -100,23 +100,27 @@ def retry_outages(action: Callable[[], _Result]) -> _Result:
             time.sleep(0.5)
 
 
-def run_attempt(attempt: Attempt, work: Callable[[Attempt], None]) -> None:
-    """Do the work, which ends the attempt itself if all goes well, and otherwise record why it did not."""
+def run_attempt(attempt: Attempt, work: Callable[[Attempt], None]) -> bool:
+    """Do the work, which ends the attempt itself if all goes well, and otherwise record why it did not.
+
+    Returns whether the job was postponed, because the database or the array store is away.
+    """
     leases, claim = attempt.registry.leases, attempt.claim
     try:
+        attempt.registry.files.check()
         work(attempt)
-        return
+        return False
     except LeaseLost:
         raise
     except StorageFull as full:
         attempt.registry.files.delete(claim.place)  # the database may need this room to record the failure
         error = str(full)
+    except (InputError, NotFound, Damaged) as refusal:
+        error = str(refusal)
     except Unavailable as outage:
         cause = str(outage)
-        retry_outages(lambda: leases.lose(claim, cause))
-        return
-    except (InputError, NotFound) as refusal:
-        error = str(refusal)
+        retry_outages(lambda: leases.postpone(claim, cause))
+        return True
     except MemoryError:
         error = OUT_OF_MEMORY
     except Exception as fault:
@@ -124,3 +128,4 @@ def run_attempt(attempt: Attempt, work: Callable[[Attempt], None]) -> None:
         error = f"The job failed through a fault in chaoscast ({type(fault).__name__}). The service's log says where."
     log.warning("job failed", kind=claim.kind)  # the reason may quote the user's data, so only the job holds it
     retry_outages(lambda: leases.fail(claim, error))
+    return False

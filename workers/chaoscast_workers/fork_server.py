@@ -27,6 +27,10 @@ from chaoscast_workers.processes import fork
 
 LEASE_LOST = 3
 """The exit status of a child that found its job gone."""
+POSTPONED = 4
+"""The exit status of a child that met an outage, and queued its job again."""
+# A running job keeps its work through an outage of the array store this long. A signed request expires in five minutes.
+_STORE_PATIENCE_SECONDS = 240
 
 
 class ForkServer:
@@ -61,7 +65,7 @@ def _serve(settings: Settings, pipe: "Connection[object, Claim | None]", gauges:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = str(settings.job_threads)  # for libraries that are yet to load
     threadpool_limits(settings.job_threads)
-    registry = Registry(settings)
+    registry = Registry(settings, store_patience=_STORE_PATIENCE_SECONDS)
     while True:
         claim = pipe.recv()
         if claim is None:
@@ -84,7 +88,7 @@ def _work(attempt: Attempt) -> None:
         # When the machine runs out of memory, Linux is to end this process and not the worker.
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
-        run_attempt(attempt, KINDS[claim.kind])
+        is_postponed = run_attempt(attempt, KINDS[claim.kind])
     except LeaseLost:
         os._exit(LEASE_LOST)
-    os._exit(0)  # without waiting for the threads of libraries
+    os._exit(POSTPONED if is_postponed else 0)  # without waiting for the threads of libraries

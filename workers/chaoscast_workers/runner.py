@@ -12,12 +12,13 @@ from chaoscast_registry import Registry
 from chaoscast_registry.errors import LeaseLost, Unavailable
 from chaoscast_registry.leases import Claim
 from chaoscast_workers.attempt import OUT_OF_MEMORY
-from chaoscast_workers.fork_server import LEASE_LOST, ForkServer
+from chaoscast_workers.fork_server import LEASE_LOST, POSTPONED, ForkServer
 from chaoscast_workers.processes import StopRequest
 
 log = structlog.get_logger()
 
 _LOOK_SECONDS = 0.05
+_OUTAGE_SECONDS = 1  # the pause after a job met an outage, which the next job would meet too
 _HEARTBEAT_SECONDS = 0.5  # also how soon progress shows, and a cancelled job stops
 
 
@@ -57,7 +58,7 @@ class Runner:
             if self._stop.made:
                 self._server.kill()
                 return self._leases.release(claim)
-            breach = self._breach(time.monotonic() - began)
+            breach = self._breach(claim.earlier_seconds + time.monotonic() - began)
             if not breach and time.monotonic() > renewed + _HEARTBEAT_SECONDS:
                 breach, renewed = self._heartbeat(claim), time.monotonic()
             if breach:
@@ -66,7 +67,9 @@ class Runner:
                 return self._leases.fail(claim, breach)
         if status == LEASE_LOST:
             raise LeaseLost
-        if status == -signal.SIGKILL and _oom_kills() > oom_kills:
+        if status == POSTPONED:
+            time.sleep(_OUTAGE_SECONDS)
+        elif status == -signal.SIGKILL and _oom_kills() > oom_kills:
             self._leases.fail(claim, OUT_OF_MEMORY)
         elif status != 0:
             log.warning("job crashed", status=status)

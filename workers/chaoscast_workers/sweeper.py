@@ -10,12 +10,13 @@ from pathlib import Path
 import structlog
 
 from chaoscast_registry import Registry, garbage_collection
-from chaoscast_registry.errors import Unavailable
+from chaoscast_registry.errors import Misconfigured, Unavailable
 from chaoscast_registry.settings import Settings
 
 log = structlog.get_logger()
 
 _PERIOD_SECONDS = 0.5
+_PULSE_SECONDS = 5
 _JOB_ID = "[0-9a-f]" * 32  # the home may also hold files of its user's own
 
 
@@ -36,8 +37,19 @@ class Sweeper:
         if now - self._watching_since >= lease:
             for claim in self._registry.leases.expire():
                 log.warning("lease expired", job_id=claim.parent_id or claim.id, attempt=claim.attempt)
-        if self._pulse is not None:
-            self._pulse.touch()
+
+    def beat(self) -> None:
+        """Touch the pulse file, unless the database is away or the array store refuses this process."""
+        if self._pulse is None:
+            return
+        self._registry.ping()
+        try:
+            self._registry.files.check()
+        except Misconfigured:
+            return
+        except Unavailable:
+            pass  # an outage is no fault of this process
+        self._pulse.touch()
 
     def notify(self) -> None:
         if waiting := self._registry.jobs.queue_depth():
@@ -55,14 +67,15 @@ def run_sweeper(settings: Settings, pulse: Path | None = None) -> None:
     sweeper = Sweeper(Registry(settings), pulse)
     for chore in (sweeper.notify, sweeper.collect_garbage):
         threading.Thread(target=_repeat, args=[chore], daemon=True).start()
+    threading.Thread(target=_repeat, args=[sweeper.beat, _PULSE_SECONDS], daemon=True).start()
     _repeat(sweeper.take_back_jobs)
 
 
-def _repeat(chore: Callable[[], None]) -> None:
+def _repeat(chore: Callable[[], None], period: float = _PERIOD_SECONDS) -> None:
     while True:
         try:
             with suppress(Unavailable):
                 chore()
         except Exception:
             log.exception("chore failed", chore=chore.__name__)
-        time.sleep(_PERIOD_SECONDS)
+        time.sleep(period)

@@ -1,6 +1,7 @@
 """Uploading, describing, downloading and deleting datasets."""
 
 import hashlib
+from collections.abc import Iterator
 from pathlib import PurePath, PureWindowsPath
 from typing import Annotated, Any
 
@@ -8,13 +9,14 @@ import numpy as np
 from fastapi import APIRouter, Depends, File, Query, Response
 
 from chaoscast_api import encoding, openapi
+from chaoscast_api.backpressure import reserve_stream
 from chaoscast_api.previews import beginning
 from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import FigureQuery, Listing, PagingQuery
 from chaoscast_api.shapes.datasets import DatasetView, Download, Preview, RowRange, RowsView, Upload
 from chaoscast_api.submitting import Submitting
 from chaoscast_api.unknown_parameters import repeated_fields
-from chaoscast_emulators.base import InputError
+from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data import writers
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
 from chaoscast_emulators.reports import figures
@@ -26,6 +28,7 @@ from chaoscast_registry.work import UploadWork
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
 _LONGEST_FILENAME = 200
+_BLOCK_ROWS = 2**15
 
 
 def _dataset(id: str, service: Serving) -> Dataset:
@@ -81,6 +84,7 @@ def delete_dataset(id: str, service: Serving) -> None:
     "/{id}/data",
     response_class=Response,
     responses=openapi.files(*(each.media_type for each in writers.FORMATS.values())),
+    dependencies=[Depends(reserve_stream)],
 )
 def download_dataset(dataset: Found, wanted: Annotated[Download, Query()], service: Serving) -> Response:
     """The rows as a file, streamed. With one fragment, `npy` is the states as `(time, variable)`."""
@@ -94,33 +98,37 @@ def download_dataset(dataset: Found, wanted: Annotated[Download, Query()], servi
     return encoding.bytes_response(content, form.media_type, encoding.attachment(filename))
 
 
-@router.get("/{id}/rows", response_model=RowsView)
+@router.get("/{id}/rows", response_model=RowsView, dependencies=[Depends(reserve_stream)])
 def get_rows(dataset: Found, wanted: Annotated[Preview, Query()], service: Serving) -> Response:
-    """The rows as JSON, with their times."""
+    """The rows as JSON, with their times, streamed."""
     stored = service.registry.datasets.open(dataset)
-    start, stop = _span(wanted, stored)
-    asked = len(range(start, stop, wanted.step)) * (len(stored.schema.columns) + 2)
+    rows, schema = range(*_span(wanted, stored), wanted.step), stored.schema
+    asked = len(rows) * (len(schema.columns) + 2)
     service.limits.enforce("forecast_values", asked, "start, stop, step", "ask for fewer rows, or download the data")
-    fragment, times = stored.locate(np.arange(start, stop, wanted.step))
-    blocks = [*stored.row_blocks(start, stop, wanted.step)] or [stored.rows(0, 0)]
-    states, forcing = map(np.concatenate, zip(*blocks, strict=True))
-    schema = stored.schema
+
+    def located() -> Iterator[tuple[Integers, Floats]]:
+        for first in range(0, len(rows), _BLOCK_ROWS):
+            block = rows[first : first + _BLOCK_ROWS]
+            yield stored.locate(np.arange(block.start, block.stop, block.step))
+
+    has_dates = schema.has_dates and all(has_calendar_dates(schema, times) for _, times in located())
     return encoding.json_response(
         {
             "variables": schema.variables,
             "forcings": schema.forcings,
-            "times": iso_dates(schema, times) if has_calendar_dates(schema, times) else times,
-            "fragment": fragment,
-            "states": states,
-            "forcing": forcing,
+            "times": (iso_dates(schema, times) if has_dates else times for _, times in located()),
+            "fragment": (fragment for fragment, _ in located()),
+            "states": stored.table_blocks("states", rows),
+            "forcing": stored.table_blocks("forcing", rows),
         }
     )
 
 
 @router.get("/{id}/figure", response_class=Response, responses=openapi.files(*figures.FORMATS.values()))
-def draw_dataset(dataset: Found, picture: FigureQuery, service: Serving) -> Response:
+async def draw_dataset(dataset: Found, picture: FigureQuery, service: Serving) -> Response:
     """A picture of the dataset's beginning."""
-    drawn = figures.draw_dataset(beginning(service.registry.datasets.open(dataset)), picture.format)
+    stored = service.registry.datasets.open(dataset)
+    drawn = await service.pools.figures.run(lambda: figures.draw_dataset(beginning(stored), picture.format))
     return Response(drawn, media_type=figures.FORMATS[picture.format])
 
 

@@ -51,6 +51,7 @@ async def infer_with_version(name: Name, version: Version, request: Request) -> 
 
 
 @router.get("")
+@router.get("/", include_in_schema=False)  # as the protocol's own OpenAPI document spells it
 async def get_server_metadata() -> ServerMetadata:
     return ServerMetadata(name="chaoscast", version=VERSION, extensions=["binary_tensor_data"])
 
@@ -62,8 +63,9 @@ async def check_live() -> dict[str, bool]:
 
 @router.get("/health/ready")
 async def check_ready(service: Serving) -> dict[str, bool]:
-    """200 while the database answers, else 503."""
+    """503 while the database does not answer, or the array store refuses the service or has never answered."""
     await service.keys.keyring(max_age=0)
+    await service.store_check.require()
     return {"ready": True}
 
 

@@ -1,24 +1,22 @@
 """Following, cancelling and deleting jobs."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, Query
 from fastapi.sse import EventSourceResponse
 from pydantic import Field
 
-from chaoscast_api.service import Service, Serving
+from chaoscast_api.backpressure import TRANSFER
+from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import Listing, Paging
 from chaoscast_emulators.base import Strict
 from chaoscast_registry.errors import RegistryError
 from chaoscast_registry.jobs import Job, Kind, State
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
-
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
 
 
 class JobFilter(Paging):
@@ -35,15 +33,6 @@ def _job(id: str, service: Serving) -> Job:
     return service.registry.jobs.get(id)
 
 
-async def _poll(service: Service, job: Job, seconds: float = float("inf")) -> AsyncIterator[Job]:
-    """Yield the job repeatedly until it ends. The pauses grow, so a long job costs few queries."""
-    began = time.monotonic()
-    yield job
-    while not (job.has_ended or service.is_stopping) and (waited := time.monotonic() - began) < seconds:
-        await asyncio.sleep(min(max(waited / 20, _SHORTEST_PAUSE), _LONGEST_PAUSE, seconds - waited))
-        yield (job := await run_in_threadpool(service.registry.jobs.get, job.id))
-
-
 @router.get("")
 def list_jobs(wanted: Annotated[JobFilter, Query()], service: Serving) -> Listing[Job]:
     page = service.registry.jobs.list(wanted.limit, wanted.cursor, kind=wanted.kind, state=wanted.state)
@@ -51,24 +40,26 @@ def list_jobs(wanted: Annotated[JobFilter, Query()], service: Serving) -> Listin
 
 
 @router.get("/{id}")
-async def get_job(
-    job: Annotated[Job, Depends(_job)], waiting: Annotated[Waiting, Query()], service: Serving, request: Request
-) -> Job:
-    async for latest in _poll(service, job, waiting.wait):
-        job = latest
-        if await request.is_disconnected():
-            break
-    return job
+async def get_job(job: Annotated[Job, Depends(_job)], waiting: Annotated[Waiting, Query()], service: Serving) -> Job:
+    async def follow() -> Job:
+        latest = job
+        with suppress(TimeoutError):
+            async with asyncio.timeout(waiting.wait):
+                async for change in service.job_watch.changes(job):
+                    latest = change
+        return latest
+
+    return await TRANSFER.get().unless_disconnected(follow()) if waiting.wait and not job.has_ended else job
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
 async def follow_job(job: Annotated[Job, Depends(_job)], service: Serving) -> AsyncIterator[Job]:
     """An event for each change, with the job as its data. If the stream closes before the job ends, connect again."""
-    told = None
+    yield job
     try:
-        async for latest in _poll(service, job):
-            if latest != told:
-                yield (told := latest)
+        async with aclosing(service.job_watch.changes(job)) as changes:
+            async for change in changes:
+                yield change
     except RegistryError:
         return  # the status has been sent; the next connection is told the cause
 

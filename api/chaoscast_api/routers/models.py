@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, File, Path, Response
+from fastapi import APIRouter, File, Path, Request, Response
 
 from chaoscast_api import encoding, openapi
+from chaoscast_api.auth import owner_of
 from chaoscast_api.decoding import json_body
 from chaoscast_api.previews import beginning
 from chaoscast_api.service import Service, Serving
@@ -50,29 +51,42 @@ def delete_model(ref: Ref, service: Serving) -> None:
 
 
 @router.get("/{ref}/figure", response_class=Response, responses=openapi.files(*figures.FORMATS.values()))
-def draw_model(ref: Ref, picture: FigureQuery, service: Serving) -> Response:
+async def draw_model(ref: Ref, picture: FigureQuery, service: Serving) -> Response:
     """A free run of the model, beside its training data."""
-    resolved, emulator = service.models.get(ref)
-    datasets, trained_on = service.registry.datasets, service.registry.models.get(resolved).dataset_id
-    data = None if trained_on is None else beginning(datasets.open(datasets.get(trained_on)))
-    return Response(figures.draw_model(emulator, data, picture.format), media_type=figures.FORMATS[picture.format])
+
+    def draw() -> bytes:
+        resolved, emulator = service.models.get(ref)
+        datasets, trained_on = service.registry.datasets, service.registry.models.get(resolved).dataset_id
+        data = None if trained_on is None else beginning(datasets.open(datasets.get(trained_on)))
+        return figures.draw_model(emulator, data, picture.format)
+
+    return Response(await service.pools.figures.run(draw), media_type=figures.FORMATS[picture.format])
 
 
 @router.get("/{ref}/export", response_class=Response, responses=openapi.files(encoding.BINARY))
-def export_model(ref: Ref, service: Serving) -> Response:
+async def export_model(ref: Ref, service: Serving) -> Response:
     """The version and its scorecards as one safetensors file, for another service or for the library."""
-    resolved = service.registry.models.resolve(ref)
-    headers = encoding.attachment(f"{resolved.model}-{resolved.version}.safetensors")
-    return Response(exchange.export_model(service.registry, resolved), headers=headers, media_type=encoding.BINARY)
+
+    def export() -> Response:
+        resolved = service.registry.models.resolve(ref)
+        headers = encoding.attachment(f"{resolved.model}-{resolved.version}.safetensors")
+        return Response(exchange.export_model(service.registry, resolved), headers=headers, media_type=encoding.BINARY)
+
+    return await service.pools.slowly(export)
 
 
 @router.post("/{name}/versions", status_code=201)
 def import_model(
-    name: Name, form: Annotated[ModelFile, File()], service: Serving, response: Response, key: IdempotencyKey = None
+    name: Name,
+    form: Annotated[ModelFile, File()],
+    service: Serving,
+    request: Request,
+    response: Response,
+    key: IdempotencyKey = None,
 ) -> VersionView:
     """Register an exported file as the model's next version. Its arrays are checked before any is used."""
     check_name(name)
-    resolved = exchange.import_model(service.registry, name, form.file.file.read(), key)
+    resolved = exchange.import_model(service.registry, name, form.file.file.read(), key, owner_of(request.scope))
     response.headers["Location"] = f"/v1/models/{resolved}"
     return _describe(service, str(resolved))
 

@@ -79,10 +79,15 @@ def get_table(name: str, report: Found) -> Response:
 
 
 @router.get("/reports/{id}/figures/{name}", response_class=Response, responses=openapi.files(*figures.FORMATS.values()))
-def draw_report(name: str, report: Found, picture: FigureQuery) -> Response:
+async def draw_report(id: str, name: str, picture: FigureQuery, service: Serving) -> Response:
     """One of the report's `figures`."""
-    _require("figure", name, report.figures)
-    return Response(figures.render(report, name, picture.format), media_type=figures.FORMATS[picture.format])
+
+    def draw() -> bytes:
+        report = _report(id, service)
+        _require("figure", name, report.figures)
+        return figures.render(report, name, picture.format)
+
+    return Response(await service.pools.figures.run(draw), media_type=figures.FORMATS[picture.format])
 
 
 @router.delete("/reports/{id}", status_code=204)

@@ -1,7 +1,6 @@
 """Long runs, as jobs."""
 
 from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
 
 from chaoscast_api import openapi
 from chaoscast_api.decoding import Received
@@ -33,7 +32,7 @@ async def roll_out(ref: Ref, request: Request, service: Serving, submitter: Subm
         body = validated(RolloutBody, received.fields("history"))
         return submitter.submit(body, lambda: _rollout(service, ref, body))
 
-    return await run_in_threadpool(submit)
+    return await service.pools.read(submit, len(received.content))
 
 
 def _rollout(service: Service, ref: str, body: RolloutBody) -> RolloutWork:
@@ -42,4 +41,5 @@ def _rollout(service: Service, ref: str, body: RolloutBody) -> RolloutWork:
     body = forecaster.with_dataset(body).aligned(forecaster.emulator, forecaster.open)
     stored = 8 * body.stored_values(forecaster.emulator, after)
     service.limits.enforce("rollout_bytes", stored, "steps, stride", "give a larger stride, or fewer steps or members")
+    service.limits.enforce("rollout_work", body.work(forecaster.emulator, after), "steps, members", "ask for fewer")
     return RolloutWork(model=forecaster.resolved, request=body, after=body.continue_from)

@@ -28,7 +28,9 @@ class WantedOutput(Strict):
     parameters: Parameters | None = None
 
 
-class InferenceRequest(Strict):
+class InferenceRequest(Strict, extra="ignore"):
+    """The protocol allows further fields, such as the `model_name` that KServe's client sends."""
+
     id: str | None = None
     parameters: Parameters | None = None
     """`time` is that of the last history row."""

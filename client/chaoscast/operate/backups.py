@@ -1,7 +1,11 @@
 """Backup and restore. A backup is a folder laid out as the home of an embedded service."""
 
 import shutil
+import signal
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
 
 def backup(folder: Annotated[Path, typer.Argument(help="A folder to make.")], home: Home = None) -> None:
     """Copy all that the service stores into a new folder. The service may keep running."""
-    with operating("backup", home=home) as settings:
+    with operating("backup", home=home) as settings, _cleaning_up_on_sigterm():
         from chaoscast_migrations import is_current
         from chaoscast_registry.backup import copy_registry
 
@@ -38,7 +42,11 @@ def backup(folder: Annotated[Path, typer.Argument(help="A folder to make.")], ho
 
 def restore(folder: Annotated[Path, typer.Argument(help="What `backup` made.")], home: Home = None) -> None:
     """Fill an empty service from a backup, before its first start."""
-    with operating("restore", home=home) as settings, tempfile.TemporaryDirectory() as scratch:
+    with (
+        operating("restore", home=home) as settings,
+        _cleaning_up_on_sigterm(),
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         from chaoscast_registry.backup import copy_registry
 
         saved = _embedded(settings, folder)
@@ -51,6 +59,16 @@ def restore(folder: Annotated[Path, typer.Argument(help="What `backup` made.")],
         with opened(working) as source, opened(settings) as target:
             counts = copy_registry(source, target)
     typer.echo(f"Restored {_contents(counts)}.")
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends Python at once, and would leave a partial folder and a pause of garbage collection."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _embedded(settings: "Settings", home: Path) -> "Settings":

@@ -28,6 +28,7 @@ def operating(command: str, **options: Any) -> Iterator["Settings"]:
 
     from chaoscast_emulators.base import InputError
     from chaoscast_registry.errors import RegistryError
+    from chaoscast_registry.local_disk import require_local_home
     from chaoscast_registry.logs import configure_logging
     from chaoscast_registry.settings import Settings
 
@@ -39,6 +40,8 @@ def operating(command: str, **options: Any) -> Iterator["Settings"]:
         raise Refused(f"CHAOSCAST_{name}: {problem['msg'].removeprefix('Value error, ')}.") from None
     configure_logging(settings)
     try:
+        if command != "backup":  # which is one way off such a disk
+            require_local_home(settings)
         yield settings
     except (InputError, RegistryError, OSError) as error:
         raise ChaoscastError(str(error)) from None

@@ -48,7 +48,7 @@ def worker(
     home: Home = None,
     workers: Workers = None,
     pulse: Annotated[
-        Path | None, typer.Option(help="A file to touch while the database answers, for health checks.")
+        Path | None, typer.Option(help="A file to touch while the stores can be used, for health checks.")
     ] = None,
 ) -> None:
     """Run workers alone."""

@@ -16,6 +16,7 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 
 _MOST_CARRIED = 20_000_000  # values in the windows of all the members of an ensemble
+_VALUE_COST = 200  # what perturbing, watching and summing one value of a rollout costs, in multiplications
 
 
 class RunRequest(Strict):
@@ -151,6 +152,13 @@ class RolloutRequest(Start, RunRequest):
         if any(isinstance(value, Labelled) for value in self.forcing.values()):
             raise InputError("forcing: a continued rollout takes each as a number, a ramp or a list.")
         return InitialCondition.continued(emulator, after, cast(Any, self.forcing), self.steps)
+
+    def work(self, emulator: Emulator, after: bytes | None = None) -> int:
+        """About how many multiplications the rollout takes."""
+        checkpoint = Checkpoint.of(after) if after else None
+        width = len(self.initial(emulator, checkpoint).variables)
+        members = (checkpoint.members if checkpoint else self.members) or 1
+        return self.steps * members * (emulator.step_cost(width) + _VALUE_COST * width)
 
     def stored_values(self, emulator: Emulator, after: bytes | None = None) -> int:
         """How many numbers the rollout stores. A request that cannot be run is refused."""

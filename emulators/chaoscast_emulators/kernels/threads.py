@@ -4,7 +4,7 @@ import contextvars
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -19,6 +19,10 @@ Part = TypeVar("Part")
 
 _THREAD_WORK = 10_000_000  # multiplications; fewer do not repay starting a thread
 _STEP_OVERHEAD = 100  # what moving a step's numbers costs, in multiplications
+_STOPPABLE_WORK = 1_000_000_000  # between two looks at `STOP`; some tenths of a second
+
+STOP: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
+"""Once this event is set, the runs in its context raise `CancelledError`."""
 
 
 class Cores:
@@ -66,6 +70,18 @@ class ThreadedStepper:
         return carries[0] if len(carries) == 1 else np.concatenate(carries)
 
     def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
+        steps = forcing.shape[1]
+        block = max(1, _STOPPABLE_WORK // (max(1, len(carry)) * (self.step_cost + _STEP_OVERHEAD)))
+        if steps <= block or STOP.get() is None:
+            return self._advance(carry, forcing, noise)
+        blocks = []
+        for first in range(0, steps, block):
+            span = np.s_[:, first : first + block]
+            carry, states = self._advance(carry, forcing[span], None if noise is None else noise[span])
+            blocks.append(states)
+        return carry, np.concatenate(blocks, axis=1)
+
+    def _advance(self, carry: Floats, forcing: Floats, noise: Floats | None) -> tuple[Floats, Floats]:
         def run(part: slice) -> tuple[Floats, Floats]:
             return self.single.advance(carry[part], forcing[part], None if noise is None else noise[part])
 
@@ -76,6 +92,8 @@ class ThreadedStepper:
         return np.concatenate(carries), np.concatenate(states)
 
     def _in_parts(self, run: Callable[[slice], Part], members: int, steps: int) -> list[Part]:
+        if (stop := STOP.get()) and stop.is_set():
+            raise CancelledError
         worth = members * steps * (self.step_cost + _STEP_OVERHEAD) // _THREAD_WORK
         if not worth:
             return [run(slice(None))]
