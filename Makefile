@@ -3,19 +3,29 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
+# On Linux, PyPI's torch brings 3 GB of CUDA. Without a GPU, take the CPU build: from pip's own index if that is a
+# mirror which has it, or else from PyTorch's. If neither does, the next step takes PyPI's.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+CPU_TORCH = $(shell grep '^torch==' constraints.txt)+cpu
+NEEDS_CPU_TORCH = $(shell [ "$$(uname)" = Linux ] && ! nvidia-smi --list-gpus >/dev/null 2>&1 && echo yes)
+INSTALL_CPU_TORCH = @$(BIN)/pip show --quiet torch 2>/dev/null \
+	|| $(BIN)/pip install --no-deps $(CPU_TORCH) 2>/dev/null \
+	|| $(BIN)/pip install --no-deps --retries 1 --timeout 10 --index-url $(TORCH_INDEX) $(CPU_TORCH) \
+	|| echo "No CPU build of torch could be had, so PyPI's is installed. It brings about 3 GB of CUDA libraries."
+
 .PHONY: demo test studies bench skill install pins
 
 demo: $(INSTALLED)
 	$(BIN)/chaoscast demo
 
-# Four test processes keep two cores busy, as the fault tests mostly wait.
+# Slow tests run only when CI is set. Four test processes keep two cores busy, as tests of the service mostly wait.
 test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/lint-imports
 	$(BIN)/python -c "from chaoscast_emulators import kernels; kernels.warm()" & warming=$$!; \
 		$(BIN)/mypy; typed=$$?; wait $$warming && exit $$typed
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile $(if $(CI),,-m "not slow")
 
 studies: $(INSTALLED)
 	$(BIN)/python -m studies
@@ -30,7 +40,8 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(if $(NEEDS_CPU_TORCH),$(INSTALL_CPU_TORCH))
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 # dysts imports gluonts, which asks for an older pandas. Only dysts's equations are used, so neither brings its own.
