@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import structlog
 
 from tests.support.servers import S3, Postgres, Redis
 from tests.support.service import Service
@@ -8,6 +9,9 @@ from tests.support.service import Service
 # No test may reach a service, database or bucket that the developer's shell points to.
 for _name in [name for name in os.environ if name.startswith(("CHAOSCAST_", "AWS_"))]:
     del os.environ[_name]
+
+# By default, an error logged in this process is drawn with every local variable, which takes seconds.
+structlog.configure(processors=[structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)])
 
 
 @pytest.fixture(scope="session")

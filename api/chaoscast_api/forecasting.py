@@ -107,7 +107,9 @@ class Forecaster:
         self.service.limits.enforce("forecast_values", len(request.histories) * request.steps, "steps", _ADVICE)
         if len(request.histories) <= _QUICK_HISTORIES:
             return self._limited(request, write)
-        return Computation(lambda: self._limited(request, write).run(), math.inf, math.inf)
+        runs = len(request.histories) * (1 + (request.members or 0))
+        values = runs * request.steps * len(self.emulator.schema.variables)
+        return Computation(lambda: self._limited(request, write).run(), math.inf, values)
 
     def _limited(
         self, request: ForecastRequest | BatchRequest, write: Callable[[list[Forecast], list[InitialCondition]], Result]
