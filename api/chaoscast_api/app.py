@@ -60,7 +60,6 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
         redirect_slashes=False,
-        form_limits={"max_files": 1},  # of several, FastAPI would keep the last and say nothing
     )
     app.state.service = service
     for module in _ROUTERS:

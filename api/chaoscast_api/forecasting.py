@@ -14,6 +14,7 @@ from chaoscast_api import encoding
 from chaoscast_api.service import Service
 from chaoscast_api.shapes.forecasts import ForecastBody, RolloutBody
 from chaoscast_api.thread_pools import Computation
+from chaoscast_emulators.data import writers
 from chaoscast_emulators.data.alignment.columns import known_sites
 from chaoscast_emulators.data.alignment.rows import Record
 from chaoscast_emulators.data.alignment.sources import Stored
@@ -29,6 +30,7 @@ from chaoscast_registry.models import Resolved
 Result = TypeVar("Result")
 Body = TypeVar("Body", ForecastBody, RolloutBody)
 
+NETCDF = writers.FORMATS["netcdf"].media_type
 SUMMARY_HEADER = "Chaoscast-Forecast"
 _ARRAYS = ("states", "lower", "upper", "members", "quantiles")
 _ADVICE = "ask for fewer steps or members, or submit a rollout"
@@ -80,6 +82,8 @@ class Forecaster:
         def draw(found: list[Forecast], initials: list[InitialCondition]) -> Response:
             from matplotlib.figure import Figure
 
+            if gridded := [cells.name for cells in initials[0].schema.domain.gridded]:
+                return maps(found[0], gridded)
             answer, schema, history = found[0], self.emulator.schema, self.emulator.scaling.restore(initials[0].history)
             times, across = np.arange(1 - len(history), request.steps + 1), f"steps of {span(schema)} ahead"
             tables = history, *(getattr(answer, name) for name in _ARRAYS)
@@ -88,7 +92,24 @@ class Forecaster:
             )
             return Response(drawn, media_type=figures.FORMATS[form])
 
+        def maps(answer: Forecast, names: list[str]) -> Response:
+            from chaoscast_maps.figures import MOST_VARIABLES, forecast_maps
+
+            data, shown = answer.to_xarray(), names[:MOST_VARIABLES]
+            drawn = figures.draw(lambda: forecast_maps(data, shown, None, {}, answer.warnings), form, answer.states)
+            return Response(drawn, media_type=figures.FORMATS[form])
+
         return replace(self._limited(request, draw), work=math.inf)  # drawing is never quick
+
+    def netcdf(self, request: ForecastRequest) -> Computation[Response]:
+        def write(found: list[Forecast], initials: list[InitialCondition]) -> Response:
+            from chaoscast_emulators.data.writers.forecasts import netcdf_bytes
+
+            warnings = json.dumps(self._fields(found[0], initials[0], echo=False)["warnings"])
+            about = {"model": f"{self.resolved.model}@{self.resolved.version}", "warnings": warnings}
+            return Response(netcdf_bytes(found[0], about), media_type=NETCDF)
+
+        return replace(self._limited(request, write), work=math.inf)
 
     def batch(self, request: BatchRequest, form: Literal["json", "npz"]) -> Computation[Response]:
         echo = not all(isinstance(history, np.ndarray) for history in request.histories)
@@ -131,6 +152,8 @@ class Forecaster:
             "trusted_steps": found.trusted_steps,
             "warnings": [dict(warning) for warning in found.warnings],
         }
+        if initial.grid:
+            fields["grid"] = initial.grid.model_dump()
         if echo and (start := initial.start):
             times = initial.stamps(1 - len(start.history), 1)
             fields |= {"history": start.history, "history_times": times, "time_zone": start.time_zone}
@@ -146,7 +169,7 @@ def respond(fields: dict[str, Any], form: Literal["json", "npy", "npz"]) -> Resp
     # A header must be short, and ASCII.
     warnings = [_without(warning, "detail") for warning in fields["warnings"]]
     summary = json.dumps(
-        _without(fields, *_ARRAYS, "variables", "times", "history", "history_times") | {"warnings": warnings}
+        _without(fields, *_ARRAYS, "variables", "grid", "times", "history", "history_times") | {"warnings": warnings}
     )
     return Response(encoding.npy_bytes(fields["states"]), headers={SUMMARY_HEADER: summary}, media_type=encoding.NPY)
 

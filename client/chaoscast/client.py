@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Self, Unpack
 
 from chaoscast.errors import Refused
+from chaoscast.grids import with_masks
 from chaoscast.options import ReadOptions, SimulationOptions, TrainingOptions, given, names
 from chaoscast.resources.datasets import Dataset, Source, deleted_if_refused, start_upload
 from chaoscast.resources.jobs import Job, Session
 from chaoscast.resources.models import Model
 from chaoscast.resources.reports import Report
 from chaoscast.transport import Record, Transport, route
-from chaoscast.uploads import Data, existing_file
+from chaoscast.uploads import Data, existing_file, runs_of
 
 
 class Client:
@@ -78,7 +79,7 @@ class Client:
         return start_upload(self._session, data, name, options)
 
     def upload(self, data: Data, name: str | None = None, **options: Unpack[ReadOptions]) -> Dataset:
-        """Store a file, DataFrame, xarray object or array. Its `notes` say how it was read."""
+        """Store a file, DataFrame, xarray object or array, or a list of runs. Its `notes` say how it was read."""
         return self.start_upload(data, name, **options).see_through()
 
     def dataset(self, id: str) -> Dataset:
@@ -94,6 +95,7 @@ class Client:
         plan = given(model=name, reference=None if reference is None else reference.id, **options)
         if isinstance(candidates := plan.get("candidates"), list | tuple):
             plan["candidates"] = [{"family": each} if isinstance(each, str) else each for each in candidates]
+        plan |= given(exclude=with_masks(plan.get("exclude")))
         read = {field: plan.pop(field) for field in ReadOptions.__annotations__ if field in plan}
         if isinstance(data, Dataset):
             columns = {role: names(read.pop(role)) for role in ("variables", "forcings") if role in read}
@@ -102,7 +104,7 @@ class Client:
             return self._start_training(data, plan | columns)
         if names(read.get("forcings")) == []:
             plan["forcings"] = []
-        label = None if isinstance(data, str | os.PathLike) else name
+        label = None if isinstance(runs_of(data)[0], str | os.PathLike) else name
         with deleted_if_refused(start_upload(self._session, data, label, read).see_through()) as dataset:
             return self._start_training(dataset, plan)
 

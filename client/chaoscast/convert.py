@@ -54,10 +54,7 @@ class Table:
         part = self.frame.iloc[rows]
         used = np.array([is_numeric_dtype(dtype) for dtype in part.dtypes], dtype=bool)
         names = list(compress(column_names(part), used))
-        grids = {
-            name: {"axes": {axis: _labels(grid[axis]) for axis in grid.dims[1:]}, "values": _packed(grid[rows])}
-            for name, grid in self.grids.items()
-        }
+        grids = {name: axes_of(grid[0]) | {"values": _packed(grid[rows])} for name, grid in self.grids.items()}
         return given(
             columns=len(names) if self.by_position else names,
             values=_packed(part if used.all() else part.iloc[:, used]),
@@ -96,7 +93,7 @@ def _of_xarray(dataset: "xarray.Dataset", wanted: Sequence[str]) -> Table | None
     along = dataset[clock].dims[0]
     times, units = _xarray_times(dataset, clock) if clock in dataset.variables else (None, {})
     arrays = {
-        str(name): array.squeeze([axis for axis in array.dims if axis != along and array.sizes[axis] == 1])
+        str(name): array if array.size > array.sizes[along] else array.squeeze([d for d in array.dims if d != along])
         for name, array in dataset.drop_vars(clock, errors="ignore").data_vars.items()
         if along in array.dims and array.dtype.kind in "biuf" and not str(name).endswith(("_bnds", "_bounds"))
     }
@@ -104,7 +101,7 @@ def _of_xarray(dataset: "xarray.Dataset", wanted: Sequence[str]) -> Table | None
     series = {name: array.to_numpy() for name, array in arrays.items() if array.ndim == 1}
     grids = {name: array.transpose(along, ...) for name, array in arrays.items() if array.ndim > 1}
     used = {name: grid for name, grid in grids.items() if any(each.startswith(f"{name}_") for each in wanted)}
-    is_whole = {*wanted} <= series.keys()
+    is_whole = all(name in series for name in wanted)
     return Table(pd.DataFrame(series, range(dataset.sizes[along])), times, units, used or ({} if is_whole else grids))
 
 
@@ -147,9 +144,20 @@ def _packed(values: Any) -> str:
     return b64encode(numbers(values, "history").astype("<f8", copy=False).tobytes()).decode()
 
 
-def _labels(axis: "xarray.DataArray") -> list[Any]:
-    index = axis.to_index()
-    return list(range(len(index)) if not index.is_unique else index if is_numeric_dtype(index) else index.astype(str))
+def axes_of(field: "xarray.DataArray") -> Record:
+    """In the service's form, with a curvilinear grid's latitudes and longitudes."""
+    placing = {
+        str(name): {"axes": each.dims, "values": _packed(each)}
+        for name, each in field.coords.items()
+        if each.ndim and name not in field.dims and each.dtype.kind == "f" and re.search("lat|lon", str(name).lower())
+    }
+    return {"axes": {axis: _labels(field, axis) for axis in field.dims}, "coordinates": placing}
+
+
+def _labels(field: "xarray.DataArray", axis: Any) -> list[Any] | int:
+    if axis not in field.coords or not (index := field[axis].to_index()).is_unique:
+        return field.sizes[axis]
+    return list(index if is_numeric_dtype(index) else index.astype(str))
 
 
 def _stamps(times: Times, time_unit: str | None) -> list[Any]:
@@ -197,11 +205,9 @@ def as_frame(data: Any) -> pd.DataFrame | None:
 
 
 def xarray_dataset(data: "xarray.Dataset | xarray.DataArray") -> "xarray.Dataset":
-    import xarray
+    from chaoscast_maps.files import as_dataset
 
-    if isinstance(data, xarray.Dataset):
-        return data
-    return data.to_dataset("variable") if "variable" in data.indexes else data.to_dataset(name=data.name or "x0")
+    return as_dataset(data)
 
 
 def column_names(frame: pd.DataFrame) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pandas.api.types import is_bool_dtype, is_float_dtype
 
-from chaoscast.convert import as_frame, column_names, index_times, is_xarray, numbers, rows_after_gaps, xarray_dataset
+from chaoscast.convert import as_frame, column_names, index_times, is_xarray, numbers, rows_after_gaps
 from chaoscast.errors import Refused
 from chaoscast.extras import require
 from chaoscast.options import given
@@ -21,15 +21,11 @@ from chaoscast.transport import Record
 if TYPE_CHECKING:
     import xarray
 
+Runs: TypeAlias = "Sequence[str | os.PathLike[str] | pd.DataFrame | xarray.Dataset | xarray.DataArray]"
+"""Members or scenarios, or the files of one long record."""
 Data: TypeAlias = (
-    "str | os.PathLike[str] | pd.DataFrame | pd.Series[Any] | xarray.Dataset | xarray.DataArray | ArrayLike"
+    "str | os.PathLike[str] | pd.DataFrame | pd.Series[Any] | xarray.Dataset | xarray.DataArray | Runs | ArrayLike"
 )
-
-_MEANINGS = (
-    *("units", "calendar", "axis", "bounds", "climatology", "ancillary_variables", "_FillValue", "missing_value"),
-    *("cf_role", "sample_dimension", "instance_dimension", "coordinates", "role", "column_name", "time_zone"),
-)
-_PACKING = ("scale_factor", "add_offset", "_Unsigned")
 
 
 def existing_file(path: str | os.PathLike[str]) -> Path:
@@ -50,52 +46,29 @@ def as_file(data: Data, name: str | None) -> Iterator[tuple[Path, str, Record]]:
         yield path, (name or path.stem) + path.suffix, implied
 
 
+def runs_of(data: Data) -> list[Any]:
+    """A list of files or labelled objects is several runs, and any other list is an array."""
+    runs = list(data) if isinstance(data, list | tuple) else []
+    are_runs = (isinstance(run, str | os.PathLike | pd.DataFrame) or is_xarray(run) for run in runs)
+    return runs if runs and all(are_runs) else [data]
+
+
 def _write(data: Any, folder: Path) -> tuple[Path, Record]:
     if is_xarray(data):
         require("xarray", "Sending xarray data")
-        dataset, implied = _as_in_memory(xarray_dataset(data))
+        from chaoscast_maps.files import write_netcdf
+
         try:
-            dataset.to_netcdf(path := folder / "xarray.nc")
-        except (TypeError, ValueError, NotImplementedError) as error:
-            raise Refused(f"data: it cannot be sent as NetCDF ({error}).") from None
-        return path, implied
+            zone = write_netcdf(data, path := folder / "xarray.nc")
+        except ValueError as error:
+            raise Refused(f"data: {error}") from None
+        return path, given(time_zone=zone)
     if (frame := as_frame(data)) is not None:
         table, implied = _flattened(frame)
         table.to_csv(path := folder / "dataframe.csv", index=False, na_rep="NaN")
         return path, implied
     np.save(path := folder / "array.npy", numbers(data, "data"))
     return path, {}
-
-
-def _as_in_memory(dataset: "xarray.Dataset") -> tuple["xarray.Dataset", Record]:
-    """Without the packing and limits of the file that it came from, which arithmetic and joins leave stale."""
-    import xarray
-
-    variables, implied = {}, {}
-    for name, variable in dataset.variables.items():
-        stated = {"bounds": variable.encoding.get("bounds")} | variable.attrs
-        values, encoding = variable.data, {}
-        # Whole numbers with a scale among their attributes were opened undecoded, and are still packed.
-        kept = _MEANINGS + _PACKING * (variable.dtype.kind in "iu")
-        attrs = {key: stated[key] for key in kept if stated.get(key) is not None}
-        if variable.dtype.kind == "c":
-            raise Refused(f"data: the variable {name!r} is complex. Send its real and imaginary parts.")
-        if isinstance(variable.dtype, pd.DatetimeTZDtype):
-            times = pd.Index(values)
-            values, implied = times.astype(str).to_numpy(dtype=object), _dating(times)
-        elif variable.dtype.kind == "M" or (variable.dtype.kind == "O" and hasattr(dataset[name], "dt")):
-            encoding = {"units": "seconds since 1970-01-01", "dtype": "float64"}
-            attrs = {key: value for key, value in attrs.items() if key not in ("units", "calendar")}
-        elif variable.dtype.kind in "biuf" and name in dataset.data_vars and not attrs.keys() & _PACKING:
-            # NetCDF has no float16, and takes -32767 among short integers for a gap.
-            values = values.astype(np.result_type(values.dtype, np.float32))
-        variables[name] = xarray.Variable(variable.dims, values, attrs, encoding)
-    coordinates = {name: variables.pop(name) for name in dataset.coords}
-    layout = {"layout": dataset.attrs["layout"]} if isinstance(dataset.attrs.get("layout"), str) else {}
-    plain = xarray.Dataset(variables, xarray.Coordinates(coordinates, indexes={}), layout)
-    # Where nothing else says so, the unlimited dimension is the time.
-    plain.encoding["unlimited_dims"] = {*dataset.encoding.get("unlimited_dims", ())} & {*plain.dims}
-    return plain, implied
 
 
 def _dating(times: "pd.Series[Any] | pd.Index[Any]") -> Record:

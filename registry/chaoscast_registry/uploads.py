@@ -17,14 +17,15 @@ class UploadStore:
         self._db = db
         self._files = files
 
-    def stage(self, content: BinaryIO | Iterable[bytes]) -> str:
-        """Store a file in flat memory. Returns the `upload` of `JobStore.submit`; without a job, it is swept later."""
+    def stage(self, *contents: BinaryIO | Iterable[bytes]) -> str:
+        """Store files in flat memory. Returns the `upload` of `JobStore.submit`; with no job, it is swept later."""
         place = f"uploads/{new_id()}"
         with self._db.write() as connection:
             garbage_collection.mark(connection, place, keep_seconds=_UNCLAIMED_SECONDS)
         try:
             with storage_errors():
-                self._files.store.put(f"{place}/file", content, max_concurrency=4)
+                for at, content in enumerate(contents):
+                    self._files.store.put(f"{place}/{_name(at)}", content, max_concurrency=4)
             self._files.make_durable(place)
         except BaseException:
             self.discard(place)
@@ -36,12 +37,16 @@ class UploadStore:
         with self._db.write() as connection:
             garbage_collection.unmark(connection, upload)
 
-    def fetch(self, upload: str, scratch: Path) -> Path:
-        """The file on this machine: where it lies, or a copy in the folder `scratch`."""
+    def fetch(self, upload: str, scratch: Path, at: int = 0) -> Path:
+        """One of the files on this machine: where it lies, or a copy in the folder `scratch`."""
         if self._files.folder is not None:
-            return self._files.folder / upload / "file"
+            return self._files.folder / upload / _name(at)
         scratch.mkdir(parents=True, exist_ok=True)
-        copy = scratch / "upload"
+        copy = scratch / _name(at)
         with storage_errors(), copy.open("wb") as file:
-            file.writelines(self._files.read(f"{upload}/file"))
+            file.writelines(self._files.read(f"{upload}/{_name(at)}"))
         return copy
+
+
+def _name(at: int) -> str:
+    return f"file{at or ''}"

@@ -48,6 +48,7 @@ class UploadWork(Work):
     upload: str
     """From `UploadStore.stage`."""
     filename: str
+    more_filenames: tuple[str, ...] = ()
     options: ReadOptions
 
     def subject(self) -> dict[str, Any]:

@@ -74,9 +74,9 @@ def test_a_bad_upload_is_refused_before_it_is_a_job(api):
     assert upload(varaibles="x") == "varaibles: there is no such field."
     assert upload(time=["year", "month"], variables=["x", "y"]) == "time: give this field only once."
     assert "more than once" in upload(variables="x", time="x")
-    assert refusal(api.http.post("/v1/datasets", data={"file": "data.csv"}), 422).startswith("file: ")
+    assert refusal(api.http.post("/v1/datasets", data={"file": "data.csv"}), 422).startswith("file[0]: ")
     two = [("file", (name, b"x\n1\n2\n")) for name in ("a.csv", "b.csv")]
-    assert "Too many files" in refusal(api.http.post("/v1/datasets", files=two), 400)
+    assert refusal(api.http.post("/v1/models/m/versions", files=two), 422) == "file: give only one."
     assert api.http.get("/v1/jobs").json()["items"] == []
 
 

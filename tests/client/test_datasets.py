@@ -82,7 +82,7 @@ def test_an_xarray_grid_stays_a_grid_with_units(client):
     dataset = client.upload(xarray.DataArray(values, coordinates, name="sst", attrs={"units": "K"}))
     assert (dataset.info["layout"], dataset.time_unit) == ("grid", "days")
     np.testing.assert_array_equal(dataset.to_numpy(), values.reshape(24, 6))
-    assert dataset.to_xarray()[dataset.variables[0]].attrs["units"] == "K"
+    assert dataset.to_xarray()["sst"].attrs["units"] == "K"
 
 
 def test_saving_plotting_and_deleting(client, tmp_path):

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import PurePath, PureWindowsPath
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 from fastapi import APIRouter, Depends, File, Query, Response
@@ -46,21 +46,29 @@ def upload_dataset(
     submitter: Submitting,
 ) -> Job:
     """The job's result is `{"dataset": id}`. The dataset's `notes` say what the reader found and left out."""
-    if single := [name for name in repeated if not isinstance(getattr(upload, name), tuple)]:
+    if single := [name for name in repeated if not isinstance(getattr(upload, name), tuple | list)]:
         raise InputError(f"{single[0]}: give this field only once.")
     # Only a label and a hint of the format: nothing is stored under this name.
-    filename = PureWindowsPath(upload.file.filename or "").name[-_LONGEST_FILENAME:] or "upload"
-    content: Any = upload.file.file
+    first, *others = (
+        PureWindowsPath(file.filename or "").name[-_LONGEST_FILENAME:] or "upload" for file in upload.file
+    )
+    contents: list[Any] = [file.file for file in upload.file]
 
     def prepare() -> UploadWork:
         upload.check()
-        if not upload.file.size:
+        if not all(file.size for file in upload.file):
             raise InputError("file: it is empty.")
-        content.seek(0)
-        staged = service.registry.uploads.stage(iter(lambda: content.read(2**20), b""))
-        return UploadWork(upload=staged, filename=filename, options=upload)
+        staged = service.registry.uploads.stage(*map(_chunks, contents))
+        return UploadWork(upload=staged, filename=first, more_filenames=tuple(others), options=upload)
 
-    return submitter.submit(upload, prepare, lambda: hashlib.file_digest(content, "sha256").digest())
+    return submitter.submit(
+        upload, prepare, lambda: b"".join(hashlib.file_digest(each, "sha256").digest() for each in contents)
+    )
+
+
+def _chunks(content: BinaryIO) -> Iterator[bytes]:
+    content.seek(0)
+    return iter(lambda: content.read(2**20), b"")
 
 
 @router.get("")

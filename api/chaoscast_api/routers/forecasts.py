@@ -9,7 +9,7 @@ from chaoscast_api import openapi
 from chaoscast_api.decoding import Received
 from chaoscast_api.encoding import NPY, NPZ
 from chaoscast_api.errors import validated
-from chaoscast_api.forecasting import Forecaster, respond
+from chaoscast_api.forecasting import NETCDF, Forecaster, respond
 from chaoscast_api.service import service_of
 from chaoscast_api.shapes.common import Ref
 from chaoscast_api.shapes.forecasts import BatchView, ForecastBody, ForecastView
@@ -19,7 +19,7 @@ from chaoscast_emulators.reports import figures
 
 router = APIRouter(prefix="/v1/models/{ref}", tags=["forecasts"])
 
-_FILES = openapi.files(NPY, NPZ, *figures.FORMATS.values())
+_FILES = openapi.files(NPY, NPZ, NETCDF, *figures.FORMATS.values())
 _PRESENT = [[1.0, 1.0, 20.0]]
 _PLAIN = {"history": _PRESENT, "steps": 500}
 _FORECAST = openapi.own_body(
@@ -36,12 +36,13 @@ _BATCH = openapi.own_body(BatchRequest, npy=True, plain={"histories": [_PRESENT,
 
 @router.post("/forecast", response_model=ForecastView, responses=_FILES, openapi_extra=_FORECAST)
 async def forecast(
-    ref: Ref, request: Request, format: Literal["json", "npy", "npz", "png", "svg"] = "json"
+    ref: Ref, request: Request, format: Literal["json", "npy", "npz", "netcdf", "png", "svg"] = "json"
 ) -> Response:
     """The states that follow a history, with 90 % bands, the trusted horizon and warnings.
 
     An `.npy` body is the history, and the other fields then go in the query: `?steps=500&forcing={"sigma":12}`.
     The format `npy` gives the states alone. `npz` gives every array, and the rest as the JSON string `summary`.
+    `netcdf` gives each variable `x` on its axes, with `x_lower`, `x_upper` and any `x_members` or `x_quantiles`.
     """
     service, received = service_of(request), await Received.of(request, "format")
 
@@ -50,6 +51,8 @@ async def forecast(
         forecaster = Forecaster.of(service, ref)
         echo = body.dataset is None and not isinstance(body.history, np.ndarray)
         body = forecaster.with_dataset(body)
+        if format == "netcdf":
+            return forecaster.netcdf(body)
         if format in ("png", "svg"):
             return forecaster.picture(body, format)
         return forecaster.one(body, lambda fields: respond(fields, format), echo)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, File, Path, Request, Response
+from fastapi import APIRouter, Depends, File, Path, Request, Response
 
 from chaoscast_api import encoding, openapi
 from chaoscast_api.auth import owner_of
@@ -11,6 +11,7 @@ from chaoscast_api.previews import beginning
 from chaoscast_api.service import Service, Serving
 from chaoscast_api.shapes.common import FigureQuery, IdempotencyKey, Listing, Name, PagingQuery, Ref
 from chaoscast_api.shapes.models import Aliases, AliasTarget, ModelBrief, ModelFile, VersionBrief, VersionView
+from chaoscast_api.unknown_parameters import repeated_fields
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.reports import figures
 from chaoscast_registry import exchange
@@ -79,6 +80,7 @@ async def export_model(ref: Ref, service: Serving) -> Response:
 def import_model(
     name: Name,
     form: Annotated[ModelFile, File()],
+    repeated: Annotated[list[str], Depends(repeated_fields)],
     service: Serving,
     request: Request,
     response: Response,
@@ -86,6 +88,8 @@ def import_model(
 ) -> VersionView:
     """Register an exported file as the model's next version. Its arrays are checked before any is used."""
     check_name(name)
+    if repeated:
+        raise InputError("file: give only one.")
     resolved = exchange.import_model(service.registry, name, form.file.file.read(), key, owner_of(request.scope))
     response.headers["Location"] = f"/v1/models/{resolved}"
     return _describe(service, str(resolved))

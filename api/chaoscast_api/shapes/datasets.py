@@ -16,8 +16,8 @@ from chaoscast_registry.datasets import Dataset
 
 
 class Upload(ReadOptions):
-    file: UploadFile = Field(exclude=True)
-    """CSV or other text, xlsx, Parquet, NPY or NetCDF."""
+    file: list[UploadFile] = Field(exclude=True, min_length=1)
+    """CSV or other text, xlsx, Parquet, NPY or NetCDF. Several are runs of one system, such as members or scenarios."""
 
 
 class Columns(Answer):

@@ -7,6 +7,7 @@ from pydantic import model_validator
 from chaoscast_api.shapes.common import Answer
 from chaoscast_emulators.base import InputError, Strict
 from chaoscast_emulators.data.alignment.sources import Source
+from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
 from chaoscast_emulators.uncertainty.alerts import Alert
 
@@ -42,6 +43,8 @@ class RolloutBody(FromDataset, RolloutRequest):
 
 class Outlook(Answer):
     variables: list[str]
+    grid: Geometry | None = None
+    """Where the variables lie, if a shared model was given other cells than its own."""
     states: Table
     """`[step][variable]`, from one `dt` after the present. Rows are null once the run has diverged."""
     lower: Table

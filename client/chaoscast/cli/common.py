@@ -34,15 +34,16 @@ ForcingColumns: TypeAlias = Annotated[str | None, typer.Option("--forcings", hel
 TimeColumn: TypeAlias = Annotated[str | None, typer.Option(help="The column of times.", rich_help_panel=_READING)]
 Dt: TypeAlias = Annotated[float | None, typer.Option(help="The time between rows.", rich_help_panel=_READING)]
 Layout: TypeAlias = Annotated[
-    Literal["vector", "sites", "ring"] | None, typer.Option(help="What the columns are.", rich_help_panel=_READING)
+    Literal["vector", "sites", "ring", "grid"] | None,
+    typer.Option(help="What the columns are.", rich_help_panel=_READING),
 ]
 Reading: TypeAlias = Annotated[
     list[str] | None,
     typer.Option(
         "--read",
         metavar="OPTION=VALUE",
-        help="Any other option of an upload: trajectory, header, skip, footer, missing, not_missing, decimal, "
-        "date_format, time_zone, calendar, sheet, encoding.",
+        help="Any other option of an upload: trajectory, periodic, header, skip, footer, missing, not_missing, "
+        "decimal, date_format, time_zone, calendar, sheet, encoding.",
         rich_help_panel=_READING,
     ),
 ]
@@ -61,6 +62,13 @@ def source(client: "Client", data: str) -> "Path | Dataset":
         return client.dataset(data)
     except NotFound:
         raise NotFound(f"{data!r} is neither a file nor the id of a dataset.") from None
+
+
+def by_name(info: dict[str, Any]) -> dict[str, list[str]]:
+    """The variables and forcings to print: a gridded one by its name, and not cell by cell."""
+    from chaoscast.grids import quantities
+
+    return {role: quantities(info, role) for role in ("variables", "forcings")}
 
 
 def numbers(text: str | None, option: str, kind: type[int] | type[float] = float) -> list[float] | None:

@@ -20,7 +20,7 @@ def print_dataset(dataset: "Dataset", as_json: bool) -> None:
         output.print_json(dataset.info)
         return
     fields = ("id", "name", "variables", "forcings", "samples", "fragments", "dt", "time_unit", "layout")
-    output.print_facts(dataset.info, fields)
+    output.print_facts(dataset.info | common.by_name(dataset.info), fields)
     output.remark("note", dataset.notes)
 
 
@@ -54,7 +54,9 @@ def simulate(
 
 def upload(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="CSV or other text, xlsx, Parquet, NPY or NetCDF.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="CSV or other text, xlsx, Parquet, NPY or NetCDF.")
+    ],
     variables: common.Variables = None,
     forcings: common.ForcingColumns = None,
     time: common.TimeColumn = None,
@@ -64,9 +66,9 @@ def upload(
     no_wait: NoWait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make a dataset from a file."""
+    """Make a dataset from a file, or from several runs of one system."""
     options = common.reading(read, variables=variables, forcings=forcings, time=time, dt=dt, layout=layout)
-    job = connect(context).start_upload(file, **options)
+    job = connect(context).start_upload(files, **options)
     if no_wait:
         output.print_job(job, as_json)
     else:

@@ -57,23 +57,28 @@ def forecast(
     quantiles: Quantiles = None,
     seed: common.Seed = None,
     target: Annotated[
-        Path | None, typer.Option("--output", "-o", dir_okay=False, help="A .csv file, in place of standard output.")
+        Path | None,
+        typer.Option("--output", "-o", dir_okay=False, help="A .csv or .nc file, in place of standard output."),
     ] = None,
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Also draw it, as .png, .svg or .pdf.")] = None,
     strict: Strict = False,
     as_json: AsJson = False,
 ) -> None:
     """Forecast from the end of a file or a dataset, as CSV with the 90 % band."""
-    common.check_target(target, ".csv")
+    common.check_target(target, ".csv", ".nc")
     common.check_target(plot, ".png", ".svg", ".pdf")
     if plot:
         require("plot", "--plot")
+    if target and target.suffix.lower() == ".nc":
+        require("xarray", "A NetCDF file")
     client = connect(context)
     options = _options(client, forcing, scenario, quantiles, members=members, seed=seed)
     options |= _start(row, every, time, read)
     with _quietly():
         found = client.model(ref).forecast(common.source(client, data), steps, **options)
-    if target or not as_json:
+    if target and target.suffix.lower() == ".nc":
+        found.to_xarray().to_netcdf(target)
+    elif target or not as_json:
         found.to_csv(target or sys.stdout)
     if as_json:
         output.print_json(_document(found))

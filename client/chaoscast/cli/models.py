@@ -21,7 +21,7 @@ def print_model(model: "Model", as_json: bool, in_full: bool = False) -> None:
         output.print_json(model.info)
         return
     fields = ("model", "aliases", "family", "variables", "forcings", "dt", "time_unit", "history_needed", "dataset")
-    output.print_facts(model.info | {"model": model.ref}, fields)
+    output.print_facts(model.info | common.by_name(model.info) | {"model": model.ref}, fields)
     if model.equations:
         output.say("\n" + "\n".join(model.equations[: None if in_full else _BRIEF]))
     if model.info["candidates"]:

@@ -19,7 +19,7 @@ def _search(help: str, *names: str, metavar: str | None = None) -> Any:
 def train(
     context: typer.Context,
     name: Annotated[str, typer.Argument(help="The model's name. Each training adds a version.")],
-    data: common.DataArgument,
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="A file, several runs, or the id of a dataset.")],
     variables: common.Variables = None,
     forcings: common.ForcingColumns = None,
     time: common.TimeColumn = None,
@@ -66,7 +66,8 @@ def train(
     )
     client = connect(context)
     compared = None if reference is None else client.dataset(reference)
-    job = client.start_training(name, common.source(client, data), reference=compared, **plan | reading)
+    source = data if len(data) > 1 else common.source(client, data[0])
+    job = client.start_training(name, source, reference=compared, **plan | reading)
     output.remark("note", client.dataset(job.info["subject"]["dataset"]).notes)
     if no_wait:
         output.print_job(job, as_json)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from chaoscast import grids
 from chaoscast.convert import Floats, date_parts, first_few
 from chaoscast.errors import Refused
 from chaoscast.extras import require
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = "Dataset | Data"
 DataFormat: TypeAlias = Literal["csv", "npy", "parquet", "netcdf"]
 
+_MOST_DRAWN = 20_000_000  # values
 _FORMATS: dict[str, DataFormat] = {".csv": "csv", ".npy": "npy", ".parquet": "parquet", ".nc": "netcdf"}
 
 
@@ -75,7 +77,7 @@ class Dataset:
         return cls(session, session.http.get(route("datasets", id)))
 
     def __repr__(self) -> str:
-        shown = first_few(self.variables)
+        shown = first_few(grids.quantities(self.info))
         return f"<{type(self).__name__} {self.id}: {self.samples:,} samples of {shown}, dt {self.dt:g}>"
 
     def to_numpy(self, start: int | None = None, stop: int | None = None) -> Floats:
@@ -104,8 +106,12 @@ class Dataset:
         return pd.DataFrame(values.to_numpy(dtype=np.float64), index=index, columns=columns)
 
     def to_xarray(self, start: int | None = None, stop: int | None = None) -> "xarray.Dataset":
-        """As `to_pandas`, with `trajectory` and `time` as dimensions, and with units."""
+        """As `to_pandas`, with `trajectory` and `time` as dimensions, with units, and with a grid's own axes."""
         require("xarray", "to_xarray")
+        if self.info.get("grid"):
+            from chaoscast_maps.arrays import of_download
+
+            return of_download(self._download("netcdf", start, stop).getvalue())
         data, calendar = self.to_pandas(start, stop).to_xarray(), self.info["calendar"]
         if calendar not in ("standard", "business") and data["time"].dtype.kind != "f":
             import xarray
@@ -115,9 +121,14 @@ class Dataset:
         return with_units(data, self.info["units"])
 
     def plot(self, variables: list[str] | None = None, start: int | None = None, stop: int | None = None) -> "Figure":
-        """The first few variables over the 5,000 rows from `start`, unless others are asked for."""
+        """The first few variables over up to 5,000 rows from `start`, unless others are asked for.
+
+        Of a gridded variable it draws maps: the first of these rows, their mean and their spread.
+        """
         if stop is None:
-            stop = slice(start, None).indices(self.samples)[0] + 5000
+            stop = slice(start, None).indices(self.samples)[0] + min(5000, 2 + _MOST_DRAWN // len(self.variables))
+        if shown := grids.to_map(self.info.get("grid"), len(self.variables), variables):
+            return grids.draw_overview(self.to_xarray(start, stop), shown)
         return draw_series(self.to_pandas(start, stop), variables, self.info["units"])
 
     def figure(self) -> Picture:

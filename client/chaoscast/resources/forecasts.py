@@ -13,11 +13,24 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TextIO
 import numpy as np
 import pandas as pd
 
-from chaoscast.convert import Floats, Times, bare, column_names, date_parts, dated, numbers, table_of, time_index
+from chaoscast import grids
+from chaoscast.convert import (
+    Floats,
+    Table,
+    Times,
+    bare,
+    column_names,
+    date_parts,
+    dated,
+    is_xarray,
+    numbers,
+    table_of,
+    time_index,
+)
 from chaoscast.errors import Refused, TrustWarning
 from chaoscast.extras import require
 from chaoscast.plots import draw_forecast
-from chaoscast.resources.datasets import Dataset, Source, with_units
+from chaoscast.resources.datasets import Dataset, Source
 from chaoscast.resources.jobs import Session
 from chaoscast.transport import Record, route
 
@@ -53,6 +66,8 @@ class Forecast:
     """`(level, step, variable)`, in place of `members` if `levels` were asked for."""
     levels: Sequence[float] = ()
     units: Mapping[str, str] = field(default_factory=dict)
+    grid: Record | None = None
+    """The axes, coordinates and masks, if columns are cells of a grid."""
 
     @classmethod
     def of(cls, answer: Record, model: Record, levels: Sequence[float], like: Any) -> Self:
@@ -69,6 +84,7 @@ class Forecast:
             history=pd.DataFrame(answer["history"], times[:rows], variables),
             levels=list(levels),
             units=model["units"],
+            grid=answer.get("grid") or (model.get("grid") if variables == model["variables"] else None),
         )
 
     def __repr__(self) -> str:
@@ -107,39 +123,61 @@ class Forecast:
         table.to_csv(target, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC if splits else csv.QUOTE_MINIMAL)
 
     def to_xarray(self) -> "xarray.Dataset":
-        """For each variable `x`: `x`, `x_lower`, `x_upper`, and an ensemble's `x_members` or `x_quantiles`."""
+        """Each variable `x` on its axes, with `x_lower`, `x_upper`, and an ensemble's `x_members` or `x_quantiles`."""
         require("xarray", "to_xarray")
         import xarray
 
-        along = str(self.index.name)
-        coordinates: Record = {along: self.index, "trusted": (along, np.arange(len(self.index)) < self.trusted_steps)}
-        parts = {"": self.states, "_lower": self.lower, "_upper": self.upper}
-        outer, labels = self._outer_axis()
-        if (ensemble := self.members if self.quantiles is None else self.quantiles) is not None:
-            parts[f"_{outer}s"], coordinates[outer] = ensemble, labels
-        named = [(name, column, suffix) for suffix in parts for column, name in enumerate(self.variables)]
-        arrays = {
-            name + suffix: ((outer, along)[3 - parts[suffix].ndim :], parts[suffix][..., column])
-            for name, column, suffix in named
-        }
-        if len(arrays) < len(named):
-            raise Refused("A variable's name clashes with that of another's band; use to_pandas.")
-        attributes = {"model": f"{self.model}@{self.version}", "trusted_steps": self.trusted_steps}
-        units = {name + suffix: self.units[name] for name, _, suffix in named if name in self.units}
-        return with_units(xarray.Dataset(arrays, coordinates, attributes), units)
+        from chaoscast_maps.arrays import NameClash, of_forecast
 
-    def plot(self, variables: Sequence[str] | None = None, truth: "Source | None" = None) -> "Figure":
-        """With the band and the trusted horizon. `truth` is lined up by its times, or else begins at the first step."""
+        try:
+            data = of_forecast(self, self.grid, self.units, xarray.Variable(str(self.index.name), self.index))
+        except NameClash as error:
+            raise Refused(f"{error} Use to_pandas.") from None
+        return data.assign_attrs(model=f"{self.model}@{self.version}")
+
+    def plot(
+        self, variables: Sequence[str] | None = None, truth: "Source | None" = None, steps: Sequence[int] | None = None
+    ) -> "Figure":
+        """With the band and the trusted horizon. `truth` is lined up by its times, or else begins at the first step.
+
+        Gridded variables are drawn as maps, at a few `steps` counted from 1.
+        """
+        if shown := grids.to_map(self.grid, len(self.variables), variables):
+            return self._maps(shown, truth, steps)
+        if steps is not None:
+            raise Refused("steps: they choose the maps of a gridded variable.")
         times, lined_up = self.history.index.append(self.index), None if truth is None else self._lined_up(truth)
         if times.dtype.kind == "O":  # matplotlib knows no climate model's calendar
-            steps = pd.RangeIndex(1 - len(self.history), len(self.index) + 1, name="step")
+            counted = pd.RangeIndex(1 - len(self.history), len(self.index) + 1, name="step")
             times, lined_up = (
-                steps,
-                None if lined_up is None else lined_up.set_axis(steps[times.get_indexer(lined_up.index)]),
+                counted,
+                None if lined_up is None else lined_up.set_axis(counted[times.get_indexer(lined_up.index)]),
             )
         return draw_forecast(
             self, self.history.to_numpy(), times, self.units, str(times.name), None, variables, lined_up
         )
+
+    def _maps(self, shown: Sequence[str], truth: "Source | None", steps: Sequence[int] | None) -> "Figure":
+        require("plot", "Plotting")
+        data = self.to_xarray()
+        from chaoscast_maps.figures import forecast_maps
+
+        if not all(1 <= step <= len(self.states) for step in steps or ()):
+            raise Refused(f"steps: the forecast has the steps 1 to {len(self.states):,}.")
+        truth = truth.to_xarray() if isinstance(truth, Dataset) else truth
+        fields = {} if truth is None else {name: self._true_field(truth, data[name]) for name in shown}
+        return forecast_maps(data, shown, steps, fields, self.warnings, grids.new_figure)
+
+    def _true_field(self, truth: Source, field: "xarray.DataArray") -> "xarray.DataArray":
+        """With the shape of the forecast's field, and NaN at the steps that the truth does not reach."""
+        table = table_of(truth, [f"{field.name}_"]) if is_xarray(truth) else None
+        if table is None or (held := table.grids.get(str(field.name), table.grids.get("x0"))) is None:
+            raise Refused(f"truth: give a dataset or an xarray object that has {field.name!r} and its times.")
+        rows = self._in_time(np.arange(len(held))[:, None], table, ["row"])["row"]
+        steps = self.index.get_indexer(rows.index, None if self.index.dtype.kind == "O" else "nearest")
+        values = np.full(field.shape, np.nan)
+        values[steps] = grids.like(held[rows.to_numpy()], field).to_numpy().reshape(len(rows), *field.shape[1:])
+        return field.copy(data=values)
 
     def _lined_up(self, truth: Source) -> pd.DataFrame:
         """The truth's rows within the forecast's times, in its columns."""
@@ -149,14 +187,17 @@ class Forecast:
         rows = numbers(truth if table is None else self._own_columns(table.frame), "truth")
         if (rows := rows[:, None] if rows.ndim == 1 else rows).shape[1:] != (len(self.variables),):
             raise Refused(f"truth: it must be (time, {len(self.variables)}), not {rows.shape}.")
+        return self._in_time(rows, table, self.variables)
+
+    def _in_time(self, rows: Any, table: Table | None, columns: list[str]) -> pd.DataFrame:
         ahead, times = self.index, None if table is None else table.times
         if times is not None and ahead.dtype.kind == "O":  # on a climate model's calendar
             places = pd.Index([*map(date_parts, ahead)]).get_indexer(pd.Index([*map(date_parts, times)]))
-            return pd.DataFrame(rows[places >= 0], ahead[places[places >= 0]], self.variables)
+            return pd.DataFrame(rows[places >= 0], ahead[places[places >= 0]], columns)
         step = None if ahead.dtype.kind == "O" else ahead[0] - self.history.index[-1]
         times = dated(table, step.total_seconds()).times if table and isinstance(step, pd.Timedelta) else times
         if times is None or step is None or ahead.name != "time":
-            return pd.DataFrame(rows[: len(ahead)], ahead[: len(rows)], self.variables)
+            return pd.DataFrame(rows[: len(ahead)], ahead[: len(rows)], columns)
         if isinstance(times, pd.DatetimeIndex) and isinstance(ahead, pd.DatetimeIndex) and times.tz != ahead.tz:
             is_local = times.tz is None or (ahead.tz is None and step >= pd.Timedelta(days=1))
             times = times.tz_localize(ahead.tz, "NaT", "NaT") if is_local else times.tz_convert(ahead.tz)
@@ -166,7 +207,7 @@ class Forecast:
             raise Refused(f"truth: its times, such as {times[0]}, are of another kind than {ahead[0]}.") from None
         if not within.any() or not times[within].is_unique:
             raise Refused(f"truth: it must be one series with rows between {ahead[0]} and {ahead[-1]}.")
-        return pd.DataFrame(rows[within], times[within], self.variables).sort_index()
+        return pd.DataFrame(rows[within], times[within], columns).sort_index()
 
     def _own_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         names = column_names(frame)

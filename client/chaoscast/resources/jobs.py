@@ -1,18 +1,19 @@
 """Work that the service does in the background, and waiting for it."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from chaoscast.errors import JobFailed, Unavailable
+from chaoscast.errors import JobFailed, Refused, Unavailable
 from chaoscast.options import given
 from chaoscast.transport import Record, Transport, route
-from chaoscast.uploads import Data, as_file
+from chaoscast.uploads import Data, as_file, runs_of
 
 Result = TypeVar("Result")
 
@@ -106,9 +107,20 @@ class Session:
     def start_upload(
         self, data: Data, name: str | None, options: Mapping[str, Any], finish: Callable[[Record], Result]
     ) -> Job[Result]:
-        with as_file(data, name) as (path, filename, implied), path.open("rb") as file:
+        files, implied, runs = [], dict[str, Any](), runs_of(data)
+        with ExitStack() as opened:
+            for number, run in enumerate(runs, 1):
+                is_file = isinstance(run, str | os.PathLike)
+                label = name if number == 1 else None if is_file else f"object {number}"
+                path, filename, own = opened.enter_context(as_file(run, label))
+                if number > 1 and own != implied:
+                    raise Refused(
+                        f"data: run {number} has its times under another name, or in another zone, than the first."
+                    )
+                files.append(("file", (filename, opened.enter_context(path.open("rb")))))
+                implied = own
             fields = {field: _form_value(value) for field, value in (implied | given(**options)).items()}
-            info = self.http.call("POST", route("datasets"), data=fields, files={"file": (filename, file)})
+            info = self.http.call("POST", route("datasets"), data=fields, files=files)
         return self.job(info, finish)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from chaoscast.convert import first_few, is_xarray
 from chaoscast.errors import Refused
+from chaoscast.grids import quantities
 from chaoscast.options import EnsembleOptions, ReadOptions, ReportOptions, given
 from chaoscast.resources.datasets import Dataset, Picture, Source
 from chaoscast.resources.forecasts import TABLES, Forecast, Rollout, announce
@@ -52,7 +53,7 @@ class Model:
 
     def __repr__(self) -> str:
         step = f"{self.dt:g} {self.info['time_unit'] or ''}".strip()
-        return f"<Model {self.ref}: {self.family} of {first_few(self.variables)}, dt {step}>"
+        return f"<Model {self.ref}: {self.family} of {first_few(quantities(self.info))}, dt {step}>"
 
     def leaderboard(self) -> pd.DataFrame:
         """The scorecard of every candidate of its training, the chosen one first, and the baselines last."""

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 import pandas as pd
 
-from chaoscast.options import ReadOptions, ReportOptions, names
+from chaoscast.grids import quantities, with_masks
+from chaoscast.options import ReadOptions, ReportOptions, given, names
 from chaoscast.plots import draw_errors
 from chaoscast.resources.datasets import Dataset, Picture, Source, deleted_if_refused, start_upload
 from chaoscast.resources.jobs import Job, Session
@@ -74,7 +75,7 @@ def start_report(
     session: Session, path: str, model: Record, data: Source, read: ReadOptions, options: ReportOptions
 ) -> Job[Report]:
     def submit(dataset: Dataset) -> Job[Report]:
-        body = {"dataset": dataset.id, **options}
+        body = {"dataset": dataset.id, **options} | given(regions=with_masks(options.get("regions")))
         return session.start(path, body, lambda made: Report.fetch(session, made["report"]))
 
     if isinstance(data, Dataset):
@@ -82,7 +83,7 @@ def start_report(
     by_position = isinstance(data, np.ndarray) and not (model["forcings"] or model["shared"])
     reading: Record = {"default_dt": model["dt"] / (model["plan"] or {}).get("lead", 1)}
     if not model["shared"]:
-        reading["layout"] = model["layout"]
+        reading |= {} if model.get("grid") else {"layout": model["layout"]}
         if not (by_position or read.keys() & {"variables", "forcings"}):
             reading |= _used(model, options)
     with deleted_if_refused(start_upload(session, data, None, {**reading, **read}).see_through()) as dataset:
@@ -93,10 +94,11 @@ def start_report(
 
 def _used(model: Record, options: ReportOptions) -> Record:
     """The columns to upload. Holes in any other must not cut the record."""
-    variables = names(options.get("variables")) or model["variables"]
-    forcings = names(options.get("forcings")) or model["forcings"]
+    variables = names(options.get("variables")) or quantities(model)
+    forcings = names(options.get("forcings")) or quantities(model, "forcings")
     boxes = [region.get("box") for region in options.get("regions") or () if isinstance(region, Mapping)]
     bounded = [name for box in boxes if isinstance(box, Mapping) for name in box]
     axes = [axis for axis in options.get("plane") or () if isinstance(axis, str)]
-    others = [name for name in dict.fromkeys(bounded + axes) if name not in variables + forcings]
+    cells = model["variables"] + model["forcings"] if model.get("grid") else ()
+    others = [name for name in dict.fromkeys(bounded + axes) if name not in variables + forcings and name not in cells]
     return {"variables": variables, "forcings": forcings + others}

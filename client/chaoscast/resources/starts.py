@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from chaoscast import convert
+from chaoscast import convert, grids
 from chaoscast.errors import NotAuthorized, Refused
 from chaoscast.options import ReadOptions, given
 from chaoscast.resources.datasets import Dataset, Source, start_upload
@@ -67,8 +67,11 @@ class Starts(ExitStack):
             return fields | {"history": {"dataset": source.id, "counted": False}}, None
         is_frame = isinstance(source, pd.DataFrame | pd.Series)
         if table is None or (options.get("read") and not table.by_position) or (is_frame and not self._is_clear(table)):
-            read = {"forcings": model["forcings"], "default_dt": model["dt"] / (chosen.get("every") or self._lead)}
-            read |= given(variables=None if model["shared"] else model["variables"]) | options.get("read", {})
+            read = {
+                "forcings": grids.quantities(model, "forcings"),
+                "default_dt": model["dt"] / (chosen.get("every") or self._lead),
+            }
+            read |= given(variables=None if model["shared"] else grids.quantities(model)) | options.get("read", {})
             return fields | {"history": self._file(source, read)}, None
         if table.times is None and "every" not in chosen and self._lead > 1:
             raise Refused(
@@ -84,7 +87,7 @@ class Starts(ExitStack):
 
     def forcing(self, forcing: Any) -> Record:
         """The `forcing` or the `forcing_from` of a request."""
-        names = self._model["forcings"]
+        names = grids.quantities(self._model, "forcings")
         if isinstance(forcing, Dataset):
             return {"forcing_from": {"dataset": forcing.id}}
         if isinstance(forcing, str | os.PathLike):
@@ -111,6 +114,9 @@ class Starts(ExitStack):
         model, table = self._model, convert.table_of(source, self._columns)
         if table is None and not convert.is_xarray(source):
             array = np.atleast_1d(convert.numbers(source, "history"))
+            if (field := grids.on_model_axes(array, model)) is not None:
+                rows = pd.DataFrame(index=range(len(array)))
+                return convert.Table(rows, grids={str(field.name): field}, by_position=True)
             if array.ndim > 2:
                 raise Refused(f"history: it must be (time, variable), not {array.shape}. For many, use forecast_many.")
             is_one_state = array.shape == (len(model["variables"]),) and not model["shared"]
@@ -153,7 +159,7 @@ class Starts(ExitStack):
 
     def _file(self, data: Any, read: Record) -> Record:
         """Text goes with the request, and so needs no key that may write."""
-        read = read | {"optional": self._model["forcings"]}
+        read = read | {"optional": grids.quantities(self._model, "forcings")}
         with as_file(data, None) as (path, _, implied), suppress(UnicodeDecodeError):
             is_small = path.stat().st_size <= _MOST_TEXT_BYTES
             if is_small and "encoding" not in read and "\0" not in (text := path.read_bytes().decode()):

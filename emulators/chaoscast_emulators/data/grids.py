@@ -1,17 +1,16 @@
-"""Grids from labelled arrays. This is where an axis is found to be a latitude, a level or a circle."""
+"""Grids from arrays and their coordinates. This is where an axis is found to be a latitude, a level or a circle."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import xarray as xr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from chaoscast_emulators.base import Flags, InputError
+from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import listing
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.domains.areas import unwrapped
+from chaoscast_emulators.domains.areas import GAP, unwrapped
 from chaoscast_emulators.domains.geometry import Axis, Coordinate, Geometry, GriddedVariable, Kind, mask_of
 
 _NAMES: dict[Kind, set[str]] = {
@@ -22,71 +21,63 @@ _NAMES: dict[Kind, set[str]] = {
 }
 
 
-def geometry_of(masks: Sequence[xr.DataArray], periodic: Collection[str] = ()) -> Geometry:
-    """From one array for each variable, with its name, unit, axes and coordinates, that is true where it has values.
-
-    Their cells are the first columns, in this order.
-    """
-    sizes = {str(axis): size for mask in masks for axis, size in mask.sizes.items()}
+def geometry_of(
+    sizes: Mapping[str, int],
+    coordinates: Sequence[Coordinate],
+    variables: Sequence[GriddedVariable],
+    periodic: Collection[str] = (),
+) -> Geometry:
+    """The variables keep their `start`. Longitudes that circle the globe are periodic unasked."""
     if unknown := [name for name in periodic if name not in sizes]:
         raise InputError(f"periodic: there is no axis {unknown[0]!r}; the choices are {listing([*sizes])}.")
-    labelled = {str(name): each for mask in masks for name, each in mask.coords.items() if each.dtype.kind in "iufUO"}
-    coordinates = [_coordinate(name, each) for name, each in labelled.items() if each.ndim]
-    # A rotated pole's own latitudes are good for areas, but places are named by the true ones.
-    coordinates.sort(key=lambda each: -len(each.axes))
-    circles = {axis for each in coordinates if each.kind == "longitude" for axis in _circling(labelled[each.name])}
-    variables, start = [], 0
-    for mask in masks:
-        present: Flags = mask.to_numpy()
-        if not present.any():
-            raise InputError(f"The variable {mask.name!r} has no values.")
-        axes, unit = tuple(map(str, mask.dims)), str(mask.attrs.get("units", "")).strip()
-        variables.append(GriddedVariable(name=str(mask.name), axes=axes, unit=unit, start=start, mask=mask_of(present)))
-        start += int(present.sum())
-    return Geometry(
-        axes=tuple(Axis(name=name, size=size, periodic=name in {*periodic, *circles}) for name, size in sizes.items()),
-        coordinates=tuple(coordinates),
-        variables=tuple(variables),
-    )
+    circles = {axis for each in coordinates if each.kind == "longitude" for axis in _circling(each, sizes)}
+    axes = [Axis(name=name, size=size, periodic=name in {*periodic, *circles}) for name, size in sizes.items()]
+    # The first of a kind is the one that is used, and a rotated pole's own latitudes are not the true ones.
+    ordered = sorted(coordinates, key=lambda each: -len(each.axes))
+    return Geometry.checked(axes, ordered, variables)
 
 
-def _coordinate(name: str, labels: xr.DataArray) -> Coordinate:
-    values, axes = labels.to_numpy().ravel().tolist(), tuple(map(str, labels.dims))
-    if labels.dtype.kind in "UO":
-        return Coordinate(name=name, axes=axes, values=tuple(map(str, values)))
+def coordinate_of(name: str, axes: Sequence[str], labels: NDArray[Any], attributes: Mapping[Any, Any]) -> Coordinate:
+    values = labels.ravel().tolist()
+    if labels.dtype.kind not in "iuf":
+        words = (word.decode(errors="replace") if isinstance(word, bytes) else str(word) for word in values)
+        return Coordinate(name=name, axes=tuple(axes), values=tuple(words))
     if not np.isfinite(labels).all():
         if name in axes:
             raise InputError(f"The coordinate {name!r} has missing values.")
         values = [value if math.isfinite(value) else None for value in values]
-    unit = str(labels.attrs.get("units", "")).strip()
-    return Coordinate(name=name, axes=axes, values=tuple(values), unit=unit, kind=_kind(name, unit, labels))
+    kind = kind_of(name, attributes)
+    if kind == "latitude" and (np.abs(labels) > 90.001).any():
+        kind = None
+    unit = str(attributes.get("units", "")).strip()
+    return Coordinate(name=name, axes=tuple(axes), values=tuple(values), unit=unit, kind=kind)
 
 
-def _kind(name: str, unit: str, labels: xr.DataArray) -> Kind | None:
-    """By CF's marks, or by its usual name if its unit and values allow that."""
-    names, unit = {name.lower(), str(labels.attrs.get("standard_name", ""))}, unit.lower()
-    if unit.startswith("deg") or not unit:
-        direction = unit.removeprefix("degrees").removeprefix("degree").strip("_ ")
-        if (direction in ("north", "n") or names & _NAMES["latitude"]) and not (abs(labels) > 90.001).any():
+def kind_of(name: str, attributes: Mapping[Any, Any]) -> Kind | None:
+    """By CF's marks, or by its usual name if its unit allows that."""
+    names, unit = {name.lower(), str(attributes.get("standard_name"))}, str(attributes.get("units", "")).lower().strip()
+    if unit.startswith(("deg", "°")) or not unit:
+        direction = unit.removeprefix("degrees").removeprefix("degree").strip("°_ ")
+        if direction in ("north", "n") or names & _NAMES["latitude"]:
             return "latitude"
         if direction in ("east", "e") or names & _NAMES["longitude"]:
             return "longitude"
     if names & _NAMES["area"]:
         return "area"
-    is_level = labels.attrs.get("axis") == "Z" or "positive" in labels.attrs or unit in ("pa", "hpa", "millibars")
+    is_level = str(attributes.get("axis")) == "Z" or "positive" in attributes or unit in ("pa", "hpa", "millibars")
     return "vertical" if is_level or names & _NAMES["vertical"] else None
 
 
-def _circling(longitudes: xr.DataArray) -> list[str]:
+def _circling(longitude: Coordinate, sizes: Mapping[str, int]) -> list[str]:
     """The axes along whose middle line one more step leads back to the start, once round the globe."""
-    found = []
-    for axis, size in longitudes.sizes.items():
-        line = longitudes.isel({other: count // 2 for other, count in longitudes.sizes.items() if other != axis})
-        if size >= 3 and np.isfinite(line).all():
-            points = unwrapped(line.to_numpy().astype(np.float64))
+    table, found = np.array(longitude.values, dtype=np.float64).reshape([sizes[axis] for axis in longitude.axes]), []
+    for at, axis in enumerate(longitude.axes):
+        lines = np.moveaxis(table, at, -1).reshape(-1, sizes[axis])
+        if sizes[axis] >= 3 and np.isfinite(line := lines[len(lines) // 2]).all():
+            points = unwrapped(line)
             steps, closing = np.abs(np.diff(points)), 360 - abs(points[-1] - points[0])
-            if 0.5 * steps.min() < closing < 1.5 * np.median(steps) and steps.max() < 4 * np.median(steps):
-                found.append(str(axis))
+            if steps.min() / 2 < closing < 1.5 * np.median(steps) and steps.max() < GAP * np.median(steps):
+                found.append(axis)
     return found
 
 
@@ -103,23 +94,26 @@ def gridded(
 
     `axes` gives each axis's coordinate, or `None`. The rest is as in `Trajectories.of`.
     """
-    units, labels = dict(units or {}), {name: points for name, points in axes.items() if points is not None}
-    masks, tables = [], []
-    for name, given in variables.items():
-        values = np.ma.filled(np.ma.asarray(given, dtype=np.float64), np.nan)
-        leading = values.ndim - len(axes)
-        if leading not in (1, 2):
-            raise InputError(f"variables: {name!r} has the shape {values.shape}, not (time, {', '.join(axes)}).")
-        present = ~np.isnan(values).all(axis=tuple(range(leading)))
-        try:
-            masks.append(xr.DataArray(present, labels, tuple(axes), name, {"units": units.pop(name, "")}))
-        except ValueError as error:
-            raise InputError(f"axes: they do not fit {name!r} ({error}).") from None
-        tables.append(values[..., present])
-    if len({(table.shape[:-1], mask.shape) for table, mask in zip(tables, masks, strict=True)}) != 1:
-        raise InputError("variables: give one or more arrays of the same shape.")
-    geometry = geometry_of(masks, periodic)
-    return Trajectories.of(np.concatenate(tables, axis=-1), forcing, **grid_columns(geometry, units), **schema)
+    arrays = [np.ma.filled(np.ma.asarray(given, dtype=np.float64), np.nan) for given in variables.values()]
+    leading = arrays[0].ndim - len(axes) if arrays and axes else 0
+    if leading not in (1, 2) or len({array.shape for array in arrays}) > 1:
+        raise InputError(f"variables: give one or more arrays of one shape, as (time, {', '.join(axes)}).")
+    units, described, start = dict(units or {}), [], 0
+    masks = [np.asarray(~np.isnan(array).all(axis=tuple(range(leading)))) for array in arrays]
+    for name, present in zip(variables, masks, strict=True):
+        if not present.any():
+            raise InputError(f"variables: {name!r} has no values.")
+        unit = units.pop(name, "")
+        described.append(GriddedVariable(name=name, axes=tuple(axes), unit=unit, start=start, mask=mask_of(present)))
+        start += int(present.sum())
+    sizes = dict(zip(axes, masks[0].shape, strict=True))
+    labels = {name: np.asarray(points) for name, points in axes.items() if points is not None}
+    if misfits := [name for name, points in labels.items() if points.shape != (sizes[name],)]:
+        raise InputError(f"axes: {misfits[0]!r} needs {sizes[misfits[0]]} coordinates, one for each point.")
+    coordinates = [coordinate_of(name, [name], points, {}) for name, points in labels.items()]
+    columns = grid_columns(geometry_of(sizes, coordinates, described, periodic), units)
+    states = np.concatenate([array[..., present] for array, present in zip(arrays, masks, strict=True)], axis=-1)
+    return Trajectories.of(states, forcing, **columns, **schema)
 
 
 def grid_columns(geometry: Geometry, units: Mapping[str, str]) -> dict[str, Any]:

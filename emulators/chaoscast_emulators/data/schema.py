@@ -16,6 +16,7 @@ from chaoscast_emulators.domains.geometry import Geometry
 
 TimeUnit: TypeAlias = Literal["seconds", "days", "months", "years"]
 Calendar: TypeAlias = Literal["standard", "business", "noleap", "all_leap", "360_day"]
+NO_GRID = "it needs variables on spatial axes, as in a NetCDF file or an xarray object."
 
 
 class Schema(Strict):
@@ -43,8 +44,8 @@ class Schema(Strict):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if (repeated := _repeated(self.columns)) is not None:
-            raise InputError(f"The column {repeated!r} is named more than once.")
+        if (twice := repeated(self.columns)) is not None:
+            raise InputError(f"The column {twice!r} is named more than once.")
         self._check_grid()
         if (self.time_unit is None) != (self.origin is None):
             raise InputError("Dates need both a time_unit and an origin.")
@@ -62,7 +63,7 @@ class Schema(Strict):
 
     def _check_grid(self) -> None:
         if (self.layout == "grid") != (self.grid is not None):
-            raise InputError("layout: a grid needs variables on axes, as in a NetCDF file or an xarray object.")
+            raise InputError(f"layout: {NO_GRID}")
         if self.grid is None:
             return
         spans, width = [self.grid.columns(variable) for variable in self.grid.variables], len(self.variables)
@@ -84,14 +85,6 @@ class Schema(Strict):
         """The columns of each variable, with a gridded one under its own name."""
         return self.domain.quantities(self.variables)
 
-    def expanded(self, names: Sequence[str]) -> tuple[str, ...]:
-        """With each gridded variable or forcing replaced by its cells."""
-        if self.grid is None:
-            return tuple(names)
-        columns = self.columns
-        cells = {variable.name: columns[self.grid.columns(variable)] for variable in self.grid.variables}
-        return tuple(cell for name in names for cell in cells.get(name, (name,)))
-
     @property
     def has_dates(self) -> bool:
         return self.time_unit is not None
@@ -107,7 +100,9 @@ class Schema(Strict):
         """The schema of a choice of columns. Any column may take either role; `None` keeps what is left of a role."""
         if variables in (None, self.variables) and forcings in (None, self.forcings):
             return self
-        variables, forcings = (None if names is None else self.expanded(names) for names in (variables, forcings))
+        variables, forcings = (
+            None if names is None else expanded(names, self.grid, self.columns) for names in (variables, forcings)
+        )
         positions(forcings or (), self.columns, "forcings")
         taken = {*(variables or ()), *(forcings or ())}
         if variables is None:
@@ -117,8 +112,8 @@ class Schema(Strict):
         chosen = positions(variables + forcings, self.columns, "variables")
         if not variables:
             raise InputError("variables: at least one column must be a variable.")
-        if (repeated := _repeated(variables + forcings)) is not None:
-            raise InputError(f"variables, forcings: the column {repeated!r} is chosen more than once.")
+        if (twice := repeated(variables + forcings)) is not None:
+            raise InputError(f"variables, forcings: the column {twice!r} is chosen more than once.")
         dropped = set(self.columns).difference(variables, forcings)
         grid = self.grid and self.grid.picked(np.array(chosen), len(variables))
         same = variables == self.variables and self.grid is None
@@ -133,7 +128,13 @@ class Schema(Strict):
         )
 
 
-def _repeated(names: Sequence[str]) -> str | None:
+def expanded(names: Sequence[str], grid: Geometry | None, columns: Sequence[str]) -> tuple[str, ...]:
+    """With each gridded variable of a table of these columns replaced by its cells."""
+    cells = {variable.name: columns[grid.columns(variable)] for variable in grid.variables} if grid else {}
+    return tuple(cell for name in names for cell in cells.get(name, (name,)))
+
+
+def repeated(names: Sequence[str]) -> str | None:
     if len(set(names)) == len(names):
         return None
     return next(name for name, count in Counter(names).items() if count > 1)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.schema import Schema, positions
+
+if TYPE_CHECKING:
+    import xarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,16 @@ class Trajectories:
             )
         rows = np.ascontiguousarray(runs).reshape(-1, width)
         return cls(described, rows, drive, np.arange(count + 1) * length, np.zeros(count))
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Each variable and forcing on its own axes, with `trajectory` before `time` if there are several fragments."""
+        from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
+        from chaoscast_emulators.data.writers import write_trajectories
+        from chaoscast_maps.arrays import of_download
+
+        content = b"".join(write_trajectories("netcdf", self))
+        with NETCDF_LOCK:
+            return of_download(content)
 
     def __len__(self) -> int:
         return len(self.states)

@@ -5,6 +5,8 @@ import numpy as np
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.domains.geometry import Geometry, GriddedVariable
 
+GAP = 4
+"""A step this many times longer than others is a gap, such as that of a basin cut at the date line."""
 _SMALLEST = 1e-6  # of the mean: a cell must keep some weight, since EOFs divide by its root
 
 
@@ -34,7 +36,7 @@ def _areas(geometry: Geometry, variable: GriddedVariable) -> Floats:
             continue
         own = kinds.get("latitude") or kinds.get("longitude")
         points = np.array(own.values, dtype=np.float64) if own else geometry.points(axis)
-        areas *= _widths(points, own and own.kind).reshape(-1, *[1] * (len(variable.axes) - at - 1))
+        areas *= _widths(points, own.kind if own else None).reshape(-1, *[1] * (len(variable.axes) - at - 1))
     return areas
 
 
@@ -42,15 +44,7 @@ def unwrapped(longitudes: Floats) -> Floats:
     """Without the jump of 360° at the date line or at Greenwich, and in one direction if a cut hid one."""
     steps = np.diff(longitudes)
     direction = np.sign(np.median((steps + 180) % 360 - 180)) if len(steps) else 0
-    return longitudes[0] + np.append(0, np.cumsum(direction * (direction * steps % 360)))
-
-
-def edges(points: Floats) -> Floats:
-    """Halfway between the points, and as far again beyond the first and last."""
-    if len(points) == 1:
-        return points + np.array([-0.5, 0.5])
-    middles = (points[1:] + points[:-1]) / 2
-    return np.concatenate([[2 * points[0] - middles[0]], middles, [2 * points[-1] - middles[-1]]])
+    return np.asarray(longitudes[0] + np.append(0, np.cumsum(direction * (direction * steps % 360))))
 
 
 def _widths(points: Floats, kind: str | None) -> Floats:
@@ -58,11 +52,8 @@ def _widths(points: Floats, kind: str | None) -> Floats:
     if not ((steps > 0).all() or (steps < 0).all()):
         return np.cos(np.deg2rad(points)) if kind == "latitude" else np.ones(len(points))
     steps = np.abs(np.concatenate([steps[:1], steps, steps[-1:]]))
-    before, after = steps[:-1], steps[1:]
-    # A step far longer than the one beside it is a gap, such as that of a basin cut at the date line.
-    widths = np.where(
-        np.maximum(before, after) > 4 * np.minimum(before, after), np.minimum(before, after), (before + after) / 2
-    )
+    shorter, longer = np.minimum(steps[:-1], steps[1:]), np.maximum(steps[:-1], steps[1:])
+    widths: Floats = np.where(longer > GAP * shorter, shorter, (shorter + longer) / 2)
     if kind != "latitude":
         return widths
     north, south = (np.sin(np.deg2rad(np.clip(points + side * widths, -90, 90))) for side in (0.5, -0.5))

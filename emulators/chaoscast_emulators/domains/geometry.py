@@ -43,8 +43,8 @@ class GriddedVariable(Strict):
     unit: str = ""
     start: int = Field(0, ge=0)
     """The column of its first cell, counting variables and then forcings. The others follow, the last axis fastest."""
-    mask: str | None = Field(None, pattern="^0*1[01]*$")
-    """A 1 for each cell that has a column and a 0 for each that has none; `null` if all have one."""
+    mask: str | None = Field(None, pattern="^[0-]*1[01-]*$")
+    """For each cell: `1` if it has a column, `0` if it has no values, `-` if they were left out. `null` is all `1`."""
 
 
 class Geometry(Strict):
@@ -52,8 +52,21 @@ class Geometry(Strict):
     coordinates: tuple[Coordinate, ...] = ()
     variables: tuple[GriddedVariable, ...] = Field(min_length=1)
 
+    @classmethod
+    def checked(
+        cls, axes: Sequence[Axis], coordinates: Sequence[Coordinate], variables: Sequence[GriddedVariable]
+    ) -> "Geometry":
+        """Refuses with a plain `InputError`, which the constructor would wrap."""
+        geometry = cls.model_construct(axes=tuple(axes), coordinates=tuple(coordinates), variables=tuple(variables))
+        geometry._check()
+        return geometry
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        self._check()
+        return self
+
+    def _check(self) -> None:
         known = {axis.name for axis in self.axes}
         for group in self.axes, self.coordinates, self.variables:
             if len({each.name for each in group}) < len(group):
@@ -71,9 +84,8 @@ class Geometry(Strict):
             if len(long := self.long_axes(variable)) > MOST_AXES:
                 raise InputError(
                     f"grid: {variable.name!r} lies on {len(long)} axes ({', '.join(long)}), and a grid has at most "
-                    f"{MOST_AXES}. If one of them counts runs, name it as trajectory."
+                    f"{MOST_AXES}. If one of them counts runs, name it as trajectory; or else set layout to sites."
                 )
-        return self
 
     def axis(self, name: str) -> Axis:
         return next(axis for axis in self.axes if axis.name == name)
@@ -112,8 +124,17 @@ class Geometry(Strict):
 
     def present(self, variable: GriddedVariable) -> Flags:
         """On the variable's axes, which cells have a column."""
+        return self._marked(variable, b"1")
+
+    def left_out(self, variable: GriddedVariable) -> Flags:
+        """Those that have none, though the data had values there."""
+        return self._marked(variable, b"-")
+
+    def _marked(self, variable: GriddedVariable, mark: bytes) -> Flags:
         shape = self.shape(variable.axes)
-        return np.ones(shape, dtype=bool) if variable.mask is None else flags_of(variable.mask).reshape(shape)
+        if variable.mask is None:
+            return np.full(shape, mark == b"1")
+        return np.asarray(np.frombuffer(variable.mask.encode(), "S1") == mark).reshape(shape)
 
     def columns(self, variable: GriddedVariable) -> slice:
         count = math.prod(self.shape(variable.axes)) if variable.mask is None else variable.mask.count("1")
@@ -132,7 +153,7 @@ class Geometry(Strict):
         return labels if len(set(labels)) == size else [str(at) for at in range(size)]
 
     def picked(self, columns: Integers, width: int) -> "Geometry | None":
-        """The grid of a choice of columns, whose first `width` are variables. Cells that are left out are masked.
+        """The grid of a choice of columns, whose first `width` are variables.
 
         There is none if no variable is a cell, or if the cells of a variable are shuffled or parted.
         """
@@ -146,7 +167,8 @@ class Geometry(Strict):
                 return None
             present = np.zeros(self.shape(variable.axes), dtype=bool)
             present.flat[np.flatnonzero(self.present(variable))[columns[at] - own.start]] = True
-            kept.append(variable.model_copy(update={"start": int(at[0]), "mask": mask_of(present)}))
+            mask = mask_of(present, self.present(variable) | self.left_out(variable))
+            kept.append(variable.model_copy(update={"start": int(at[0]), "mask": mask}))
         return self.with_variables(kept) if any(variable.start < width for variable in kept) else None
 
     def with_variables(self, variables: Sequence[GriddedVariable]) -> "Geometry":
@@ -159,9 +181,5 @@ class Geometry(Strict):
         )
 
 
-def mask_of(present: Flags) -> str | None:
-    return None if present.all() else np.where(present, b"1", b"0").tobytes().decode()
-
-
-def flags_of(mask: str) -> Flags:
-    return np.asarray(np.frombuffer(mask.encode(), "S1") == b"1")
+def mask_of(present: Flags, has_values: Flags | bool = False) -> str | None:
+    return None if present.all() else np.where(present, b"1", np.where(has_values, b"-", b"0")).tobytes().decode()

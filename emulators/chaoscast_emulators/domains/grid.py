@@ -40,6 +40,10 @@ class Cells:
         """On the axes, which cells have a column."""
         return self.geometry.present(self.variable)
 
+    @property
+    def left_out(self) -> Flags:
+        return self.geometry.left_out(self.variable)
+
     @cached_property
     def areas(self) -> Floats:
         """Of each column's cell, over their mean."""

@@ -6,6 +6,7 @@ from pydantic import AliasChoices, Field
 
 from chaoscast_emulators.artifact import Artifact
 from chaoscast_emulators.base import Strict
+from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.uncertainty.alerts import Alert
 
 
@@ -13,6 +14,8 @@ class Checkpoint(Strict):
     model: str
     """The digest of the emulator."""
     variables: tuple[str, ...]
+    grid: Geometry | None = None
+    """Where a shared model's columns lie, if they are not its own."""
     members: int | None
     seed: int
     time: float | None

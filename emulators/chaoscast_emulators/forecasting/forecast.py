@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.forecasting.assessment import (
     assess,
     forcing_alert,
@@ -19,6 +21,9 @@ from chaoscast_emulators.uncertainty import alerts
 from chaoscast_emulators.uncertainty.alerts import Alert
 from chaoscast_emulators.uncertainty.inflation import inflation, overall
 from chaoscast_emulators.uncertainty.spread import Perturbation, quantiles_of
+
+if TYPE_CHECKING:
+    import xarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,15 @@ class Forecast:
     """(member, step, variable), for an ensemble without `quantiles`."""
     quantiles: Floats | None = None
     """(level, step, variable), over the members that have not diverged."""
+    levels: tuple[float, ...] = ()
+    schema: Schema | None = None
+    """The model's, with the columns of this forecast."""
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Each variable `x` on its axes, with `x_lower`, `x_upper`, and an ensemble's `x_members` or `x_quantiles`."""
+        from chaoscast_emulators.data.writers.forecasts import decoded
+
+        return decoded(self)
 
 
 def forecast(emulator: Emulator, request: ForecastRequest) -> Forecast:
@@ -62,7 +76,17 @@ def forecast_from(emulator: Emulator, request: RunRequest, initials: list[Initia
     lower, upper, horizons, warnings = _judge(emulator, initials, inflations, states, finite)
     forecasts = []
     for run, initial in enumerate(initials):
-        plain = Forecast(initial.variables, restored[run], lower[run], upper[run], horizons[run], (), times[run])
+        plain = Forecast(
+            initial.variables,
+            restored[run],
+            lower[run],
+            upper[run],
+            horizons[run],
+            (),
+            times[run],
+            levels=request.quantiles or (),
+            schema=initial.schema,
+        )
         if finite[run] < request.steps:
             warnings[run].append(alerts.diverged(int(finite[run]) + 1))
         answer = _warned(plain, warnings[run])

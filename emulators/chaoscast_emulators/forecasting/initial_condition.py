@@ -11,6 +11,7 @@ from chaoscast_emulators.data.alignment.history import Aligned
 from chaoscast_emulators.data.calendar import iso_dates, time_of
 from chaoscast_emulators.data.forcing import Forcing, Schedule
 from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
 
@@ -30,6 +31,8 @@ class InitialCondition:
     """The step of the present."""
     start: Aligned | None = None
     """The history in the user's units, unless the run is continued."""
+    grid: Geometry | None = None
+    """Where a shared model's columns lie, if they are not its own."""
 
     @classmethod
     def of(cls, emulator: Emulator, start: Aligned, steps: int) -> Self:
@@ -39,12 +42,13 @@ class InitialCondition:
         with np.errstate(over="ignore"):
             standard = emulator.scaling.states(start.history)
         time = None if start.time is None else time_of(emulator.schema, start.time)
-        return cls(emulator, start.variables, standard, schedule, time, start=start)
+        return cls(emulator, start.variables, standard, schedule, time, start=start, grid=start.grid)
 
     @classmethod
     def continued(cls, emulator: Emulator, after: Checkpoint, forcing: Mapping[str, Forcing], steps: int) -> Self:
         schedule = Schedule(emulator.schema.forcings, forcing, 1, steps)
-        return cls(emulator, after.variables, np.empty((0, after.width)), schedule, after.time, after.elapsed)
+        history = np.empty((0, after.width))
+        return cls(emulator, after.variables, history, schedule, after.time, after.elapsed, grid=after.grid)
 
     @property
     def schema(self) -> Schema:
@@ -52,8 +56,10 @@ class InitialCondition:
         schema = self.emulator.schema
         if self.variables == schema.variables:
             return schema
-        units = {name: unit for name, unit in schema.units.items() if name in self.variables + schema.forcings}
-        return schema.model_copy(update={"variables": self.variables, "layout": "sites", "grid": None, "units": units})
+        columns = {*self.variables, *schema.forcings}
+        units = {name: unit for name, unit in schema.units.items() if name in columns}
+        layout = {"layout": "grid" if self.grid else "sites", "grid": self.grid}
+        return schema.model_copy(update={"variables": self.variables, "units": units} | layout)
 
     def times(self, steps: Integers) -> Floats:
         return (self.time or 0.0) + steps * self.emulator.schema.dt

@@ -1,16 +1,19 @@
 """What users ask of an emulator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from chaoscast_emulators.base import InputError, Strict
 from chaoscast_emulators.data.alignment.forcings import GivenForcing, given_forcings
 from chaoscast_emulators.data.alignment.history import Aligner, Start
 from chaoscast_emulators.data.alignment.rows import Datasets
 from chaoscast_emulators.data.alignment.sources import Labelled, Names, Source
+from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
@@ -114,6 +117,8 @@ class RolloutRequest(Start, RunRequest):
     steps: int = Field(ge=1, le=10**9)
     stride: int = Field(1, ge=1, le=10**9)
     """Store the steps that are multiples of this. The run itself is the same."""
+    grid: SkipJsonSchema[Geometry | None] = None
+    """Set by `aligned`: where the plain rows of a shared model lie."""
 
     def aligned(self, emulator: Emulator, datasets: Datasets) -> Self:
         """The same run as a plain request, which needs no dataset."""
@@ -124,7 +129,7 @@ class RolloutRequest(Start, RunRequest):
             name: each.tolist() if isinstance(each, np.ndarray) else each for name, each in start.forcing.items()
         }
         plain = {"history": start.history, "forcing": forcing, "time": start.time}
-        named = {"variables": start.variables if emulator.spec.shared else None}
+        named = {"variables": start.variables if emulator.spec.shared else None, "grid": start.grid}
         return self.model_copy(update=dict.fromkeys(Start.model_fields) | plain | named)
 
     def initial(self, emulator: Emulator, after: Checkpoint | None = None) -> InitialCondition:
@@ -133,7 +138,8 @@ class RolloutRequest(Start, RunRequest):
         elif self.history is None:
             raise InputError("history: give one, or a rollout to continue.")
         else:
-            initial = InitialCondition.of(emulator, self._aligner(emulator, None).align(self), self.steps)
+            start = self._aligner(emulator, None).align(self)
+            initial = InitialCondition.of(emulator, replace(start, grid=start.grid or self.grid), self.steps)
         self._check_ensemble(emulator, after.members if after else self.members, len(initial.variables))
         if (initial.elapsed + self.steps) // self.stride == initial.elapsed // self.stride:
             raise InputError(f"stride: one of {self.stride} would store none of the {self.steps} steps.")

@@ -194,6 +194,7 @@ def _beginning(initial: InitialCondition, request: RolloutRequest) -> Artifact:
     reached = Checkpoint(
         model=emulator.digest,
         variables=initial.variables,
+        grid=initial.grid,
         members=request.members,
         seed=request.seed,
         time=initial.time,

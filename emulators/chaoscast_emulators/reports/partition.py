@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.data.regions import Interval, Region, amplitudes
+from chaoscast_emulators.data.places import Interval
+from chaoscast_emulators.data.regions import Region, amplitudes
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.trajectories import Trajectories
 

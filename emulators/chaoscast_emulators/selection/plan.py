@@ -103,8 +103,9 @@ class Plan(Strict):
         for region in self.exclude:
             region.check(schema)
         picked = schema.picked(self.variables, self.forcings)
-        left_out = {name for region in self.exclude for name in region.variables or ()}
-        kept = [name for name in picked.variables if name not in left_out]
+        spatial = (region.columns(schema) for region in self.exclude if region.is_spatial)
+        left_out = {name for inside in spatial for name in itertools.compress(schema.variables, inside)}
+        kept = tuple(name for name in picked.variables if name not in left_out) if left_out else picked.variables
         if not kept:
             raise InputError("exclude: no variable is left to train on.")
         return picked.picked(kept, picked.forcings).model_copy(update={"dt": schema.dt * self.lead})

@@ -35,7 +35,7 @@ def usable(data: Trajectories, plan: Plan) -> Trajectories:
 def _unthinned(data: Trajectories, plan: Plan) -> Trajectories:
     schema = plan.model_schema(data.schema)
     picked = data.pick(schema.variables, schema.forcings)
-    cuts = [region.holds(data) for region in plan.exclude if region.variables is None]
+    cuts = [region.holds(data) for region in plan.exclude if not region.is_spatial]
     return picked.keep(~np.any(cuts, axis=0)) if cuts else picked
 
 

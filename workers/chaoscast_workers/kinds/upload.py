@@ -8,11 +8,14 @@ from chaoscast_workers.attempt import Attempt
 def run(attempt: Attempt) -> None:
     registry = attempt.registry
     work = UploadWork.of_job(registry, attempt.claim.id)
-    path = registry.uploads.fetch(work.upload, attempt.scratch)
+    names = [work.filename, *work.more_filenames]
+    paths = [registry.uploads.fetch(work.upload, attempt.scratch, at) for at in range(len(names))]
     attempt.progress()(0.1)
-    data = read(path, work.filename, work.options, registry.settings.limits.dataset_bytes)
+    data = read(paths, names, work.options, registry.settings.limits.dataset_bytes)
     attempt.progress()(0.8)
     source = work.options.model_dump(mode="json", exclude_defaults=True)
+    if work.more_filenames:
+        source["files"] = names
     if data.counted_times:
         source["counted_times"] = True
     attempt.succeed_with_dataset(data, name=work.filename, source=source)

@@ -33,7 +33,8 @@ async function observedIn(dataset, present, forecast) {
   const back = Math.min(Math.max(Math.ceil(steps / 4), 20), Math.floor(present / every));
   const span = { start: present - back * every, stop: present + steps * every + 1, step: every };
   const found = await get(path`/v1/datasets/${dataset.id}/rows`, span);
-  const columns = forecast.variables.map((name) => [...found.variables, ...found.forcings].indexOf(name));
+  const places = new Map([...found.variables, ...found.forcings].map((name, at) => [name, at]));
+  const columns = forecast.variables.map((name) => places.get(name));
   const picked = (at) =>
     columns.map((column) => found.states[at][column] ?? found.forcing[at][column - found.variables.length]);
   return {

@@ -21,6 +21,7 @@ export function uploadPage() {
     ["vector", "Different quantities"],
     ["sites", "One quantity at many sites"],
     ["ring", "Sites on a ring"],
+    ["grid", "Fields on a grid"],
   ];
   const marks = [
     ["", "Found from the numbers"],

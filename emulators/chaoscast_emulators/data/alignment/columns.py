@@ -6,23 +6,32 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations, product
 
 from chaoscast_emulators.base import InputError
+from chaoscast_emulators.data.alignment.cells import as_known, matched_cells
 from chaoscast_emulators.data.alignment.sources import Grid
 from chaoscast_emulators.data.schema import Schema, listing
+from chaoscast_emulators.domains.geometry import Geometry
 
 _UNIT = re.compile(r"[(\[]([^(\[]*)[)\]]$")
 _NUMBERED = re.compile(r"^x(?=\d+$)")
 
 
-def find_columns(wanted: Sequence[str], names: Sequence[str], model: Schema) -> dict[str, str]:
+def find_columns(
+    wanted: Sequence[str], names: Sequence[str], model: Schema, grid: Geometry | None = None
+) -> dict[str, str]:
     """The name under which each of `wanted` is held, if it is: its own, or else in any letter case or with a unit.
 
-    A column `0` is `x0`. A column with the very name of one of the model's never stands in for another.
+    A column `0` is `x0`. A column with the very name of one of the model's never stands in for another. Where the
+    data have a `grid`, cells are matched by their coordinates.
     """
+    cells = matched_cells(model, wanted, grid, names, {})
     held, alike, found = {*names}, defaultdict(list), dict[str, str]()
-    for name in () if held.issuperset(wanted) else held.difference(model.columns):
+    for name in () if held.issuperset(name for name in wanted if name not in cells) else held.difference(model.columns):
         alike[_NUMBERED.sub("", _UNIT.sub("", name).strip().casefold())].append(name)
     for name in wanted:
-        for match in [name] if name in held else alike[_NUMBERED.sub("", name.casefold())]:
+        if name in cells or name in held:
+            found[name] = cells.get(name, name)
+            continue
+        for match in alike.get(_NUMBERED.sub("", name.casefold()), ()):
             if found.setdefault(name, match) != match:
                 raise InputError(f"Both {found[name]!r} and {match!r} could be the column {name!r}.")
     return found
@@ -34,18 +43,34 @@ def units_in(headings: Iterable[str], model: Schema) -> dict[str, str]:
 
 
 def needed_columns(
-    model: Schema, role: str, given: Sequence[str] | None, names: Sequence[str], holder: str
+    model: Schema,
+    role: str,
+    given: Sequence[str] | None,
+    names: Sequence[str],
+    holder: str,
+    grid: Geometry | None = None,
 ) -> Sequence[str]:
-    """The columns for the model's `variables` or `forcings`: those given, or else those of the same names."""
+    """The columns for the model's `variables` or `forcings`: those given, or else those of the same names.
+
+    One name may be given for all the cells of a gridded variable.
+    """
     needed = getattr(model, role)
-    if given is not None:
-        if len(given) != len(needed):
-            raise InputError(f"{role}: the model takes {len(needed)} ({listing(needed)}), not {len(given)}.")
+    if given is not None and len(given) == len(needed):
         return given
-    found = find_columns(needed, names, model)
+    if given is not None and len(given) != len(known := as_known(needed, model.grid, model.columns)):
+        raise InputError(f"{role}: the model takes {len(known)} ({listing(known)}), not {len(given)}.")
+    try:
+        if given is None:
+            found = find_columns(needed, names, model, grid)
+        else:
+            stands_for = dict(zip(known, given, strict=True))
+            found = stands_for | matched_cells(model, needed, grid, names, stands_for)
+    except InputError as error:
+        raise InputError(f"{holder}: {error}") from None
     if missing := [name for name in needed if name not in found]:
-        raise InputError(f"{role}: the model needs {listing(missing)}, and the {holder} has {listing(names)}.")
-    return list(found.values())
+        lacking, held = as_known(missing, model.grid, model.columns) if grid else missing, as_known(names, grid, names)
+        raise InputError(f"{role}: the model needs {listing(lacking)}, and the {holder} has {listing(held)}.")
+    return [found[name] for name in needed]
 
 
 def check_units(model: Schema, columns: Mapping[str, str], units: Mapping[str, str], field: str) -> None:
@@ -54,7 +79,7 @@ def check_units(model: Schema, columns: Mapping[str, str], units: Mapping[str, s
     common, own = of_sites.pop() if len(of_sites) == 1 else None, {*model.columns}
     for name, known_as in columns.items():
         unit = model.units.get(known_as) if known_as in own else common
-        if unit and (stated := units.get(name) or unit).split() != unit.split():
+        if unit and (stated := units.get(name) or unit) != unit and stated.split() != unit.split():
             raise InputError(
                 f"{field}: {name!r} is in {stated}, but the model learnt it in {unit}. "
                 "Convert it or, if that is the same unit, spell it so."
@@ -63,26 +88,38 @@ def check_units(model: Schema, columns: Mapping[str, str], units: Mapping[str, s
 
 def known_sites(model: Schema, data: Schema, others: Sequence[str] = ()) -> Sequence[str]:
     """What a shared model reads of a dataset: its own sites and `others`, or every variable if there are none."""
+    if cells := own_cells(model, data.grid, data.variables):
+        return cells
     wanted = {*model.variables, *others}
     return (
         data.variables if {*model.variables}.isdisjoint(data.variables) else [n for n in data.variables if n in wanted]
     )
 
 
+def own_cells(model: Schema, grid: Geometry | None, names: Sequence[str]) -> list[str]:
+    """Every cell of the gridded variables that a shared model learnt, also those that it never saw."""
+    learnt = {cells.name for cells in model.domain.gridded}
+    return (
+        [name for each in grid.variables if each.name in learnt for name in names[grid.columns(each)]] if grid else []
+    )
+
+
 def matched_schema(
     model: Schema, shared: bool, data: Schema, variables: Sequence[str] | None, forcings: Sequence[str] | None
 ) -> Schema:
-    """The dataset's columns to feed the model, in its order."""
-    variables = variables if shared else needed_columns(model, "variables", variables, data.columns, "dataset")
-    fed = data.picked(variables, needed_columns(model, "forcings", forcings, data.columns, "dataset"))
+    """The dataset's columns to feed the model, in its order and on its grid."""
+    if not shared:
+        variables = needed_columns(model, "variables", variables, data.columns, "dataset", data.grid)
+    fed = data.picked(variables, needed_columns(model, "forcings", forcings, data.columns, "dataset", data.grid))
     known_as = fed.variables + model.forcings if shared else model.columns
     check_units(model, dict(zip(fed.columns, known_as, strict=True)), fed.units, "dataset")
-    return fed
+    return fed if shared or model.grid is None else fed.model_copy(update={"layout": "grid", "grid": model.grid})
 
 
 def cell_names(name: str, grid: Grid, model: Schema) -> Sequence[str]:
-    """The model's name for each cell, such as `sst_-5_120`, with the axes in any order and longitudes modulo 360."""
-    axes = [_spellings(axis, labels) for axis, labels in grid.axes.items()]
+    """For a model that has only its cells' names, such as `sst_-5_120`: the name of each cell of the grid."""
+    labelled = {axis: range(labels) if isinstance(labels, int) else labels for axis, labels in grid.axes.items()}
+    axes = [_spellings(axis, labels) for axis, labels in labelled.items() if len(labels) > 1]
     cells = [own.removeprefix(f"{name}_").split("_") for own in model.columns if own.startswith(f"{name}_")]
     if (cells or name in model.columns) and len(axes) > max(map(len, cells), default=0):
         raise InputError(

@@ -52,7 +52,7 @@ def given_forcings(
     given: dict[str, float | Ramp | Series] = {}
     if table is not None and model.forcings:
         rows = _rows(table, model, datasets)
-        if not (found := find_columns(model.forcings, rows.names, model)):
+        if not (found := find_columns(model.forcings, rows.names, model, rows.grid)):
             raise InputError(f"forcing: none of its columns is one of the model's forcings, {listing(model.forcings)}.")
         given |= _series(rows, found, model)
     if forcing:

@@ -8,13 +8,14 @@ import numpy as np
 from pydantic import Field
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Strict
-from chaoscast_emulators.data.alignment.columns import check_units, find_columns, needed_columns
+from chaoscast_emulators.data.alignment.columns import check_units, find_columns, needed_columns, own_cells
 from chaoscast_emulators.data.alignment.forcings import GivenForcing, Past, Series, given_forcings, joined
 from chaoscast_emulators.data.alignment.rows import Datasets, Rows, of_labelled, of_record, opened
 from chaoscast_emulators.data.alignment.sources import Labelled, Names, Source, Stored, Times
 from chaoscast_emulators.data.alignment.times import in_step, on_clock, record_step, several_series
 from chaoscast_emulators.data.forcing import Forcing, Ramp
-from chaoscast_emulators.data.schema import Schema, listing
+from chaoscast_emulators.data.schema import Schema, expanded, listing, positions
+from chaoscast_emulators.domains.geometry import Geometry
 
 
 class Start(Strict):
@@ -47,6 +48,8 @@ class Aligned:
     forcing: Mapping[str, Forcing | Floats]
     time: float | str | None
     time_zone: str | None = None
+    grid: Geometry | None = None
+    """Of a shared model's history, if that has other cells than the model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +93,10 @@ class Aligner:
         recorded = {name: drive[oldest:end, at] for at, name in enumerate(forcings)}
         past = Past(kept, given_rows, start.time if rows.counted else time, recorded)
         variables = tuple(states) if self.shared else model.variables
-        return Aligned(variables, history[oldest:], joined(given, past, self.steps, model), time, rows.time_zone)
+        forcing, grid = joined(given, past, self.steps, model), None
+        if rows.grid and variables != model.variables:
+            grid = rows.grid.picked(np.array(positions(variables, rows.names, "variables")), len(variables))
+        return Aligned(variables, history[oldest:], forcing, time, rows.time_zone, grid)
 
     def _is_ready(self, start: Start, rows: Floats) -> bool:
         """Whether a request needs no lining up. Most do not, and their time is counted in microseconds."""
@@ -146,16 +152,20 @@ class Aligner:
     def _columns(self, rows: Rows, start: Start) -> tuple[Sequence[str], dict[str, str]]:
         """The columns of the states, and that of each forcing which the history records."""
         model, chosen = self.model, None if isinstance(start.history, np.ndarray) else start.variables
-        forcings = find_columns(model.forcings, rows.names, model)
+        forcings = find_columns(model.forcings, rows.names, model, rows.grid)
         if start.forcings is not None:
-            named = needed_columns(model, "forcings", start.forcings, rows.names, "history")
+            named = needed_columns(model, "forcings", start.forcings, rows.names, "history", rows.grid)
             forcings = dict(zip(model.forcings, named, strict=True))
         states: Sequence[str]
         if self.shared:
-            states = chosen or [name for name in rows.sites or rows.names if name not in forcings.values()]
+            cells, driving = {*own_cells(model, rows.grid, rows.names)}, {*forcings.values()}
+            sites = [name for name in rows.sites or rows.names if name not in driving and (name in cells or not cells)]
+            states = expanded(chosen, rows.grid, rows.names) if chosen else sites
         else:
             is_unnamed = rows.names == ["x0"] and len(model.variables) == 1
-            states = needed_columns(model, "variables", rows.names if is_unnamed else chosen, rows.names, "history")
+            states = needed_columns(
+                model, "variables", rows.names if is_unnamed else chosen, rows.names, "history", rows.grid
+            )
         if not states or len({*states, *forcings.values()}) < len(states) + len(forcings):
             raise InputError("variables: give at least one column, and none twice or as a forcing too.")
         known_as = [*(states if self.shared else model.variables), *forcings]

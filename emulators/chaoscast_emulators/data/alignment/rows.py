@@ -13,9 +13,11 @@ from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.alignment.columns import cell_names, units_in
 from chaoscast_emulators.data.alignment.sources import Labelled, Stored, Text, Times
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
+from chaoscast_emulators.data.grids import geometry_of
 from chaoscast_emulators.data.readers import read
 from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.domains.geometry import Coordinate, Geometry, GriddedVariable, mask_of
 
 _MOST_BYTES = 2**28  # of the numbers in a text
 
@@ -48,6 +50,7 @@ class Rows:
     counted: bool = False
     """Whether the times only count the rows, so that nothing can be lined up by them."""
     time_zone: str | None = None
+    grid: Geometry | None = None
 
     def columns(self, names: Sequence[str], field: str) -> Floats:
         if len({*self.names}) < len(self.names) and sum(map({*names}.__contains__, self.names)) > len({*names}):
@@ -80,7 +83,17 @@ def of_record(record: Record, first: int, stop: int, model: Schema) -> Rows:
         if schema.time_zone and schema.time_unit == "seconds":
             times = [f"{date}Z" if "T" in date else f"{date}T00:00Z" for date in times]
     values = np.hstack([data.states, data.forcing])
-    return Rows(schema.columns, values, times, schema.units, schema.variables, first, record.counted, schema.time_zone)
+    return Rows(
+        schema.columns,
+        values,
+        times,
+        schema.units,
+        schema.variables,
+        first,
+        record.counted,
+        schema.time_zone,
+        schema.grid,
+    )
 
 
 def of_labelled(table: Labelled, model: Schema) -> Rows:
@@ -88,9 +101,33 @@ def of_labelled(table: Labelled, model: Schema) -> Rows:
     tables, columns = table.tables(), table.columns
     names = [f"x{at}" for at in range(columns)] if isinstance(columns, int) else list(columns)
     sites, units = names.copy(), units_in(names, model) | table.units
-    for (name, grid), values in zip(table.grids.items(), tables[bool(columns) :], strict=True):
-        cells, missing = cell_names(name, grid, model), np.isnan(values)
+    gridded = tables[bool(columns) :]
+    geometry = _geometry(table, gridded, len(names)) if model.grid and gridded else None
+    for at, (name, grid) in enumerate(table.grids.items()):
+        if geometry:
+            cells: Sequence[str] = list(geometry.cell_names(geometry.variables[at]))
+            gridded[at] = gridded[at][:, geometry.present(geometry.variables[at]).ravel()]
+        else:
+            cells = cell_names(name, grid, model)
+        missing = np.isnan(gridded[at])
         names += cells
         sites += compress(cells, np.count_nonzero(missing[~missing.all(axis=1)], axis=0) == 0)
         units |= dict.fromkeys(cells, table.units.get(name, ""))
-    return Rows(names, np.hstack(tables), table.times, units, sites, table.first_row)
+    values = np.hstack([*tables[: bool(columns)], *gridded])
+    return Rows(names, values, table.times, units, sites, table.first_row, grid=geometry)
+
+
+def _geometry(table: Labelled, gridded: Sequence[Floats], start: int) -> Geometry:
+    """A cell that has no value in any row is masked."""
+    sizes, coordinates, variables = dict[str, int](), dict[str, Coordinate](), []
+    for (name, grid), values in zip(table.grids.items(), gridded, strict=True):
+        agree = [sizes.setdefault(axis, size) == size for axis, size in grid.sizes.items()]
+        agree += [coordinates.setdefault(each.name, each) == each for each in grid.all_coordinates()]
+        if not all(agree):
+            raise InputError(f"grids: an axis of {name!r} differs from another grid's axis of the same name.")
+        if not (present := np.asarray(~np.isnan(values).all(axis=0))).any():
+            raise InputError(f"grids: {name!r} has no values.")
+        unit, mask = table.units.get(name, ""), mask_of(present)
+        variables.append(GriddedVariable(name=name, axes=tuple(grid.axes), unit=unit, start=start, mask=mask))
+        start += int(present.sum())
+    return geometry_of(sizes, list(coordinates.values()), variables)

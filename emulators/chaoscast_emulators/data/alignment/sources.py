@@ -8,11 +8,13 @@ from types import NoneType
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import Field, NonNegativeInt, PlainSerializer, PlainValidator, PositiveInt, WithJsonSchema
 
 from chaoscast_emulators.base import Floats, InputError, Strict
+from chaoscast_emulators.data.grids import coordinate_of
 from chaoscast_emulators.data.readers import ReadOptions
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.domains.geometry import Coordinate
 
 _SEQUENCES = (list, tuple, np.ndarray)
 _NOT_ROWS = "expected a list of rows, [time][variable]; one variable is [[1.0], [2.0]]."
@@ -66,9 +68,31 @@ Names: TypeAlias = Annotated[tuple[Name, ...], Field(fail_fast=True)]
 Times: TypeAlias = Annotated[list[Name], Field(fail_fast=True)] | Annotated[list[float], Field(fail_fast=True)]
 
 
-class Grid(Strict):
-    axes: dict[Name, Times] = Field(min_length=1, max_length=4)
-    """The coordinates along each axis."""
+class Positions(Strict):
+    axes: Names = Field(min_length=1, max_length=3)
+    values: Values
+    """With the last axis changing fastest."""
+
+
+class Axes(Strict):
+    axes: dict[Name, Times | PositiveInt] = Field(min_length=1, max_length=8)
+    """The coordinates along each axis or, if it has none, its number of points."""
+    coordinates: dict[Name, Positions] = Field(default_factory=dict, max_length=8)
+    """The latitudes and longitudes of a curvilinear grid."""
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {axis: labels if isinstance(labels, int) else len(labels) for axis, labels in self.axes.items()}
+
+    def all_coordinates(self) -> list[Coordinate]:
+        if not all(self.sizes.values()):
+            raise InputError("axes: each needs at least one point.")
+        own = {axis: np.array(labels) for axis, labels in self.axes.items() if not isinstance(labels, int)}
+        found = [coordinate_of(axis, [axis], labels, {}) for axis, labels in own.items()]
+        return found + [coordinate_of(name, each.axes, each.values, {}) for name, each in self.coordinates.items()]
+
+
+class Grid(Axes):
     values: Values
     """For each time, a row of all the cells, with the last axis changing fastest."""
 
@@ -91,7 +115,7 @@ class Labelled(Strict):
         """The columns, if there are any, and then each grid, as (row, column)."""
         width = self.columns if isinstance(self.columns, int) else len(self.columns)
         parts = [(np.empty(0) if self.values is None else self.values, width)] if width else []
-        parts += [(grid.values, math.prod(map(len, grid.axes.values()))) for grid in self.grids.values()]
+        parts += [(grid.values, math.prod(grid.sizes.values())) for grid in self.grids.values()]
         if parts and all(0 < width <= values.size and values.shape[1:] in ((), (width,)) for values, width in parts):
             lengths = {values.size / width for values, width in parts}
             if lengths == {len(self.times) if self.times is not None else int(min(lengths))}:

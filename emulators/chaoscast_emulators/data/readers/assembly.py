@@ -1,6 +1,8 @@
 """The one place where a table becomes `Trajectories`."""
 
 from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.roles import Roles
 from chaoscast_emulators.data.readers.sampling import Sampling, by_count, by_stamps
 from chaoscast_emulators.data.readers.table import Column, Table, counted, with_preview
-from chaoscast_emulators.data.schema import Schema, listing
+from chaoscast_emulators.data.schema import NO_GRID, Schema, listing, repeated
 from chaoscast_emulators.data.trajectories import Trajectories
 
 
@@ -52,44 +54,57 @@ def _assembled(table: Table, roles: Roles, options: ReadOptions) -> Trajectories
     stamps = sampling.stamps
     if stamps.unit is None and (options.time_zone or options.calendar not in (None, "standard")):
         raise InputError("calendar, time_zone: the file has no dates, so leave them out.")
-    grid = table.grid if options.layout in (None, "grid") else None
-    if grid:
-        places = {column: at for at, column in enumerate(table.columns)}
-        grid = grid.picked(np.array([places[c] for c in (*roles.variables, *roles.forcings)]), len(roles.variables))
-    plain = "sites" if table.layout == "ring" and options.variables else table.layout
+    columns = _schema_columns(table, roles, options)
+    columns["units"] = _time_unit(roles.time if stamps.unit is None else []) | columns["units"]
     schema = Schema(
-        variables=tuple(column.name for column in roles.variables),
-        forcings=tuple(column.name for column in roles.forcings),
+        **columns,
         dt=sampling.dt,
-        layout=options.layout or ("grid" if grid else plain),
-        grid=grid,
         time_unit=stamps.unit,
         origin=stamps.origin,
         calendar=stamps.calendar,
         time_zone=stamps.zone,
-        units=_units([*roles.variables, *roles.forcings], roles.time if stamps.unit is None else []),
     )
     rows = kept if sampling.order is None else sampling.order[kept]
     states, forcing = _gathered(roles.variables, rows), _gathered(roles.forcings, rows)
     return Trajectories(schema, states, forcing, bounds, stamps.times[kept[opens]], tuple(notes), not roles.time)
 
 
-def _units(used: list[Column], undated: list[Column]) -> dict[str, str]:
+def _schema_columns(table: Table, roles: Roles, options: ReadOptions) -> dict[str, Any]:
+    """The names, units and layout. A gridded variable gives a column for each of its cells."""
+    names: list[str] = []
+    units, gridded, width = dict[str, str](), [], 0
+    for column in (*roles.variables, *roles.forcings):
+        own = list(table.grid.cell_names(column.cells)) if table.grid and column.cells else [column.name]
+        gridded += [column.cells.model_copy(update={"start": len(names)})] if column.cells else []
+        names += own
+        units |= dict.fromkeys(own if column.unit else (), column.unit)
+        width = len(names) if column is roles.variables[-1] else width
+    if (name := repeated(names)) is not None:
+        raise InputError(f"file: more than one column is named {name!r}; rename them to differ.")
+    grid = table.grid.with_variables(gridded) if table.grid and gridded and gridded[0].start < width else None
+    if grid is None and (options.periodic or options.layout == "grid"):
+        raise InputError(f"{'periodic' if options.periodic else 'layout'}: {NO_GRID}")
+    layout = options.layout or ("sites" if table.layout == "ring" and options.variables else table.layout)
+    roles_of = {"variables": tuple(names[:width]), "forcings": tuple(names[width:])}
+    return roles_of | {"units": units, "layout": "grid" if grid else layout, "grid": grid}
+
+
+def _time_unit(undated: list[Column]) -> dict[str, str]:
     """The unit of times that are plain numbers goes under the name `time`."""
-    of_time = undated[0].unit.partition(" since ")[0] if undated and undated[0].numbers is not None else ""
-    units = {"time": of_time} | {column.name: column.unit for column in used}
-    return {name: unit for name, unit in units.items() if unit}
+    unit = undated[0].unit.partition(" since ")[0] if undated and undated[0].numbers is not None else ""
+    return {"time": unit} if unit else {}
 
 
 def _gathered(columns: list[Column], rows: Integers) -> Floats:
     """Block by block, so that columns which are views of one array are read while it is in the cache."""
-    table = np.empty((len(rows), len(columns)))
-    sources = [np.asarray(column.values) for column in columns]
-    size = max(1024, 2**18 // max(len(columns), 1))
+    sources = [np.asarray(column.values).reshape(len(column.values), -1) for column in columns]
+    edges = np.cumsum([0, *(source.shape[1] for source in sources)]).tolist()
+    table = np.empty((len(rows), edges[-1]))
+    size = max(1024 * len(columns), 2**18) // max(edges[-1], 1) + 1
     for start in range(0, len(rows), size):
         block = rows[start : start + size]
-        for at, source in enumerate(sources):
-            table[start : start + size, at] = source[block]
+        for (first, stop), source in zip(pairwise(edges), sources, strict=True):
+            table[start : start + size, first:stop] = source[block]
     return table
 
 
@@ -100,15 +115,16 @@ def _filled_rows(table: Table, roles: Roles, options: ReadOptions) -> tuple[Flag
     for column in (*roles.variables, *roles.forcings):
         values = np.ascontiguousarray(column.values)
         present = fill_values.has_value(values, options)
-        if (infinite := np.isinf(values) & present).any():
+        by_row = len(values), -1  # a gridded variable has many values in a row
+        if (infinite := (np.isinf(values) & present).reshape(by_row).any(axis=1)).any():
             place = table.place(int(infinite.argmax()))
             raise InputError(f"file: the column {column.name!r} is infinite on {place}. Mend or empty the cell.")
-        complete &= present
-        any_value |= present
+        complete &= present.reshape(by_row).all(axis=1)
+        any_value |= present.reshape(by_row).any(axis=1)
         if not present.all():
             holed.append(repr(column.name))
             values = values[present]
-        if marks := fill_values.unnamed_marks(values, options):
+        if marks := fill_values.unnamed_marks(values.ravel(), options):
             marked[column] = marks
     if marked:
         raise fill_values.refusal(marked, roles.variables, table, options)

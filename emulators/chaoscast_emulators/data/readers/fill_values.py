@@ -53,15 +53,19 @@ def unnamed_marks(known: NDArray[Any], options: ReadOptions) -> list[float]:
 
 def refusal(found: dict[Column, list[float]], variables: list[Column], table: Table, known: ReadOptions) -> InputError:
     """With the way out that loses least first."""
-    rows = np.logical_or.reduce([np.isin(np.asarray(column.values), marks) for column, marks in found.items()])
+    hits = [np.isin(np.asarray(column.values), marks).reshape(len(table), -1) for column, marks in found.items()]
+    rows = np.asarray(np.hstack(hits).any(axis=1))
     column, (mark, *_) = next(iter(found.items()))
+    first = np.argwhere(column.values == mark)[0, 0]
     marks = dict.fromkeys(f"{mark:g}" for marks in [known.missing or (), *found.values()] for mark in marks)
     ways = [f"set missing to {','.join(marks)}, which drops {counted(int(rows.sum()), 'row')} of {len(rows):,}"]
-    if clean := [column.name for column in variables if column not in found]:
+    if column.cells:
+        ways = [f"set missing to {','.join(marks)}, which masks those cells"]
+    elif clean := [column.name for column in variables if column not in found]:
         way = f"set variables to {listing(clean)}, which leaves out {listing([column.name for column in found])}"
         ways.insert(0 if rows.mean() > 0.05 else 1, way)
     return InputError(
-        f"missing: {mark:g} on {table.place(int(np.argmax(column.values == mark)))}, in the column {column.name!r}, "
+        f"missing: {mark:g} on {table.place(int(first))}, in the column {column.name!r}, "
         f"looks like a mark for a missing value. If it is, {'; or '.join(ways)}. If not, set not_missing to {mark:g}."
     )
 

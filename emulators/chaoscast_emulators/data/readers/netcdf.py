@@ -19,16 +19,27 @@ from numpy.typing import NDArray
 from scipy.io import netcdf_file
 
 from chaoscast_emulators.base import Flags, InputError
-from chaoscast_emulators.data.grids import geometry_of
 from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
 from chaoscast_emulators.data.readers.cf_times import reference_of
+from chaoscast_emulators.data.readers.fill_values import has_value
 from chaoscast_emulators.data.readers.inference import RUN_NAMES, is_time_name
+from chaoscast_emulators.data.readers.netcdf_axes import file_geometry, is_spatial
 from chaoscast_emulators.data.readers.options import ReadOptions
-from chaoscast_emulators.data.readers.table import Allowance, Column, Role, Table, Text, check_width, loosely
+from chaoscast_emulators.data.readers.table import (
+    MOST_GRID_COLUMNS,
+    Allowance,
+    Column,
+    Role,
+    Table,
+    Text,
+    check_width,
+    loosely,
+)
 from chaoscast_emulators.data.schema import listing
 from chaoscast_emulators.domains import Layout
-from chaoscast_emulators.domains.geometry import Geometry
+from chaoscast_emulators.domains.geometry import Geometry, GriddedVariable, mask_of
 
+_RUN_DIMENSIONS = RUN_NAMES | {"ens", "ensemble", "ensemble member", "member id", "number", "realisation", "scenario"}
 _POINTERS = ("coordinates", "bounds", "climatology", "ancillary_variables")
 
 
@@ -115,7 +126,6 @@ class _Reader:
         self.variables: dict[str, xr.Variable] = dict(store.get_variables())
         self.attrs = dict(store.get_attrs())
         self.notes: list[str] = []
-        self.masks: list[tuple[xr.DataArray, Column]] = []
         owners = [self, *self.variables.values()]
         self.auxiliary = {name for owner in owners for key in _POINTERS for name in _stated(owner, key).split()}
         self.time = self._time_variable()
@@ -129,14 +139,16 @@ class _Reader:
         series = [name for name, raw in self.variables.items() if along in raw.dims and name != self.time]
         chosen = [name for name in series if loosely(name) in named or self._is_default(name)]
         grids = [name for name in chosen if self._axes(name)]
-        columns = [column for name in chosen for column in self._columns(name, alone=len(grids) == 1)]
+        whole = self._keeps_grids(grids, named)
+        columns = [column for name in chosen for column in self._columns(name, len(grids) == 1, whole)]
         check_width(len(columns))
         if not columns:
             raise InputError(f"file: no variable of numbers runs along {along!r}.")
         length, count = self.sizes[along], math.prod(self.sizes[name] for name in runs)
         counter = Column(along, np.tile(np.arange(length), count), role="index")
         columns.append(self._time_column(self.time) if self.time else counter)
-        columns += [Column(name, np.repeat(np.arange(count), length), role="trajectory") for name in runs]
+        places = np.indices([self.sizes[name] for name in runs]).reshape(len(runs), count)
+        columns += [Column(name, at.repeat(length), role="trajectory") for name, at in zip(runs, places, strict=True)]
         columns += self._ragged_runs(along)
         forcings = {*map(loosely, self.options.forcings or ())}
         signals = [name for name in chosen if loosely(name) not in forcings and name not in self.auxiliary]
@@ -145,15 +157,21 @@ class _Reader:
         layout = next((layout for layout in get_args(Layout) if layout == _stated(self, "layout") != "grid"), default)
         return Table(columns, lambda row: f"{along} index {row % length}", self.notes, layout=layout, grid=grid)
 
+    def _keeps_grids(self, grids: list[str], named: set[str]) -> bool:
+        """If not, each cell is a column of its own, as where an option names single cells or another layout."""
+        prefixes = tuple(f"{loosely(name)} " for name in grids)
+        names_cells = any(name.startswith(prefixes) for name in named.difference(map(loosely, self.variables)))
+        return not names_cells and (self.options.layout or _stated(self, "layout")) not in ("vector", "sites", "ring")
+
     def _geometry(self, columns: list[Column]) -> Geometry | None:
-        if not self.masks or _stated(self, "layout") not in ("", "grid"):
+        if not (gridded := [column.cells for column in columns if column.cells]):
             return None
-        geometry = geometry_of([mask for mask, _ in self.masks], self.options.periodic)
-        starts = {column: at for at, column in enumerate(columns)}
-        firsts = zip(geometry.variables, self.masks, strict=True)
-        return geometry.with_variables(
-            [each.model_copy(update={"start": starts[first]}) for each, (_, first) in firsts]
-        )
+        if (count := sum(np.asarray(column.values).shape[1] for column in columns if column.cells)) > MOST_GRID_COLUMNS:
+            raise InputError(f"file: its grids have {count:,} cells with values; the limit is {MOST_GRID_COLUMNS:,}.")
+        sizes = {axis: len(self.dimensions[axis]) for variable in gridded for axis in variable.axes}
+        # A download notes the size of each periodic axis, since a part that is cut from it no longer wraps.
+        noted = [axis for axis, size in sizes.items() if f"{axis}:{size}" in _stated(self, "periodic").split(",")]
+        return file_geometry(gridded, sizes, self.variables, self._decoded, self.options.periodic or noted)
 
     def gridded(self, name: str) -> xr.DataArray:
         """A variable as (row, *axes), decoded, with its axes' coordinates. One that all runs share is repeated."""
@@ -218,7 +236,7 @@ class _Reader:
         return None
 
     def _leading_dimensions(self) -> list[str]:
-        """That of the runs, if there is one, and that of time."""
+        """Those of the runs, such as scenario and member, and that of time."""
         if self.time:
             found = [str(dim) for dim in self.variables[self.time].dims]
         elif self.options.time:
@@ -228,9 +246,10 @@ class _Reader:
             found = found or [name for name, dimension in self.dimensions.items() if dimension.isunlimited()]
         if len(found) not in ((1, 2) if self.time else (1,)):
             raise InputError(f"time: name the dimension along which time runs, one of {listing([*self.dimensions])}.")
-        wanted = {loosely(self.options.trajectory)} if self.options.trajectory else RUN_NAMES
+        named = self.options.trajectory
+        wanted = {*map(loosely, [named, *named.split(",")])} if named else _RUN_DIMENSIONS
         runs = [name for name in self.dimensions if loosely(name) in wanted and name not in found]
-        return [*runs[:1], *found][-2:]
+        return [*runs, *found] if len(found) == 1 else found
 
     def _time_column(self, name: str) -> Column:
         (column,) = self._columns(name, alone=False)
@@ -256,8 +275,8 @@ class _Reader:
                 return [Column(str(raw.dims[0]), runs, role="trajectory")]
         return []
 
-    def _columns(self, key: str, alone: bool) -> list[Column]:
-        """One for each cell of the variable's grid that is not masked."""
+    def _columns(self, key: str, alone: bool, whole: bool = False) -> list[Column]:
+        """One for each cell that is not masked or, if a grid is kept `whole`, one for them all."""
         raw, role = self.variables[key], self._role(key)
         name, unit = _stated(raw, "column_name") or key, _stated(raw, "units")
         is_text = raw.dtype == "S1" or raw.encoding["dtype"] is str
@@ -271,19 +290,17 @@ class _Reader:
             calendar = _stated(raw, "calendar").lower() or "standard"
             return [Column(name, values, unit, role, calendar=calendar, zone=_stated(raw, "time_zone"))]
         cells = array.values.reshape(len(array), math.prod(array.shape[1:]))
-        filled = _usable_cells(np.isnan(cells))
-        check_width(int(filled.sum()))
+        missing = ~has_value(cells, self.options)
+        filled, axes = _usable_cells(missing), {str(axis): array.sizes[axis] for axis in array.dims[1:]}
         if not filled.all():
             self.notes.append(f"{(~filled).sum():,} of the {len(filled):,} cells of {name!r} are masked, and left out.")
+        if whole and filled.any() and is_spatial(axes, self.variables):
+            mask = mask_of(filled, np.asarray(~missing.all(axis=0)))
+            gridded = GriddedVariable(name=name, axes=tuple(axes), unit=unit, mask=mask)
+            return [Column(name, cells if filled.all() else cells[:, filled], unit, role or "variable", cells=gridded)]
+        check_width(int(filled.sum()))
         names = itertools.compress(enumerate(_cell_names(name, array, alone)), filled)
-        columns = [Column(cell, cells[:, at], unit, role or "variable", (name,)) for at, cell in names]
-        if len(columns) > 1 and all(each.dtype.kind in "iuf" for each in array.coords.values()):
-            axes = array.dims[1:]
-            labels = {axis: (axis, each.values, self.variables[str(axis)].attrs) for axis, each in array.coords.items()}
-            self.masks.append(
-                (xr.DataArray(filled.reshape(array.shape[1:]), labels, axes, name, {"units": unit}), columns[0])
-            )
-        return columns
+        return [Column(cell, cells[:, at], unit, role or "variable", (name,)) for at, cell in names]
 
 
 def _words(array: xr.DataArray) -> list[str]:

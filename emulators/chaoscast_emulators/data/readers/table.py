@@ -14,10 +14,10 @@ from chaoscast_emulators.base import InputError, Integers
 from chaoscast_emulators.data.schema import listing
 from chaoscast_emulators.data.spreadsheet import original_cell
 from chaoscast_emulators.domains import Layout
-from chaoscast_emulators.domains.geometry import Geometry
+from chaoscast_emulators.domains.geometry import Geometry, GriddedVariable
 
 Role: TypeAlias = Literal["variable", "forcing", "time", "index", "trajectory"]
-MOST_COLUMNS, _SHOWN_COLUMNS = 100_000, 14
+MOST_COLUMNS, MOST_GRID_COLUMNS, _SHOWN_COLUMNS = 100_000, 1_000_000, 14
 NOT_DATA = "If that line is not data, set header, skip or footer."
 
 _SYMBOL = (
@@ -62,6 +62,8 @@ class Column:
     calendar: str = "standard"
     zone: str = ""
     """Dates that have one are in UTC."""
+    cells: GriddedVariable | None = None
+    """If it is a gridded variable, whose values are (row, cell)."""
 
     @property
     def numbers(self) -> NDArray[Any] | None:
@@ -80,7 +82,7 @@ class Table:
     serial_origin: str = "1899-12-30"
     """The day that a spreadsheet counts from."""
     grid: Geometry | None = None
-    """Which of the columns are cells."""
+    """The axes and coordinates of the gridded variables."""
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0
@@ -148,6 +150,7 @@ def with_preview(error: InputError, columns: Sequence[Column], start: str) -> In
     lines = [f"{error}\nFrom {start} on, the file was read as:"]
     for at, column in enumerate(columns[:_SHOWN_COLUMNS]):
         first = column.values.cells[:3].to_pylist() if isinstance(column.values, Text) else column.values[:3]
+        first = first[:, 0] if column.cells else first
         shown = ", ".join("(empty)" if cell is None else str(cell).removesuffix(".0")[:26] for cell in first)
         lines.append(f"  {column.name[:40] or f'x{at}'}: {shown}")
     more = len(columns) - _SHOWN_COLUMNS

@@ -30,11 +30,15 @@ class Export:
         self.rows = int(bounds[-1])
         self.is_fragmented = len(start_times) > 1
         self.roles = dict.fromkeys(schema.variables, "variable") | dict.fromkeys(schema.forcings, "forcing")
+        grid = schema.grid
+        self._on_grid = (
+            {each.name for group in (grid.axes, grid.coordinates, grid.variables) for each in group} if grid else set()
+        )
         self.time_name, self.trajectory_name = self.free_name("time"), self.free_name("trajectory")
         self._end_times = start_times + (np.diff(bounds) - 1) * schema.dt
 
     def free_name(self, name: str) -> str:
-        while name in self.roles:
+        while name in self.roles or name in self._on_grid:
             name += "_"
         return name
 
