@@ -1,18 +1,23 @@
-"""Jobs of every kind under random kills, with forecasts and alias moves beside them. Nothing may be lost or doubled.
+"""Small jobs from several keys under random kills. Nothing may be lost or doubled, and no job may wait long.
+
+Beside them run forecasts and alias moves, and from time to time another key fills the queue with long jobs.
 
 Run `python -m benchmarks.soak`, and with `--team` for PostgreSQL and Redis. The exit status is 1 on any fault.
 """
 
 import argparse
+import os
 import random
 import signal
 import sys
 import tempfile
 import threading
 import time
+import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import httpx
@@ -25,7 +30,10 @@ from tests.support.service import Service
 from tests.support.stacks import HISTORY, Stack, running, signal_all
 
 KINDS = ("simulation", "upload", "training", "rollout", "report")
+MIX = KINDS + ("simulation", "upload", "rollout") * 5
+USERS = ("ada", "bob", "cy")
 LEASE_SECONDS = 4
+CROWDED_SECONDS, UNCROWDED_SECONDS = 15, 60
 IN_FLIGHT = 6
 FORECAST = {"history": HISTORY, "steps": 20}
 
@@ -37,6 +45,10 @@ class Soak:
         self.done = threading.Event()
         self.counts: Counter[str] = Counter()
         self.faults: list[str] = []
+        self.restarts: list[tuple[float, float]] = []
+        keys = {name: stack.registry.keys.create(name, "write") for name in (*USERS, "hog")}
+        self.keys = {name: {"Authorization": f"Bearer {key}"} for name, key in keys.items()}
+        self.service.http.headers.update(self.keys["ada"])
         self.undisturbed = {kind: self.product(self.service.result(stack.submit(kind))) for kind in KINDS}
         for candidate in ({"family": "linear"}, {"family": "polynomial"}):
             self.service.train(stack.dataset, candidate, model="served")
@@ -66,11 +78,14 @@ class Soak:
         return result["version"], np.round(self.forecast(result["model"])["states"], 9).tolist()
 
     def job_count(self) -> int:
-        return self.stack.query(select(func.count()).where(tables.jobs.c.parent_id.is_(None)))[0][0]
+        return self.stack.query(
+            select(func.count()).where(tables.jobs.c.parent_id.is_(None), tables.jobs.c.owner != "hog")
+        )[0][0]
 
     def run_job(self, number: int) -> dict:
-        kind = KINDS[number % len(KINDS)]
-        job = self.insist("POST", **self.stack.request(kind), headers={"Idempotency-Key": str(number)}).json()
+        turn, user = divmod(number, len(USERS))
+        kind, headers = MIX[number % len(MIX)], self.keys[USERS[user]] | {"Idempotency-Key": str(turn)}
+        job = self.insist("POST", **self.stack.request(kind), headers=headers).json()
         deadline = time.monotonic() + 1200
         while job["state"] in ("queued", "running") and time.monotonic() < deadline:
             job = self.insist("GET", f"/v1/jobs/{job['id']}?wait=5").json()
@@ -79,10 +94,26 @@ class Soak:
                 self.faults.append(f"The {kind} {job['id']} differs from an undisturbed one.")
         elif "tried 3 times" not in (job["error"] or ""):
             self.faults.append(f"The {kind} {job['id']} is {job['state']}: {job['error']}")
-        return job
+        if number % 250 == 249:
+            print(f"{number + 1} jobs, {len(self.faults)} faults, load {os.getloadavg()[0]:.1f}", file=sys.stderr)
+        return job | {"load": os.getloadavg()[0]}
+
+    def crowd(self) -> None:
+        rollout = {"history": HISTORY, "steps": 10**9, "stride": 10**6}
+        sweep = {"model": "sweep", "dataset": self.stack.dataset, "candidates": [{"family": "linear"}], "repeats": 500}
+        requests = [(f"/v1/models/{self.stack.model}/rollouts", rollout)] * 8 + [("/v1/trainings", sweep)]
+        while not self.done.wait(UNCROWDED_SECONDS):
+            jobs = [
+                self.insist("POST", path, json=body, headers=self.keys["hog"] | {"Idempotency-Key": uuid.uuid4().hex})
+                for path, body in requests
+            ]
+            self.counts["crowds of eight endless rollouts and a sweep of 500"] += 1
+            self.done.wait(CROWDED_SECONDS)
+            for job in jobs:
+                self.insist("POST", f"/v1/jobs/{job.json()['id']}/cancel")
 
     def move_and_forecast(self) -> None:
-        while not self.done.wait(0.1):
+        while not self.done.wait(0.5):
             version = self.random.choice([1, 2])
             self.insist("PUT", "/v1/models/served/aliases/champion", json={"version": version})
             answer = self.forecast("served")
@@ -120,8 +151,10 @@ class Soak:
         self.stack.process("sweeper").kill()
 
     def kill_service(self) -> None:
+        began = time.time()
         self.service.stop(signal.SIGKILL)
         self.service.start()
+        self.restarts.append((began, time.time()))
 
     def wipe_redis(self) -> None:
         self.stack.redis.wipe()
@@ -134,9 +167,13 @@ class Soak:
         self.stack.postgres.stop()
         self.stack.postgres.start()
 
-    def run(self, count: int, period: float) -> None:
-        with ThreadPoolExecutor(2) as sides, ThreadPoolExecutor(IN_FLIGHT) as users:
-            beside = [sides.submit(self.disturb, period), sides.submit(self.move_and_forecast)]
+    def run(self, count: int, period: float) -> list[dict]:
+        with ThreadPoolExecutor(3) as sides, ThreadPoolExecutor(IN_FLIGHT) as users:
+            beside = [
+                sides.submit(self.disturb, period),
+                sides.submit(self.move_and_forecast),
+                sides.submit(self.crowd),
+            ]
             try:
                 jobs = list(users.map(self.run_job, range(count)))
             finally:
@@ -150,6 +187,21 @@ class Soak:
                 self.faults.append(f"The {job['kind']} {job['id']} {job['state']} with {made} results.")
         if (stored := self.job_count() - self.jobs_before) != count:
             self.faults.append(f"{count} requests made {stored} jobs.")
+        return jobs
+
+    def waits(self, jobs: list[dict], until: str) -> str:
+        """From submission, less any time for which the whole service was down."""
+
+        def seconds(job: dict) -> float:
+            began, ended = (datetime.fromisoformat(job[field]).timestamp() for field in ("created_at", until))
+            return ended - began - sum(max(0, min(ended, up) - max(began, down)) for down, up in self.restarts)
+
+        median, most = np.percentile([*map(seconds, jobs)], [50, 99])
+        worst = max(jobs, key=seconds)
+        return (
+            f"median {median:.2f} s, 99th percentile {most:.1f} s, "
+            f"longest {seconds(worst):.1f} s (kind {worst['kind']}, load average {worst['load']:.1f})"
+        )
 
 
 def main() -> None:
@@ -163,9 +215,11 @@ def main() -> None:
         service = Service(Path(folder), {"CHAOSCAST_LEASE_SECONDS": str(LEASE_SECONDS)})
         with running(service, team=options.team) as stack:
             soak = Soak(stack, options.seed)
-            soak.run(options.jobs, options.period)
+            jobs = soak.run(options.jobs, options.period)
     for what, count in sorted(soak.counts.items()):
         print(f"{count:6}  {what}")
+    print(f"Until a worker took the job: {soak.waits(jobs, 'started_at')}")
+    print(f"Until it had ended: {soak.waits(jobs, 'finished_at')}")
     print("\n".join(soak.faults) or "Nothing was lost, doubled or left behind.")
     sys.exit(bool(soak.faults))
 

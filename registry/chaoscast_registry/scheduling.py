@@ -15,7 +15,7 @@ TURN_SECONDS = 2
 """The worker time after which a job that can pause makes way for others."""
 _MOST_PASSED_SECONDS = 600  # a job is passed only by those that arrive within this time, so none starves
 _USUALLY_BRIEF = ("simulation", "upload", "report")
-_USAGE_HALF_LIFE_SECONDS = 60
+_USAGE_HALF_LIFE_SECONDS = 20
 
 
 def first_turn(kind: str) -> ColumnElement[float]:
