@@ -7,11 +7,6 @@ INSTALLED := $(VENV)/.installed
 # mirror which has it, or else from PyTorch's. If neither does, the next step takes PyPI's.
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 CPU_TORCH = $(shell grep '^torch==' constraints.txt)+cpu
-NEEDS_CPU_TORCH = $(shell [ "$$(uname)" = Linux ] && ! nvidia-smi --list-gpus >/dev/null 2>&1 && echo yes)
-INSTALL_CPU_TORCH = @$(BIN)/pip show --quiet torch 2>/dev/null \
-	|| $(BIN)/pip install --no-deps $(CPU_TORCH) 2>/dev/null \
-	|| $(BIN)/pip install --no-deps --retries 1 --timeout 10 --index-url $(TORCH_INDEX) $(CPU_TORCH) \
-	|| echo "No CPU build of torch could be had, so PyPI's is installed. It brings about 3 GB of CUDA libraries."
 
 .PHONY: demo test studies bench skill install pins
 
@@ -38,9 +33,15 @@ skill: $(VENV)/.peers
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(VENV)/.torch: constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(if $(NEEDS_CPU_TORCH),$(INSTALL_CPU_TORCH))
+	@[ "$$(uname)" != Linux ] || nvidia-smi --list-gpus >/dev/null 2>&1 \
+		|| $(BIN)/pip install --no-deps $(CPU_TORCH) 2>/dev/null \
+		|| $(BIN)/pip install --no-deps --retries 1 --timeout 10 --index-url $(TORCH_INDEX) $(CPU_TORCH) \
+		|| echo "No CPU build of torch could be had, so PyPI's is installed. It brings about 3 GB of CUDA libraries."
+	touch $@
+
+$(INSTALLED): pyproject.toml $(VENV)/.torch
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

@@ -70,6 +70,24 @@ def _checked(content: bytes, limits: Limits) -> tuple[Artifact, _Provenance]:
         raise InputError("file: the model has been damaged or changed since it was exported.")
     if artifact.arrays.keys() != emulator.to_artifact().arrays.keys():
         raise InputError("file: the model is damaged: it holds arrays that are no part of it.")
+    if provenance.summary and (fault := _contradiction(provenance.summary, emulator)):
+        raise InputError(f"file: its scorecards are damaged: {fault}.")
     size = emulator.pipeline.parameter_count()
     limits.enforce("model_parameters", size, "file", "ask the operator to raise it")
     return artifact, provenance
+
+
+def _contradiction(summary: Summary, emulator: Emulator) -> str | None:
+    """The digest does not cover the scorecards, and whatever shows them relies on these rules."""
+    cards = {card.index: card for card in summary.candidates}
+    if len(cards) < len(summary.candidates):
+        return "two candidates have the same index"
+    for index, card in cards.items():
+        if card.family != card.spec.family:
+            return f"candidate {index} is not of the family that its spec names"
+        if (card.failure is None) == (card.skill is None):
+            return f"candidate {index} must have either scores or a failure"
+    chosen = cards.get(summary.chosen)
+    if chosen is None or chosen.skill is None or chosen.dropped:
+        return "the chosen candidate is not one that finished"
+    return None if chosen.family == emulator.spec.family else "the chosen candidate is not of the model's family"

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationInf
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL, make_url
 
+from chaoscast_emulators.training.device import DEVICE_PATTERN
 from chaoscast_registry.limits import Limits
 
 _SCHEMES = {
@@ -43,6 +44,8 @@ class Settings(BaseSettings):
     """How many jobs one `serve` or `worker` command runs at once."""
     threads: PositiveInt | None = None
     """The cores of each job. By default, the workers share the machine equally."""
+    device: str = Field("cpu", pattern=DEVICE_PATTERN)
+    """Where networks train. The library reads the variable itself; it is here to be checked at the start."""
     lease_seconds: PositiveFloat = 20
     """How long a worker may stay silent before its job goes to another."""
     log_format: Literal["text", "json"] = "text"

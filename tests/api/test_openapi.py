@@ -1,4 +1,6 @@
 import re
+import shutil
+from collections import defaultdict
 
 import pytest
 import schemathesis
@@ -13,6 +15,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from tests.api.support import Api
+from tests.deployment.save_registry import SAVED
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 
@@ -21,7 +24,6 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 def api(tmp_path_factory, exported):
     started = Api(tmp_path_factory.mktemp("home"), forecast_values=1000)
     started.add_model("lorenz", exported)
-    started.http.put("/v1/models/lorenz/aliases/kept", json={"version": 1})  # so that no request deletes it
     yield started
     started.stop()
 
@@ -41,25 +43,59 @@ def test_the_examples_are_sound_requests(api):
             assert api.http.post(template.format(ref="lorenz"), json=example["value"]).is_success
 
 
+@pytest.fixture
+def filled(tmp_path):
+    """An API with something of every kind, and the values with which a generated request reaches each."""
+    shutil.copytree(SAVED / "0.1.0", tmp_path / "home")
+    api = Api(tmp_path / "home", forecast_values=5000)
+    report = api.http.get("/v1/reports").json()["items"][0]
+    training = api.http.get("/v1/jobs?kind=training").json()["items"][0]
+    ids = {"datasets": report["dataset"], "reports": report["id"], "jobs": training["id"]}
+    ids["table"] = api.http.get(f"/v1/reports/{report['id']}").json()["tables"][0]
+    yield api, ids
+    api.stop()
+
+
+def with_real_targets(case, ids):
+    resource = case.operation.path.split("/")[2:3]
+    real = {"ref": "linear", "name": "linear", "version": "1", "id": ids.get("".join(resource))}
+    if resource == ["reports"]:
+        real["name"] = "skill" if "figures" in case.operation.path else ids["table"]
+    case.path_parameters = {name: real.get(name, value) for name, value in (case.path_parameters or {}).items()}
+    if isinstance(case.body, dict) and isinstance(case.body.get("dataset"), str):
+        case.body["dataset"] = ids["datasets"]
+
+
 @pytest.mark.parametrize("mode", list(GenerationMode))
-def test_generated_requests_get_documented_answers_and_no_5xx(api, mode):
+@pytest.mark.parametrize("examples", [3, pytest.param(40, marks=pytest.mark.slow)])
+def test_generated_requests_get_documented_answers_and_no_5xx(filled, mode, examples):
+    api, ids = filled
     schema = schemathesis.openapi.from_dict(api.http.get("/openapi.json").json())
-    for operation in (result.ok() for result in schema.get_all_operations()):
+    operations = sorted((result.ok() for result in schema.get_all_operations()), key=lambda op: op.method == "delete")
+    statuses = defaultdict(set)
+    for operation in operations:
         has_input = operation.body or operation.query
         if not has_input and mode is GenerationMode.NEGATIVE:
             continue
+        is_cheap_and_varied = has_input and "figure" not in operation.path
 
         @settings(
             derandomize=True,
             deadline=None,
-            max_examples=3,
+            max_examples=examples if is_cheap_and_varied else 2,
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )
-        @given(operation.as_strategy(mode), st.booleans())
-        def check(case, real):
-            if real:
-                case.path_parameters |= {name: "lorenz" for name in case.path_parameters if name in ("ref", "name")}
-            case.call_and_validate(base_url=str(api.http.base_url), checks=CHECKS)
+        @given(operation.as_strategy(mode), st.integers(0, 4))
+        def check(case, die):
+            if die < 4:
+                with_real_targets(case, ids)
+            answer = case.call_and_validate(base_url=str(api.http.base_url), checks=CHECKS)
+            statuses[case.operation.label].add(answer.status_code)
 
         check()
+
+    # Requests that all end in 404 would prove nothing.
+    assert not [label for label, seen in statuses.items() if seen == {404} and not label.startswith("DELETE")]
+    if mode is GenerationMode.POSITIVE:
+        assert not [label for label, seen in statuses.items() if label.startswith("GET") and 200 not in seen]

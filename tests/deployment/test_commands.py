@@ -52,6 +52,7 @@ def test_a_taken_port_is_refused_before_anything_is_made(tmp_path):
         ("LIMITS__UPLOAD_BYTES", "hunter2"),
         ("LIMITS__UPLAOD_BYTES", "1"),
         ("WORKERS", "0"),
+        ("DEVICE", "hunter2"),
     ],
 )
 def test_a_bad_setting_is_named_but_not_quoted(tmp_path, name, value):

@@ -18,6 +18,7 @@ from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_emulators.reports.report import Report
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Summary
+from chaoscast_registry.exchange import export_model, import_model
 from chaoscast_registry.tables import metadata
 from tests.deployment.save_registry import CANDIDATES, SAVED
 from tests.support.stores import open_registry, submit
@@ -57,6 +58,12 @@ def test_each_model_keeps_the_digest_by_which_its_rollouts_know_it(saved):
     registry, expected = saved
     for name in expected["forecasts"]:
         assert load(registry, name).digest == registry.models.resolve(name).digest
+
+
+def test_each_model_can_be_exported_and_imported(saved):
+    registry, expected = saved
+    for resolved in map(registry.models.resolve, expected["forecasts"]):
+        assert import_model(registry, "copy", export_model(registry, resolved)).digest == resolved.digest
 
 
 def test_a_rollout_opens_and_can_be_continued(saved):

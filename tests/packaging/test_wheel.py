@@ -104,6 +104,14 @@ forecast.plot()
         assert done.stderr.startswith(f"error: chaoscast {command} needs the server extra")
 
 
+def test_time_zones_need_no_files_from_the_system(wheel, tmp_path):
+    script = (
+        "import datetime, zoneinfo; print(zoneinfo.ZoneInfo('US/Eastern').utcoffset(datetime.datetime(2020, 7, 1)))"
+    )
+    done = installed(wheel, tmp_path)("-c", script, PYTHONTZPATH="")
+    assert done.stdout == "-1 day, 20:00:00\n", done.stderr
+
+
 def test_help_imports_nothing_heavy():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "chaoscast", "--help"], capture_output=True, text=True

@@ -51,6 +51,28 @@ def test_imports_that_race_under_one_key_make_one_version(registry, exported, mo
     assert import_model(registry, "m", exported).version == 2
 
 
+@pytest.mark.parametrize(
+    ("change", "of_the_card", "words"),
+    [
+        ({"chosen": 7}, {}, "not one that finished"),
+        ({"candidates": []}, {}, "not one that finished"),
+        ({}, {"skill": None, "failure": "It broke."}, "not one that finished"),
+        ({}, {"failure": "It broke."}, "either scores or a failure"),
+        ({}, {"skill": None}, "either scores or a failure"),
+        ({}, {"family": "mlp"}, "that its spec names"),
+        ({}, {"family": "mlp", "spec": {"family": "mlp"}}, "the model's family"),
+        (None, {}, "the same index"),
+    ],
+)
+def test_scorecards_that_contradict_themselves_or_the_model_are_refused(tmp_path, exported, change, of_the_card, words):
+    artifact = Artifact.from_bytes(exported)
+    summary = artifact.manifest["provenance"]["summary"]
+    summary["candidates"][0] |= of_the_card
+    summary |= {"candidates": summary["candidates"] * 2} if change is None else change
+    with open_registry(home=tmp_path / "target") as registry, pytest.raises(InputError, match=words):
+        import_model(registry, "bad", artifact.to_bytes())
+
+
 def test_a_damaged_file_is_refused_and_leaves_no_version(tmp_path, outcome, exported):
     changed, misshapen = Artifact.from_bytes(exported), outcome.emulator.to_artifact()
     changed.arrays["scaling/state_mean"] += 1

@@ -88,7 +88,7 @@ def print_job(job: "Job[Any]", as_json: bool) -> None:
     if as_json:
         print_json(job.info)
     else:
-        print_facts(job.info, ("id", "kind", "subject", "state", "progress", "result", "error"))
+        print_facts(job.info, ("id", "kind", "subject", "state", "waiting_reason", "progress", "result", "error"))
 
 
 def print_done(sentence: str, record: Mapping[str, Any], as_json: bool) -> None:

@@ -142,4 +142,8 @@ def _bar(kind: str, shown: bool) -> Iterator[Callable[[Record], None]]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(kind, total=1)
-        yield lambda info: bar.update(task, completed=info["progress"], description=f"{kind} ({info['state']})")
+        yield lambda info: bar.update(task, completed=info["progress"], description=_label(info))
+
+
+def _label(info: Record) -> str:
+    return f"{info['kind']} ({info['state']}) {info.get('waiting_reason') or ''}".rstrip()

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
@@ -15,6 +16,7 @@ from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.metrics.skill import Validation
+from chaoscast_emulators.training.device import on_device
 from chaoscast_emulators.training.examples import Examples, Recipe
 from chaoscast_emulators.training.holdout import last_share, spread_blocks
 from chaoscast_emulators.training.network import Activation, Network, input_columns
@@ -181,12 +183,24 @@ class NetworkSpec(WindowedSpec):
     def _trained(
         self, recipe: Recipe, windows: Windows, fitted: Integers, held_out: Integers, task: Task, effort: float
     ) -> Network:
+        return on_device(partial(self._trained_on, recipe, windows, fitted, held_out, task, effort))
+
+    def _trained_on(
+        self,
+        recipe: Recipe,
+        windows: Windows,
+        fitted: Integers,
+        held_out: Integers,
+        task: Task,
+        effort: float,
+        device: str,
+    ) -> Network:
         from chaoscast_emulators.training.adam import AdamSettings, Trainee, descend
         from chaoscast_emulators.training.refit import refitted
 
         hidden, activation, taps = self.architecture
         examples = Examples(windows, recipe, self.ring, np.random.default_rng([task.seed, 1]))
-        trainee = Trainee(examples, hidden, taps, activation)
+        trainee = Trainee(examples, hidden, taps, activation, device=device)
         batch_size = min(self.batch_size or self._default_batch(examples.sites), len(fitted))
         epoch = math.ceil(len(fitted) / batch_size)
         updates = math.ceil(effort * self._length(epoch, trainee.size * batch_size * examples.sites))

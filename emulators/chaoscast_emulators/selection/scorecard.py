@@ -40,6 +40,8 @@ class Scorecard(Strict):
     seconds: float | None = None
     cut_short: bool = False
     """Whether the budget ended while it ran. Its fit may then have stopped early, and may not repeat."""
+    notes: tuple[str, ...] = ()
+    """What happened to its fit, such as a fall-back from the GPU."""
 
     @classmethod
     def of(cls, trial: Trial, **scores: object) -> Self:

@@ -24,6 +24,7 @@ from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.scorecard import Scorecard, Summary
 from chaoscast_emulators.selection.split import Split
+from chaoscast_emulators.training.device import device_notes
 from chaoscast_emulators.uncertainty.calibration import calibrate
 
 MOST_PARAMETERS = 50_000_000
@@ -105,13 +106,15 @@ class Search:
     ) -> tuple[Scorecard, Emulator | None]:
         """The scorecard and, unless the candidate failed or was dropped, its model of the first fold."""
         began, emulators, errors = time.monotonic(), [], []
+        notes: list[str] = []
         try:
             self._checked(trial.spec)
             folds = self._folds(trial.spec)
             for number, fold in enumerate(folds):
                 own_deadline = time.monotonic() + (deadline - time.monotonic()) / (len(folds) - number)
                 part = stage(progress, number / len(folds), (number + 1) / len(folds))
-                emulators.append(self._fit(trial.spec, fold.train, trial.seed, own_deadline, part))
+                with device_notes(notes):
+                    emulators.append(self._fit(trial.spec, fold.train, trial.seed, own_deadline, part))
                 errors.append(fold.errors(emulators[-1]))
                 if dropped := trial.bar is not None and errors[0].score < trial.bar:
                     break
@@ -126,6 +129,7 @@ class Search:
             parameters=sum(int(np.count_nonzero(array)) for array in emulator.weights.values()),
             seconds=round(time.monotonic() - began, 3),
             cut_short=time.monotonic() > deadline,
+            notes=notes,
         )
         return card, None if dropped else emulator
 
@@ -170,11 +174,13 @@ class Search:
         winner = choose(ranked, plan.rule)
         checked, folds = load(winner.card.index), self._folds(winner.card.spec)
         emulator, refit_was_cut = checked, False
+        notes: list[str] = []
         # Given candidates stay as they were scored, except shared ones, which have yet to see some of the sites. So
         # do the winners of the paper's rules, which judge one fit's luck.
         if plan.rule == "skill" and (winner.card.spec.shared or not plan.candidates):
             try:
-                emulator = self._refit(winner, checked, folds, deadline, progress)
+                with device_notes(notes):
+                    emulator = self._refit(winner, checked, folds, deadline, progress)
             except _OutOfTimeError:
                 refit_was_cut = True
         baselines = {
@@ -184,13 +190,14 @@ class Search:
         left = (
             None if plan.candidates else default_search.next_round(self._profile, scorecards, plan.repeats, self._work)
         )
+        notes = [*dict.fromkeys([*notes, *(note for card in scorecards for note in card.notes)])]
         record = Summary(
             candidates=sorted(scorecards, key=lambda card: card.index),
             chosen=winner.card.index,
             refitted=emulator is not checked,
             baselines=baselines,
             beats_baselines=not unbeaten,
-            notes=winner_notes(winner, unbeaten) + budget_notes(plan, scorecards, winner, left, refit_was_cut),
+            notes=winner_notes(winner, unbeaten) + budget_notes(plan, scorecards, winner, left, refit_was_cut) + notes,
         )
         trust = calibrate(emulator, checked, self.data, folds[0].held, plan.seed, held_out_starts=folds[0].starts)
         return Outcome(replace(emulator, trust=trust), record)

@@ -1,4 +1,4 @@
-"""Training a network with Adam, in torch, on CUDA where there is one."""
+"""Training a network with Adam, in torch."""
 
 import itertools
 import math
@@ -48,9 +48,11 @@ class AdamSettings:
 class Trainee:
     """A network in torch. It predicts targets divided by their scale."""
 
-    def __init__(self, examples: Examples, hidden: Sequence[int], taps: int, activation: Activation) -> None:
+    def __init__(
+        self, examples: Examples, hidden: Sequence[int], taps: int, activation: Activation, *, device: str = "cpu"
+    ) -> None:
         self.examples, self.taps, self.activation = examples, taps, activation
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = torch.device(device)
         drawn = []
         for inputs, units in itertools.pairwise([examples.channels, *hidden, examples.outputs]):
             bound = 1 / math.sqrt(taps * inputs)

@@ -99,7 +99,8 @@ export async function jobPage(signal, id, then) {
   async function follow() {
     for await (const job of watch(first, signal)) {
       const shown = job ? stateBadge(job) : badge("no answer from the service; trying again", "bad");
-      if (shown.textContent !== state.textContent) fill(state, shown);
+      const reason = job?.waiting_reason ?? "";
+      if (shown.textContent + reason !== state.textContent) fill(state, shown, reason && hint(reason));
       if (!job) continue;
       if (job.state !== "queued") bar.value = job.progress;
       if (job.state === "succeeded" && then === "open" && !signal.aborted) return location.replace(outcome(job)[0]);
