@@ -13,7 +13,6 @@ T = TypeVar("T")
 SEARCH = "default search"
 _MODEL = "studies"
 _PAPERS_SEEDS = 10
-_AMPLE_SECONDS = 3600  # a search then ends by itself, with the same result however busy the machine is
 
 
 class Lab:
@@ -44,7 +43,7 @@ class Lab:
         """The winner of the default search. At the smoke size a linear model stands in for it."""
         if self.size == "smoke":
             return self.train(data, {"family": "linear", "shared": shared}, **plan)[0]
-        plan |= {"shared": shared, "budget_seconds": _AMPLE_SECONDS}
+        plan |= {"shared": shared}
         return self._once([data.id, plan], lambda: self.service.train(_MODEL, data, **plan))
 
     def _once(self, request: list[Any], make: Callable[[], T]) -> T:

@@ -26,7 +26,7 @@ def rows(numbers, index, key="rows"):
 def attractor(numbers):
     networks = pd.DataFrame(numbers["networks"])
     assert networks["chosen"][networks["density_rmse"].idxmin()]
-    assert 0 < rows(numbers, "model")["mae"][NETWORK] < 0.2
+    assert 0.02 < rows(numbers, "model")["mae"][NETWORK] < 0.08
     assert np.shape(numbers["runs"][NETWORK]) == (1000, 3)
 
 
@@ -48,19 +48,22 @@ def spectra(numbers):
     found = rows(numbers, ["model", "cut", "region"]).loc[NETWORK]
     assert found["true_time_in_region"]["square", "square"] == pytest.approx(0.25, abs=0.1)
     assert found["training_samples"]["square", "square"] < found["training_samples"]["nothing", "square"] / 4
-    assert found["mae"].between(0.01, 0.4).all()
+    assert found["mae"].between(0.1, 0.25).all()
 
 
 def ramps63(numbers):
     errors = rows(numbers, "model")["mae"]
     assert set(errors.index) == {"input", "no input", "fixed", SEARCH}
-    assert errors.between(1e-3, 5).all()
+    # Far outside its ramp, a network that reads the forcing is worse than one that never saw it.
+    assert errors["input"] > 3 * errors["no input"] > 3 * errors["fixed"]
+    assert errors[["no input", "fixed", SEARCH]].between(0.025, 0.15).all()
 
 
 def ramps96(numbers):
     [truth], errors = numbers["truth"], rows(numbers, "model")["mae"]
     assert (truth["mean"], truth["std"]) == pytest.approx((2.95, 5.7), rel=0.1)
-    assert errors.between(0.01, 2).all()
+    assert errors["input"] > 2 * errors["no input"]
+    assert errors[["no input", "fixed"]].between(0.18, 0.45).all()
     assert {"mean", "std"} <= numbers["rows"][0].keys()
 
 
@@ -84,8 +87,9 @@ def kuramoto(numbers):
 
 def bvam(numbers):
     found = rows(numbers, "model")
-    assert found[["seen", "unseen"]].gt(0).all(axis=None)
-    assert found["seen"]["joint, 9-16"] < found["unseen"]["joint, 9-16"]
+    penalty = found["unseen"] / found["seen"]
+    assert penalty["joint, 9-16"] > 1.4
+    assert penalty["shared, 9-16"] == pytest.approx(1, abs=0.25)
     assert np.shape(found["forecast"]["joint, 9-16"]) == (30, 32)
 
 
@@ -104,10 +108,13 @@ def two_level(numbers):
 
 def yu_wang(numbers):
     wing = rows(numbers, "model", "wing")
-    assert (wing["seen"] < wing["unseen"]).all()
-    assert rows(numbers, "model")["mae"].between(1e-3, 20).all()
+    assert wing["unseen"][NETWORK] > 4 * wing["seen"][NETWORK]
+    errors = rows(numbers, "model")["mae"]
+    assert errors["input"] > 3 * errors["no input"]
+    assert errors[["no input", "fixed"]].between(0.025, 0.15).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::chaoscast.TrustWarning")
 def test_every_study_gives_sane_numbers_and_a_figure(service, tmp_path):
     with chaoscast.Client(service.url) as client:
