@@ -29,7 +29,8 @@ class Pipeline:
     @cached_property
     def _stages(self) -> list[tuple[Transform, Schema]]:
         """Each transform with the schema of its input, from the outermost in."""
-        spec, schema, stages = self.spec, self.schema, []
+        spec, schema = self.spec, self.schema
+        stages: list[tuple[Transform, Schema]] = []
         for transform in (*[Sharing()] * spec.shared, *spec.transforms, spec.inputs):
             stages.append((transform, schema))
             schema = transform.inner(schema)

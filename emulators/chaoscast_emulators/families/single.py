@@ -7,6 +7,7 @@ from pydantic import Field
 from chaoscast_emulators.families.cnn import CnnSpec
 from chaoscast_emulators.families.esn import EsnSpec
 from chaoscast_emulators.families.features import FeaturesSpec
+from chaoscast_emulators.families.inverse import InverseSpec
 from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.families.local import LocalSpec
 from chaoscast_emulators.families.mlp import MlpSpec
@@ -15,6 +16,15 @@ from chaoscast_emulators.families.state_space import StateSpaceSpec
 from chaoscast_emulators.families.tdm import TdmSpec
 
 SingleSpec: TypeAlias = Annotated[
-    LinearSpec | FeaturesSpec | PolynomialSpec | StateSpaceSpec | EsnSpec | LocalSpec | MlpSpec | CnnSpec | TdmSpec,
+    LinearSpec
+    | InverseSpec
+    | FeaturesSpec
+    | PolynomialSpec
+    | StateSpaceSpec
+    | EsnSpec
+    | LocalSpec
+    | MlpSpec
+    | CnnSpec
+    | TdmSpec,
     Field(discriminator="family"),
 ]

@@ -31,6 +31,8 @@ class Skill(Strict):
     """The mean over forecasts and leads of log(climatology's RMS error so far / the model's). Higher is better."""
     block_scores: tuple[float, ...] = ()
     """The same for each held-out block, from the last in time."""
+    forced_score: float | None = None
+    """For data with a forcing, the same for runs that start long before the held-out rows. It is at least 0."""
     valid_steps: float
     """The median number of steps before the error passes 0.4."""
     one_step_rmse: float
@@ -51,13 +53,16 @@ class Errors:
     score: float
     valid_steps: Integers
     """Of each forecast that was to be followed to the horizon."""
+    forced_score: float | None = None
 
 
 def summary(blocks: Sequence[Errors], early: int, driven: bool) -> Skill:
     def rmse(leads: int) -> float:
         return float(np.sqrt(np.nanmean(np.concatenate([block.values[:, :leads].ravel() for block in blocks]) ** 2)))
 
+    forced = [block.forced_score for block in blocks if block.forced_score is not None]
     return Skill(
+        forced_score=float(np.mean(forced)) if forced else None,
         score=float(np.mean([block.score for block in blocks])),
         block_scores=tuple(block.score for block in blocks),
         valid_steps=float(np.median(np.concatenate([block.valid_steps for block in blocks]))),
@@ -108,7 +113,7 @@ class Validation:
                 model[running, steps] = domain.rms(capped(states, truth) * units)
                 rows = hindcast.rows(steps.start + 1, steps.stop + 1)
                 reference[running, steps] = np.where(np.isnan(truth[..., 0]), np.nan, departures[rows])
-            scores[lead] = _log_error(reference[running, :lead]) - _log_error(model[running, :lead])
+            scores[lead] = log_error(reference[running, :lead]) - log_error(model[running, :lead])
             if lead >= self.early and scores[lead] <= 0:
                 break
         score = float(np.interp(leads, list(scores), list(scores.values())).mean())
@@ -118,13 +123,22 @@ class Validation:
         return max(choices, key=lambda choice: self.errors(stepper_of(choice)).score)
 
 
+def run_errors(hindcast: Hindcast, units: Floats) -> Floats:
+    """The RMS error at each row of the data, of runs to the ends of their fragments. NaN where none passes."""
+    errors = np.full(len(hindcast.data), np.nan)
+    for states, truth in hindcast.blocks(int(hindcast.ahead.max())):
+        rows, known = hindcast.rows(hindcast.lead - states.shape[1] + 1, hindcast.lead + 1), ~np.isnan(truth[..., 0])
+        errors[rows[known]] = hindcast.data.schema.domain.rms(capped(states, truth) * units)[known]
+    return errors
+
+
 def _scored_leads(horizon: int, driven: bool) -> Integers:
     """Under a forcing, skill lasts and every lead counts alike. Without one it fades, so the first count for more."""
     power = 1 if driven else 2
-    return np.rint(np.linspace(1, horizon ** (1 / power), _LEADS) ** power).astype(np.int64)
+    return np.asarray(np.rint(np.linspace(1, horizon ** (1 / power), _LEADS) ** power), dtype=np.int64)
 
 
-def _log_error(errors: Floats) -> float:
+def log_error(errors: Floats) -> float:
     """Of a typical forecast (start, step), so that a few that are lost do not hide the rest."""
     return float(np.log(np.nanmean(errors**2, axis=1) + _ROUNDING**2).mean() / 2)
 

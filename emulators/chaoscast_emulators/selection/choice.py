@@ -14,6 +14,9 @@ _SIZE_PRICE, _SHORT_LAW = 0.03, 30
 # above 1, so a wrong climate costs a share of only what lies above that.
 _CLIMATE_PRICE, _CHANCE_SCORE = 0.3, 1.0
 _DIVERGENCE_PRICE = 0.5  # a model that diverges is still of use for short forecasts, if they are far the best
+# Where the state only ever follows a slow forcing, held-out rows cannot show which of the two a model has credited.
+# One that is free to credit the state fails under any other forcing, so it must have 15 % less error in both scores.
+_CONFOUNDED_PRICE = 0.3
 _NOISE = 0.01  # scores that differ by less than 1 % of the error do so by luck
 
 
@@ -33,7 +36,8 @@ class Finisher:
             price += _CLIMATE_PRICE * max(score - _CHANCE_SCORE, 0)
         if self.long_run.verdict == "diverged":
             price += _DIVERGENCE_PRICE * abs(score)
-        return score - price
+        price += _CONFOUNDED_PRICE * self.card.confounded
+        return score + (self.skill.forced_score or 0) - price
 
 
 def ranking(cards: Sequence[Scorecard]) -> list[Finisher]:

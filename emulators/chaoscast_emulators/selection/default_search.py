@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.families import SPECS, FamilySpec
 from chaoscast_emulators.metrics.skill import VALID
-from chaoscast_emulators.selection import proposals
+from chaoscast_emulators.selection import proposals, reduced
 from chaoscast_emulators.selection.choice import Finisher, beats, ranking
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.proposals import Proposal
@@ -41,7 +41,7 @@ def next_round(
     considered: list[FamilySpec] = []
     skipped: list[FamilySpec] = []
     spent, refusal = 0.0, None
-    for proposed in _rounds(profile, seen):
+    for proposed in _with_reduced(profile, seen):
         costs: list[tuple[float, FamilySpec]] = []
         for spec in (SPECS.validate_python({"shared": profile.shared} | proposal) for proposal in proposed):
             if spec.history_needed <= profile.history and spec not in considered:
@@ -63,6 +63,20 @@ def next_round(
     if refusal and not cards:
         raise InputError(f"No candidate suits the data. {refusal}")
     return Round([], skipped)
+
+
+def _with_reduced(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
+    """The rounds for any data, among those for wide or slowly forced data."""
+    rounds = (reduced.adapted(proposed, profile) for proposed in _rounds(profile, seen))
+    yield reduced.first(profile)
+    if _reached(seen, _TRUE_EQUATIONS):
+        return
+    yield next(rounds)
+    for propose in reduced.with_more_terms, reduced.around:
+        leaders = [each for each in ranking(seen) if reduced.is_own(each.card.spec)]
+        if leaders and not _reached(seen, _TRUE_EQUATIONS):
+            yield propose(leaders[0], profile)
+    yield from rounds
 
 
 def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:

@@ -4,18 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.metrics.skill import Errors, Validation
+from chaoscast_emulators.selection.forced_runs import ForcedRuns
 
 _HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64  # a quarter of the sites is held out, or enough for a steady mean
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    train: Trajectories
+    data: Trajectories
+    """All that is usable."""
+    is_held: Flags
     held: Trajectories
     """The held-out rows, after the rows that lead up to them."""
     starts: Integers
@@ -30,33 +33,43 @@ class Fold:
     """For each row of `held`: the seasonal cycle, or the mean if the data have none."""
     std: Floats
     """Of each held-out column over all usable rows, so that errors compare between models of any scaling."""
+    forced_runs: ForcedRuns | None
+    sites: tuple[str, ...] | None = None
+    """Those that are fitted, if not all."""
+
+    @property
+    def train(self) -> Trajectories:
+        """Made when it is needed, so that the folds do not each hold a copy of the data."""
+        return self.data.keep(~self.is_held).pick(self.sites)
 
     def without_sites(self, turn: int, score_all: bool) -> "Fold":
         """For a shared model: some sites are held out too, and others at each `turn`, as any may be an odd one.
 
         Beside joint models it is scored, as they are, on all sites.
         """
-        names = self.train.schema.variables
+        names = self.data.schema.variables
         if len(names) == 1:
             return self
         every = min(len(names), max(_HELD_SITE_EVERY, len(names) // _ENOUGH_SITES))
         unseen = np.s_[(1 + turn) % every :: every]
-        train = self.train.pick(np.delete(np.array(names, dtype=object), unseen).tolist())
+        sites = tuple(np.delete(np.array(names, dtype=object), unseen))
         if score_all:
-            return replace(self, train=train)
+            return replace(self, sites=sites)
         held = self.held.pick(names[unseen])
-        return replace(self, train=train, held=held, climatology=self.climatology[:, unseen], std=self.std[unseen])
+        return replace(self, sites=sites, held=held, climatology=self.climatology[:, unseen], std=self.std[unseen])
 
     def errors(self, model: Model) -> Errors:
-        validation, scaling = self._validation(model.standardise(self.held)), model.scaling
-        return validation.errors(
+        validation, scaling = self._validation(model.standardise(self.held), model.spec.lookback), model.scaling
+        errors = validation.errors(
             model.stepper(self.held.width), scaling.states(self.climatology), scaling.state_std / self.std
         )
+        return replace(errors, forced_score=self.forced_runs.score(model)) if self.forced_runs else errors
 
     def baseline_errors(self, stepper: Stepper) -> Errors:
         """Of a stepper that forecasts the departures from climatology."""
         anomalies = replace(self.held, states=(self.held.states - self.climatology) / self.std)
-        return self._validation(anomalies).errors(stepper)
+        return self._validation(anomalies, self.context).errors(stepper)
 
-    def _validation(self, standard: Trajectories) -> Validation:
-        return Validation.spread(standard, self.starts, self.context, self.forecasts, self.horizon, self.early)
+    def _validation(self, standard: Trajectories, lookback: int) -> Validation:
+        context = min(self.context, lookback)
+        return Validation.spread(standard, self.starts, context, self.forecasts, self.horizon, self.early)

@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 
+from chaoscast_emulators.data.schema import listing
 from chaoscast_emulators.selection.choice import Finisher
 from chaoscast_emulators.selection.default_search import Round
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Scorecard
 
 
-def winner_notes(winner: Finisher, unbeaten: list[str]) -> list[str]:
+def winner_notes(winner: Finisher, unbeaten: list[str], confounded: list[str]) -> list[str]:
     notes = [f"The model does not beat {name} on held-out data." for name in unbeaten]
+    if confounded:
+        credit = (
+            "may credit the state with its effect" if winner.card.confounded else "credits the change to the forcing"
+        )
+        notes.append(
+            f"The state moves with the slow forcing {listing(confounded)}, so the data cannot tell the effect of one "
+            f"from that of the other. The model {credit}. Train or test it on another scenario too."
+        )
     if winner.long_run.verdict == "diverged":
         notes.append("The model's long run diverged: use it for short forecasts only.")
     if winner.long_run.verdict == "wrong_climate":

@@ -7,13 +7,18 @@ from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import Split
+from chaoscast_emulators.selection.structure import Spectrum, slow_forcings
 from chaoscast_emulators.transforms.anomalies import Anomalies
+
+_WIDE = 20  # columns, from which a reduced model may pay
 
 
 @dataclass(frozen=True)
 class Profile:
     schema: Schema
     rows: int
+    steps: int
+    """How many of the model's steps the rows cover."""
     short: bool
     history: int
     """The most rows that a candidate may need."""
@@ -23,6 +28,9 @@ class Profile:
     """Whether the data resolve the year, and cover several."""
     cycle: Anomalies | None
     """The seasonal cycle of their mean, if they have one."""
+    spectrum: Spectrum | None
+    """Of wide data, with that cycle taken off, where a joint model may be tried."""
+    slow_forcing: bool
     shared: bool
     allowance: float
     """The multiplications that all trials may take."""
@@ -34,12 +42,15 @@ class Profile:
         return cls(
             schema=data.schema,
             rows=len(data),
+            steps=steps,
             short=split.is_short,
             history=min(context, max(1, steps // 8)),
             decorrelation_time=split.decorrelation_time,
             noisy=bool(noise_level(data).any()),
             seasonal=split.resolves_year,
             cycle=split.cycle,
+            spectrum=Spectrum.of(split.anomalies()) if data.width >= _WIDE and not plan.shared else None,
+            slow_forcing=bool(slow_forcings(data)),
             shared=plan.shared,
             allowance=plan.allowance,
         )

@@ -1,6 +1,7 @@
 """The candidates of the default search. Windows are measured in the data's decorrelation time."""
 
 import math
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 from chaoscast_emulators.families import FamilySpec
@@ -118,11 +119,20 @@ def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
 def averages(ranked: list[FamilySpec], profile: Profile) -> list[Proposal]:
     """Of the best few, and of the best of a few families, whose errors are less alike."""
     leaders = {spec.family: spec for spec in reversed(ranked)}.values()
-    teams = list(dict.fromkeys(ranked))[:5], sorted(leaders, key=ranked.index)[:3]
+    best = list(dict.fromkeys(ranked))[:5]
+    if profile.spectrum and ranked:  # transforms are most of the cost of wide data, so members must share theirs
+        best = [spec for spec in best if spec.transforms == ranked[0].transforms][:3]
+    teams = best, sorted(leaders, key=ranked.index)[:3]
     plain = {"shared": False} if profile.shared else {}  # the average is then shared as a whole
-    return [
-        {"family": "average", "members": [spec.model_dump() | plain for spec in team]} for team in teams if team[1:]
-    ]
+    return [_average(team, plain) for team in teams if team[1:]]
+
+
+def _average(team: list[FamilySpec], changes: Proposal) -> Proposal:
+    """The transforms with which all members begin are fitted and run once, around the average."""
+    stages = zip(*(() if spec.shared else spec.transforms for spec in team), strict=False)
+    common = len(list(takewhile(lambda alike: len(set(alike)) == 1, stages)))
+    members = [spec.model_dump() | {"transforms": spec.transforms[common:]} | changes for spec in team]
+    return {"family": "average", "transforms": team[0].transforms[:common], "members": members}
 
 
 def _field(degree: int) -> Proposal:

@@ -35,6 +35,8 @@ class Scorecard(Strict):
     long_run: LongRun | None = None
     dropped: bool = False
     """Whether it was so far behind the leader on the first held-out block that it was tried no further."""
+    confounded: bool = False
+    """Whether the data cannot tell a forcing from the state, and it has no `response` to credit the forcing first."""
     parameters: int | None = None
     """How many of the model's numbers are not zero."""
     seconds: float | None = None

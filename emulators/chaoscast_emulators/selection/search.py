@@ -22,8 +22,10 @@ from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.notes import budget_notes, winner_notes
 from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
+from chaoscast_emulators.selection.reduced import responds
 from chaoscast_emulators.selection.scorecard import Scorecard, Summary
 from chaoscast_emulators.selection.split import Split
+from chaoscast_emulators.selection.structure import confounded_forcings
 from chaoscast_emulators.training.device import device_notes
 from chaoscast_emulators.uncertainty.calibration import calibrate
 
@@ -31,6 +33,7 @@ MOST_PARAMETERS = 50_000_000
 _BAR_SHARE, _BAR_SLACK = 0.5, 0.1  # below half the leader's score, less a block's luck, no other block would save it
 _REFIT_SLACK = 0.9  # of the merit: a refit has seen the held-out rows, so only a fit that went wrong does worse
 _USUAL_STEPS = 250  # for which a held-out forecast is followed
+_VALUE_WORK = 150  # what it takes to copy, scale and score one value, in multiplications
 
 _log = logging.getLogger(__name__)
 
@@ -76,6 +79,10 @@ class Search:
     def _profile(self) -> Profile:
         return Profile.of(self.split, self.plan, self._context)
 
+    @cached_property
+    def _confounded(self) -> list[str]:
+        return confounded_forcings(self.data, self.split.scaling)
+
     def next_round(self, scorecards: Sequence[Scorecard]) -> list[Trial]:
         """The trials to run next, cheapest first. None are left when it is time to conclude."""
         if self.plan.candidates:
@@ -91,8 +98,10 @@ class Search:
         """About how many multiplications a trial takes."""
         pipeline = self._checked(spec)
         step = pipeline.parameter_count() * (self.data.width if spec.shared else 1)
-        fold = pipeline.work(len(self.data)) + self.split.forecasts * min(_USUAL_STEPS, len(self.data)) * step
-        return self.split.block_count(rotate=True) * fold + long_run.WORK
+        rows, split = len(self.data), self.split
+        steps = split.forecasts * min(_USUAL_STEPS, rows // 5, split.horizon)
+        fold = pipeline.work(rows) + steps * step + (rows + steps) * self.data.width * _VALUE_WORK
+        return split.block_count(rotate=True) * fold + long_run.WORK + self.data.states.size * _VALUE_WORK
 
     def _checked(self, spec: Spec) -> Pipeline:
         pipeline = Pipeline(spec, self.data.schema)
@@ -126,6 +135,7 @@ class Search:
             skill=self._skill(errors),
             long_run=None if dropped else self._long_run_test(trial.spec.shared).judge(emulator, self._context),
             dropped=dropped,
+            confounded=bool(self._confounded) and not responds(trial.spec),
             parameters=sum(int(np.count_nonzero(array)) for array in emulator.weights.values()),
             seconds=round(time.monotonic() - began, 3),
             cut_short=time.monotonic() > deadline,
@@ -197,7 +207,9 @@ class Search:
             refitted=emulator is not checked,
             baselines=baselines,
             beats_baselines=not unbeaten,
-            notes=winner_notes(winner, unbeaten) + budget_notes(plan, scorecards, winner, left, refit_was_cut) + notes,
+            notes=winner_notes(winner, unbeaten, self._confounded)
+            + budget_notes(plan, scorecards, winner, left, refit_was_cut)
+            + notes,
         )
         trust = calibrate(emulator, checked, self.data, folds[0].held, plan.seed, held_out_starts=folds[0].starts)
         return Outcome(replace(emulator, trust=trust), record)

@@ -14,6 +14,7 @@ from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
 from chaoscast_emulators.metrics.skill import EARLY, HORIZON
 from chaoscast_emulators.selection.climatology import climatology, resolves_year, seasonal_cycle
 from chaoscast_emulators.selection.fold import Fold
+from chaoscast_emulators.selection.forced_runs import ForcedRuns, forced_rows
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
 from chaoscast_emulators.transforms.anomalies import Anomalies
 from chaoscast_emulators.transforms.scaling import Scaling, check_squarable
@@ -89,6 +90,11 @@ class Split:
         """The seasonal cycle that the data show, if any."""
         return seasonal_cycle(self.scaling.apply(self.data)) if self.resolves_year else None
 
+    def anomalies(self) -> Trajectories:
+        """The data in standard units, less their seasonal cycle."""
+        standard = self.scaling.apply(self.data)
+        return self.cycle.fit(standard, self.scaling)[1] if self.cycle else standard
+
     @cached_property
     def decorrelation_time(self) -> int:
         return decorrelation_time(self.scaling.apply(self.data))
@@ -102,6 +108,11 @@ class Split:
         """How many each held-out block starts."""
         independent = min(self._held_share * len(self.data), _MOST_HELD) / (_INDEPENDENT * self.decorrelation_time)
         return int(np.clip(min(independent, _BLOCK_VALUES / (self.early * self.data.width)), *_FORECASTS))
+
+    @property
+    def horizon(self) -> int:
+        """The most steps for which they are followed."""
+        return int(np.clip(_BLOCK_VALUES / (self.forecasts * self.data.width), EARLY, HORIZON))
 
     @property
     def _held_share(self) -> float:
@@ -136,11 +147,16 @@ class Split:
         np.add.at(change, starts - np.minimum(data.rows_before(starts), context - 1), 1)
         np.add.at(change, starts + 2, -1)
         shown = np.cumsum(change)[: len(data)] > 0
-        horizon = int(np.clip(_BLOCK_VALUES / (self.forecasts * data.width), EARLY, HORIZON))
-        train, tested, starts = data.keep(~held), data.keep(shown), (np.cumsum(shown) - 1)[starts]
+        train, tested = data.keep(~held), data.keep(shown)
         usual = climatology(self.cycle, self.scaling, train, tested)
         std = np.broadcast_to(self.scaling.state_std, data.width)
-        return Fold(train, tested, starts, context, self.forecasts, horizon, self.early, usual, std)
+        runs = None
+        if data.schema.forcings:
+            passed = forced_rows(data, starts + 1, history)
+            rows, scored = data.keep(passed), np.isin(np.flatnonzero(passed), starts + 1)
+            runs = ForcedRuns(rows, scored, climatology(self.cycle, self.scaling, train, rows), std)
+        starts = (np.cumsum(shown) - 1)[starts]
+        return Fold(data, held, tested, starts, context, self.forecasts, self.horizon, self.early, usual, std, runs)
 
     def context(self, wanted: int, needs: Sequence[int]) -> int:
         """The history for every candidate: up to `wanted` rows if most rows have so many, or else one of `needs`."""

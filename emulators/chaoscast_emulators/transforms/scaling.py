@@ -30,7 +30,9 @@ class Scaling:
         return replace(self, state_mean=np.zeros(width), state_std=np.ones(width))
 
     def states(self, states: Floats) -> Floats:
-        return (states - self.state_mean) / self.state_std
+        standard = states - self.state_mean
+        standard /= self.state_std  # in place, since fresh memory costs more than the arithmetic
+        return standard
 
     def forcing(self, forcing: Floats) -> Floats:
         return (forcing - self.forcing_mean) / self.forcing_std
@@ -40,7 +42,9 @@ class Scaling:
 
     def restore(self, states: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return states * self.state_std + self.state_mean
+            restored = states * self.state_std
+            restored += self.state_mean
+        return restored
 
 
 def check_squarable(data: Trajectories) -> None:

@@ -5,5 +5,7 @@ from typing import Annotated, TypeAlias
 from pydantic import Field
 
 from chaoscast_emulators.transforms.anomalies import Anomalies
+from chaoscast_emulators.transforms.eofs import Eofs
+from chaoscast_emulators.transforms.response import Response
 
-ListedTransform: TypeAlias = Annotated[Anomalies, Field(discriminator="kind")]
+ListedTransform: TypeAlias = Annotated[Anomalies | Eofs | Response, Field(discriminator="kind")]

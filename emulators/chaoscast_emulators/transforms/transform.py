@@ -60,3 +60,11 @@ def split_drive(drive: Floats) -> tuple[Floats, Floats]:
     """
     half = drive.shape[-1] // 2
     return drive[..., :half], drive[..., half:]
+
+
+def mixed(values: Floats, matrix: Floats) -> Floats:
+    """`values @ matrix` for steppers: no row's result depends on the other rows."""
+    from chaoscast_emulators.kernels.running import product
+
+    rows = np.ascontiguousarray(values).reshape(-1, len(matrix))
+    return product(rows, np.ascontiguousarray(matrix)).reshape(*values.shape[:-1], matrix.shape[1])
