@@ -84,7 +84,8 @@ class Forecaster:
 
             if gridded := [cells.name for cells in initials[0].schema.domain.gridded]:
                 return maps(found[0], gridded)
-            answer, schema, history = found[0], self.emulator.schema, self.emulator.scaling.restore(initials[0].history)
+            answer, emulator = found[0], initials[0].emulator
+            schema, history = emulator.schema, emulator.scaling.restore(initials[0].history)
             times, across = np.arange(1 - len(history), request.steps + 1), f"steps of {span(schema)} ahead"
             tables = history, *(getattr(answer, name) for name in _ARRAYS)
             drawn = figures.draw(
@@ -139,7 +140,7 @@ class Forecaster:
         work, values = request.work(initials), request.values(initials)
         self.service.limits.enforce("forecast_values", values, "steps", _ADVICE)
         self.service.limits.enforce("forecast_work", work, "steps", _ADVICE)
-        return Computation(lambda: write(forecast_from(self.emulator, request, initials), initials), work, values)
+        return Computation(lambda: write(forecast_from(request, initials), initials), work, values)
 
     def _source(self) -> dict[str, Any]:
         return {"model": self.resolved.model, "version": self.resolved.version, "dt": self.emulator.schema.dt}

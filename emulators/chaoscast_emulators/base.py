@@ -1,7 +1,7 @@
 """The few types that every part of the library speaks."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,10 @@ Singles: TypeAlias = NDArray[np.float32]
 Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 NamedArrays: TypeAlias = dict[str, NDArray[Any]]
+
+Law: TypeAlias = Literal["none", "approximate", "exact"]
+"""Whether a few terms leave much of the motion unexplained, little of it, or nothing but noise and rounding."""
+LAWS: tuple[Law, ...] = get_args(Law)
 
 Progress: TypeAlias = Callable[[float], None]
 """Told the share of the work that is done, from 0 to 1. It must be cheap to call often."""

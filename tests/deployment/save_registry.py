@@ -18,6 +18,8 @@ CANDIDATES = [
     {"family": "features", "units": 40},
     {"family": "polynomial"},
     {"family": "state_space", "order": 2},
+    {"family": "equations"},
+    {"family": "pde"},
     {"family": "esn", "units": 40, "warmup": 10},
     {"family": "local", "delays": 2},
     {"family": "average", "members": [{"family": "linear"}, {"family": "features", "units": 20}]},
@@ -34,7 +36,7 @@ def fill(service):
     forecasts = {}
     for candidate in CANDIDATES:
         name = candidate["family"]
-        dataset, forcing = (ring, {}) if name == "cnn" else (forced, {"rho": 28})
+        dataset, forcing = (ring, {}) if name in ("cnn", "pde") else (forced, {"rho": 28})
         service.train(dataset, candidate, model=name)
         request = {"history": service.download(dataset)[100:112].tolist(), "steps": 8, "forcing": forcing}
         answer = service.call("POST", f"/v1/models/{name}/forecast", json=request).json()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from chaoscast_emulators.base import Floats
+from chaoscast_emulators.domains.lattice import Lattice
 
 if TYPE_CHECKING:
     from chaoscast_emulators.domains.grid import Cells
@@ -55,6 +56,10 @@ class Domain:
     def is_spatial(self) -> bool:
         """Whether a run is best seen as a picture over sites and time."""
         return self.has_sites and self.width > _FEW_SITES
+
+    def lattice(self, variables: Sequence[str], forcings: Sequence[str]) -> Lattice | None:
+        """The cells, if they are evenly spaced in flat space and all alike. The columns have these names."""
+        return None
 
     def moments(self, states: Floats) -> tuple[Floats, Floats]:
         """The mean and the scale of standard units, for each column or, if they are pooled, for all."""

@@ -10,6 +10,9 @@ from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.domains.areas import cell_areas
 from chaoscast_emulators.domains.domain import Domain, moments
 from chaoscast_emulators.domains.geometry import Geometry, GriddedVariable
+from chaoscast_emulators.domains.lattice import Lattice
+
+_UNEVEN = 0.01  # of a step; coordinates are often rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +115,20 @@ class Grid(Domain):
             name, columns = (cells.name, cells.columns) if cells else (names[at], slice(at, at + 1))
             found[name], at = columns, columns.stop
         return found
+
+    def lattice(self, variables: Sequence[str], forcings: Sequence[str]) -> Lattice | None:
+        geometry, first = self.geometry, self.gridded[0]
+        alike = all(cells.variable.axes == first.variable.axes for cells in self.gridded)
+        whole = len(self.gridded) * first.present.size == self.width and all(c.present.all() for c in self.gridded)
+        axes = tuple(geometry.long_axes(first.variable))
+        if not (alike and whole and axes) or geometry.of_kind("latitude", first.variable):
+            return None
+        steps = [np.diff(geometry.points(axis)) for axis in axes]
+        if not all(np.ptp(each) < _UNEVEN * abs(each.mean()) for each in steps):
+            return None
+        spacings = tuple(float(each.mean()) for each in steps)
+        periodic = tuple(geometry.axis(axis).periodic for axis in axes)
+        return Lattice(tuple(cells.name for cells in self.gridded), axes, geometry.shape(axes), spacings, periodic)
 
     def moments(self, states: Floats) -> tuple[Floats, Floats]:
         """A mean for each cell and one scale for each variable, so that a quiet cell's noise is not magnified."""

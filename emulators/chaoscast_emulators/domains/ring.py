@@ -1,7 +1,10 @@
+from collections.abc import Sequence
+
 import numpy as np
 
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.domains.domain import Domain
+from chaoscast_emulators.domains.lattice import Lattice, common_stem, unused
 
 
 class Ring(Domain):
@@ -14,6 +17,9 @@ class Ring(Domain):
     @property
     def wavenumbers(self) -> range:
         return range(self.width // 2 + 1)
+
+    def lattice(self, variables: Sequence[str], forcings: Sequence[str]) -> Lattice:
+        return Lattice((unused(common_stem(variables), forcings),), ("i",), (self.width,), (1.0,), (True,))
 
 
 def rotation_invariants(rings: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from chaoscast_emulators.assimilation.noise import MEMORY
-from chaoscast_emulators.base import InputError, Integers, NamedArrays
+from chaoscast_emulators.base import LAWS, InputError, Integers, Law, NamedArrays
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import Spec, expect
 from chaoscast_emulators.kernels.stepper import AveragingStepper, Stepper
@@ -50,8 +50,21 @@ class DynamicsSpec(Spec):
     def _lags(self) -> list[int]:
         return [0]
 
+    @property
+    def _constant_names(self) -> list[str]:
+        return []
+
+    def _most_coefficients(self, schema: Schema) -> int:
+        return self.parameter_count(schema)
+
     def _terms(self, weights: NamedArrays, draw: int = 0) -> Terms:
         return Terms(Monomials(weights["parents"], weights["factors"]), weights["units"][draw])
+
+    def size(self, weights: NamedArrays) -> int:
+        """A pruned model counts its terms in the user's units."""
+        return (
+            int(np.count_nonzero(weights["standard_errors"])) if "standard_errors" in weights else super().size(weights)
+        )
 
     def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
         draws, outputs, terms = weights["coefficients"].shape
@@ -89,7 +102,7 @@ class DynamicsSpec(Spec):
         outputs = (self.shape(schema)[0] + hidden) // len(neighbours)
         _, _, count = expect(weights, "coefficients", draws, outputs, None)
         if not (
-            0 < weights["coefficients"].size <= self.parameter_count(schema)
+            0 < weights["coefficients"].size <= self._most_coefficients(schema)
             and len(terms := self._terms(weights)) == count
         ):
             raise InputError(DAMAGED)
@@ -105,7 +118,9 @@ class DynamicsSpec(Spec):
         sites = neighbours.shape[1] - hidden if self.shared or len(neighbours) > 1 else 0
         inputs = Inputs.of(schema, scaling, sites, hidden, self.season)
         inputs, dt = (inputs, schema.dt) if self.form == "field" else (inputs.at(self._lags), None)
-        return write_equations(terms, weights["coefficients"][0], weights.get("standard_errors"), inputs, dt)
+        return write_equations(
+            terms, weights["coefficients"][0], weights.get("standard_errors"), inputs, dt, self._constant_names
+        )
 
 
 def stored(filters: list["Filter"]) -> NamedArrays:
@@ -121,3 +136,14 @@ def stored(filters: list["Filter"]) -> NamedArrays:
         "units": np.stack([each.dynamics.terms.units for each in filters]),
         "coefficients": np.stack([each.dynamics.coefficients for each in filters]),
     }
+
+
+def stored_law(law: Law) -> NamedArrays:
+    return {"law": np.array([LAWS.index(law)])}
+
+
+def read_law(weights: NamedArrays) -> Law:
+    expect(weights, "law", 1, dtype=np.int64)
+    if not 0 <= (position := int(weights["law"][0])) < len(LAWS):
+        raise InputError(DAMAGED)
+    return LAWS[position]

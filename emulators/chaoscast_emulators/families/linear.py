@@ -10,10 +10,14 @@ from chaoscast_emulators.base import Floats, NamedArrays
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper
+from chaoscast_emulators.terms.equations import MOST_READABLE, Equation, Inputs, input_moments, write_equations
+from chaoscast_emulators.terms.library import Terms
+from chaoscast_emulators.terms.monomials import Monomials
 from chaoscast_emulators.training.lagged import LEAST_RIDGE, solve_lagged
 from chaoscast_emulators.training.least_squares import LeastSquares, check_terms
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
+from chaoscast_emulators.transforms.scaling import Scaling
 
 _LONG = 16  # delays
 
@@ -55,19 +59,48 @@ class LinearSpec(WindowedSpec):
 
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         expect(weights, "readout", *self._readout_shape(schema))
+        if "standard_errors" in weights:
+            expect(weights, "standard_errors", self.parameter_count(schema))
+
+    def size(self, weights: NamedArrays) -> int:
+        return int(np.count_nonzero(weights["readout"]))
 
     def fit(self, task: Task) -> NamedArrays:
-        penalties = self._penalties(len(task.data.schema.columns) - self._modulators)
-        readout = solve_lagged(task.data, self.delays, penalties) if self._is_long else self._solve(task, penalties)
-        return {"readout": readout.T.reshape(task.data.width, 1 + self._modulators, -1).copy()}
-
-    def _solve(self, task: Task, penalties: Floats) -> Floats:
-        windows = Windows(task.data, self.lags)
-        problem = LeastSquares(self._design(windows.inputs(windows.rows[:1])).shape[1], task.data.width)
+        data, shape = task.data, self._readout_shape(task.data.schema)
+        penalties = self._penalties(len(data.schema.columns) - self._modulators)
+        if self._is_long:
+            return {"readout": solve_lagged(data, self.delays, penalties).T.reshape(shape).copy()}
+        windows, problem = Windows(data, self.lags), LeastSquares(len(penalties), data.width)
         for rows in batches(windows.rows, problem.batch_size):
             problem.add(self._design(windows.inputs(rows)), windows.increments(rows))
             task.progress(problem.count / len(windows))
-        return problem.solve(penalties)
+        weights = {"readout": problem.solve(penalties).T.reshape(shape).copy()}
+        if len(penalties) > MOST_READABLE or self.transforms:
+            return weights
+        (terms, order), (root, residuals) = self._terms(len(data.schema.columns)), problem.covariance_roots(penalties)
+        means, stds = np.tile(input_moments(task.scaling, data.width, len(data.schema.columns)), self.delays)
+        spreads = np.linalg.norm(terms.shifted(-means / stds).T @ root[order], axis=1)
+        return weights | {"standard_errors": np.outer(residuals, spreads).ravel()}
+
+    def equations(self, weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[Equation] | None:
+        readout = weights["readout"].reshape(len(weights["readout"]), -1)
+        if readout.shape[1] > MOST_READABLE:
+            return None
+        inputs = Inputs.of(schema, scaling, sites=int(self.shared), season=self.season)
+        terms, order = self._terms(len(inputs.symbols))
+        return write_equations(
+            terms, readout[:, order], weights.get("standard_errors"), inputs.at(self.lags.tolist()), None
+        )
+
+    def _terms(self, columns: int) -> tuple[Terms, list[int]]:
+        """The design's columns as monomials of the window, and the column of each. The season ends each row."""
+        plain = columns - self._modulators
+        window = [(), *((row * columns + at,) for row in range(self.delays) for at in range(plain))]
+        design = [
+            tuple(sorted(own + each)) for own in [(), *((at,) for at in range(plain, columns))] for each in window
+        ]
+        monomials = Monomials.of(design)
+        return Terms.of(monomials, self.delays * columns), list(map(design.index, monomials.terms))
 
     def _penalties(self, columns: int) -> Floats:
         """Older rows and seasonal changes are expected to matter less, so they need more evidence."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, InputError, Integers, NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.base import Floats, InputError, Integers, Law, NamedArrays, Progress, ignore_progress
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import years
 from chaoscast_emulators.data.trajectories import Trajectories
@@ -52,6 +52,18 @@ class Model:
     def pooled(self) -> bool:
         """Whether all columns share one scale, and one set of statistics."""
         return self.spec.shared or self.schema.domain.pooled
+
+    @property
+    def size(self) -> int:
+        """How many numbers the fit made use of."""
+        own = self.pipeline.family_weights(self.weights)
+        return self.spec.size(own) + sum(
+            int(np.count_nonzero(array)) for name, array in self.weights.items() if name not in own
+        )
+
+    @property
+    def law(self) -> Law | None:
+        return self.spec.law(self.weights)
 
     def step_cost(self, width: int) -> int:
         """About how many multiplications one step of `width` columns takes."""

@@ -78,7 +78,7 @@ class PolynomialSpec(PolynomialDynamics, WindowedSpec):
         if "noise" in weights:
             return super().stepper(weights, schema)
         lags, neighbours = self.lags, weights["neighbours"]
-        table = self._terms(weights).table(weights["coefficients"][0], 1)
+        table = self._terms(weights).table(weights["coefficients"][0], 0)
         return WindowStepper(
             lags, lambda tape, noise: run_window(table, tape, noise, lags, with_forcings(neighbours, tape.shape[2]))
         )

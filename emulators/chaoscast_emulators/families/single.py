@@ -5,12 +5,14 @@ from typing import Annotated, TypeAlias
 from pydantic import Field
 
 from chaoscast_emulators.families.cnn import CnnSpec
+from chaoscast_emulators.families.equations import EquationsSpec
 from chaoscast_emulators.families.esn import EsnSpec
 from chaoscast_emulators.families.features import FeaturesSpec
 from chaoscast_emulators.families.inverse import InverseSpec
 from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.families.local import LocalSpec
 from chaoscast_emulators.families.mlp import MlpSpec
+from chaoscast_emulators.families.pde import PdeSpec
 from chaoscast_emulators.families.polynomial import PolynomialSpec
 from chaoscast_emulators.families.state_space import StateSpaceSpec
 from chaoscast_emulators.families.tdm import TdmSpec
@@ -21,6 +23,8 @@ SingleSpec: TypeAlias = Annotated[
     | FeaturesSpec
     | PolynomialSpec
     | StateSpaceSpec
+    | EquationsSpec
+    | PdeSpec
     | EsnSpec
     | LocalSpec
     | MlpSpec

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from pydantic import Field
 
-from chaoscast_emulators.base import InputError, Integers, NamedArrays, Strict
+from chaoscast_emulators.base import InputError, Integers, Law, NamedArrays, Strict
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.terms.equations import Equation
@@ -25,6 +25,8 @@ class Spec(Strict):
 
     reads_drive: ClassVar[bool] = False
     """Whether its stepper takes what transforms do, and not the plain forcing."""
+    fits_any_ring: ClassVar[bool] = False
+    """Whether weights that were fitted on a ring also run on one with another number of sites."""
 
     family: str
     shared: bool = False
@@ -85,6 +87,14 @@ class Spec(Strict):
     @abstractmethod
     def parameter_count(self, schema: Schema) -> int:
         """How many numbers the fitted model holds, worked out without allocating them."""
+
+    def size(self, weights: NamedArrays) -> int:
+        """How many of those numbers the fit made use of."""
+        return sum(int(np.count_nonzero(array)) for array in weights.values())
+
+    def law(self, weights: NamedArrays) -> Law | None:
+        """What a family that searches for the law of the data has found."""
+        return None
 
     @abstractmethod
     def work(self, schema: Schema, rows: int) -> float:

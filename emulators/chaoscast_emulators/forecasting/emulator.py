@@ -1,12 +1,13 @@
 """A fitted model with all that a forecast needs, and its stored form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 from chaoscast_emulators.artifact import Artifact, digest, prefixed, section
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.domains.lattice import common_stem, unused
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.transforms.scaling import Scaling
@@ -28,6 +29,18 @@ class Emulator(Model):
     def wanders(self) -> bool:
         """Whether its training data moved on, and did not come back."""
         return bool(self.trust and self.trust.seen.states.wanders)
+
+    def for_width(self, width: int) -> Self:
+        """The same law on a ring of so many sites, if it can run there. Its calibration holds only for its own."""
+        schema, spec = self.schema, self.spec
+        if width in (len(schema.variables), len(schema.columns)) or not (spec.fits_any_ring and schema.domain.periodic):
+            return self
+        stem = unused(common_stem(schema.variables), [name.rstrip("0123456789") for name in schema.forcings])
+        resized = schema.model_copy(update={"variables": tuple(f"{stem}{site}" for site in range(width))})
+        other = replace(self, schema=resized, trust=None)
+        other.check()
+        vars(other)["digest"] = self.digest
+        return other
 
     def to_artifact(self) -> Artifact:
         arrays = prefixed("scaling", vars(self.scaling)) | prefixed("weights", self.weights)

@@ -54,16 +54,17 @@ class Forecast:
 
 
 def forecast(emulator: Emulator, request: ForecastRequest) -> Forecast:
-    return forecast_from(emulator, request, request.initials(emulator))[0]
+    return forecast_from(request, request.initials(emulator))[0]
 
 
 def forecast_batch(emulator: Emulator, request: BatchRequest) -> list[Forecast]:
     """Each is what a request for that history alone would give."""
-    return forecast_from(emulator, request, request.initials(emulator))
+    return forecast_from(request, request.initials(emulator))
 
 
-def forecast_from(emulator: Emulator, request: RunRequest, initials: list[InitialCondition]) -> list[Forecast]:
+def forecast_from(request: RunRequest, initials: list[InitialCondition]) -> list[Forecast]:
     """For a caller who has the request's `initials` already."""
+    emulator = initials[0].emulator
     times = [initial.stamps(1, request.steps + 1) for initial in initials]
     carry, inflations = _starts(initials)
     forcing = np.array([initial.forcing(0, request.steps) for initial in initials])

@@ -22,6 +22,10 @@ _MOST_CARRIED = 20_000_000  # values in the windows of all the members of an ens
 _VALUE_COST = 200  # what perturbing, watching and summing one value of a rollout costs, in multiplications
 
 
+def _sized(emulator: Emulator, history: Source | None) -> Emulator:
+    return emulator.for_width(history.shape[1]) if isinstance(history, np.ndarray) else emulator
+
+
 class RunRequest(Strict):
     steps: int = Field(ge=1, le=10**6)
     members: int | None = Field(None, ge=1, le=10_000)
@@ -59,6 +63,7 @@ class RunRequest(Strict):
 
 class ForecastRequest(Start, RunRequest):
     def initials(self, emulator: Emulator, datasets: Datasets | None = None) -> list[InitialCondition]:
+        emulator = _sized(emulator, self.history)
         start = self._aligner(emulator, datasets).align(self)
         self._check_ensemble(emulator, self.members, len(start.variables))
         return [InitialCondition.of(emulator, start, self.steps)]
@@ -86,6 +91,7 @@ class BatchRequest(RunRequest):
         return self
 
     def initials(self, emulator: Emulator, datasets: Datasets | None = None) -> list[InitialCondition]:
+        emulator = _sized(emulator, self.histories[0])
         aligner, initials, common = self._aligner(emulator, datasets), [], None
         if not (isinstance(self.forcing, list) or isinstance(self.forcing_from, list)):
             common = given_forcings(self.forcing, self.forcing_from, emulator.schema, datasets)
@@ -124,7 +130,7 @@ class RolloutRequest(Start, RunRequest):
         """The same run as a plain request, which needs no dataset."""
         if self.history is None:
             return self
-        start = self._aligner(emulator, datasets).align(self)
+        start = self._aligner(_sized(emulator, self.history), datasets).align(self)
         forcing = {
             name: each.tolist() if isinstance(each, np.ndarray) else each for name, each in start.forcing.items()
         }
@@ -133,6 +139,7 @@ class RolloutRequest(Start, RunRequest):
         return self.model_copy(update=dict.fromkeys(Start.model_fields) | plain | named)
 
     def initial(self, emulator: Emulator, after: Checkpoint | None = None) -> InitialCondition:
+        emulator = _sized(emulator, self.history) if after is None else emulator.for_width(after.width)
         if after is not None:
             initial = self._continuation(emulator, after)
         elif self.history is None:

@@ -65,8 +65,9 @@ class Rollout:
         after: bytes | None = None,
         block_steps: int | None = None,
     ) -> None:
-        self._emulator, self._request = emulator, request
         self._initial = initial = request.initial(emulator, Checkpoint.of(after) if after else None)
+        self._emulator = emulator = initial.emulator
+        self._request = request
         saved = resume or after
         state = Artifact.from_bytes(saved) if saved else _beginning(initial, request)
         self._reached = reached = Checkpoint.model_validate(state.manifest)

@@ -41,9 +41,9 @@ class Finisher:
 
 
 def ranking(cards: Sequence[Scorecard]) -> list[Finisher]:
-    """The candidates that have all their scores, best first."""
+    """The candidates that have all their scores, best first. An exact law leaves others only luck to win by."""
     field = [Finisher(card, card.skill, card.long_run) for card in cards if card.skill and card.long_run]
-    return sorted(field, key=lambda each: (-each.merit, each.card.index))
+    return sorted(field, key=lambda each: (each.card.law != "exact", -each.merit, each.card.index))
 
 
 def choose(ranked: Sequence[Finisher], rule: Rule = "skill") -> Finisher:

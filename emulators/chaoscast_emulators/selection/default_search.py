@@ -16,6 +16,7 @@ from chaoscast_emulators.selection.scorecard import Scorecard
 _EXACT = 1e-8  # below it, data seldom hold more to learn
 _TRUE_EQUATIONS = 1e-6  # a few terms reach it only if they are the right ones; the rest is the data's rounding
 _NEAR_EXACT = 1e-5  # networks, which compute in single precision, do not improve on it
+_LAW_TERMS = 4  # in a usual equation
 _REFINEMENTS = 3  # gains after so many rounds are seldom worth their time
 _NETWORK_WORK = 6e11  # an allowance with less room would cut networks short
 _LARGEST_SHARE = 1 / 3  # of the allowance, for one candidate: it runs on one core, and the winner is fitted again
@@ -81,15 +82,28 @@ def _with_reduced(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Prop
 
 def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
     """`seen` grows by each round's scorecards before the next is asked for."""
-    yield proposals.equations()
-    if _reached(seen, _TRUE_EQUATIONS):
+    # Where polynomials would be slow or cannot be told from the law, as on a short noisy record, the law comes first.
+    if (profile.short and profile.noisy) or profile.schema.domain.has_sites:
+        yield [{"family": "linear"}, *laws] if (laws := proposals.laws(profile)) else []
+        if _has_law(seen):
+            return
+    yield proposals.polynomials()
+    if _reached(seen, _EXACT if profile.short else _TRUE_EQUATIONS) and _is_sparse(profile, seen):
+        return
+    if not profile.noisy:
+        yield proposals.laws(profile)
+    if _reached(seen, _TRUE_EQUATIONS) or _has_law(seen):
         return
     yield proposals.probes(profile)
     if _reached(seen, _EXACT) or not ranking(seen):
         return
-    yield (
-        proposals.with_memory(profile) if _needs_memory(profile, ranking(seen)) else proposals.from_the_present(profile)
-    )
+    if _needs_memory(profile, ranking(seen)):
+        yield proposals.with_memory(profile)
+    else:
+        yield [] if _is_sparse(profile, seen) else proposals.laws(profile)
+        if _has_law(seen):
+            return
+        yield proposals.from_the_present(profile)
     leader = None
     # Where chance rules a short record, small gains are luck, and refining would only chase them.
     for _ in range(0 if profile.short and _chance_rules(ranking(seen)[0]) else _REFINEMENTS):
@@ -111,6 +125,15 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
 
 def _reached(cards: list[Scorecard], error: float) -> bool:
     return any(best.skill.one_step_rmse < error and best.long_run.verdict != "diverged" for best in ranking(cards)[:1])
+
+
+def _has_law(cards: list[Scorecard]) -> bool:
+    return any(best.card.law == "exact" for best in ranking(cards)[:1])
+
+
+def _is_sparse(profile: Profile, cards: list[Scorecard]) -> bool:
+    """Whether the leader is as short as a law. A longer one only imitates it, or has terms that stand in for others."""
+    return any((best.card.parameters or 0) <= _LAW_TERMS * profile.width for best in ranking(cards)[:1])
 
 
 def _chance_rules(leader: Finisher) -> bool:

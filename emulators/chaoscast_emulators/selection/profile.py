@@ -23,7 +23,8 @@ class Profile:
     history: int
     """The most rows that a candidate may need."""
     decorrelation_time: int
-    noisy: bool
+    noise: float
+    """The standard deviation of the white noise in the noisiest variable, in standard units."""
     seasonal: bool
     """Whether the data resolve the year, and cover several."""
     cycle: Anomalies | None
@@ -46,7 +47,7 @@ class Profile:
             short=split.is_short,
             history=min(context, max(1, steps // 8)),
             decorrelation_time=split.decorrelation_time,
-            noisy=bool(noise_level(data).any()),
+            noise=float(noise_level(data).max()),
             seasonal=split.resolves_year,
             cycle=split.cycle,
             spectrum=Spectrum.of(split.anomalies()) if data.width >= _WIDE and not plan.shared else None,
@@ -54,6 +55,10 @@ class Profile:
             shared=plan.shared,
             allowance=plan.allowance,
         )
+
+    @property
+    def noisy(self) -> bool:
+        return self.noise > 0
 
     @property
     def width(self) -> int:

@@ -16,13 +16,25 @@ Proposal: TypeAlias = dict[str, Any]
 
 _SHARP: Proposal = {"family": "local"}
 _SMOOTH: Proposal = {"family": "local", "target": "state", "width": 2, "ridge": 0.05}
+_LAW_COLUMNS = 6  # with more, the search is slow, and seldom finds what polynomials do not
 _MAP_TERMS = 130
 _FEWEST_ROWS = 8  # in a window that is to stand for hidden variables
 
 
-def equations() -> list[Proposal]:
+def polynomials() -> list[Proposal]:
     """Where one of these is exact, nothing else can be better."""
     return [{"family": "linear"}, _field(2), _field(3)]
+
+
+def laws(profile: Profile) -> list[Proposal]:
+    """Searches for a few terms that are exact. Rows that hardly resemble the next may come from a map."""
+    schema, memory = profile.schema, profile.decorrelation_time
+    if profile.shared:
+        return []
+    if schema.domain.lattice(schema.variables, schema.forcings):
+        return [{"family": "pde"}] * (memory > 1)
+    forms = ["field"] * (memory > 1) + ["map"] * (memory < 3)
+    return [{"family": "equations", "form": form} for form in forms if len(schema.columns) <= _LAW_COLUMNS]
 
 
 def probes(profile: Profile) -> list[Proposal]:

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self, TypeAlias
 
-from chaoscast_emulators.base import Strict
+from chaoscast_emulators.base import Law, Strict
 from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.metrics.skill import Skill
 from chaoscast_emulators.selection.plan import Trial
@@ -34,11 +34,13 @@ class Scorecard(Strict):
     skill: Skill | None = None
     long_run: LongRun | None = None
     dropped: bool = False
-    """Whether it was so far behind the leader on the first held-out block that it was tried no further."""
+    """Whether it was so far behind the leader on the first held-out block, or from a law, that it was left."""
     confounded: bool = False
     """Whether the data cannot tell a forcing from the state, and it has no `response` to credit the forcing first."""
     parameters: int | None = None
     """How many of the model's numbers are not zero."""
+    law: Law | None = None
+    """For `equations` and `pde`: whether a few terms leave much unexplained, little, or only noise and rounding."""
     seconds: float | None = None
     cut_short: bool = False
     """Whether the budget ended while it ran. Its fit may then have stopped early, and may not repeat."""

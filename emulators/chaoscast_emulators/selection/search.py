@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from chaoscast_emulators.base import InputError, Progress, ignore_progress, stage
+from chaoscast_emulators.base import InputError, Law, Progress, ignore_progress, stage
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.pipeline import Pipeline
 from chaoscast_emulators.families.spec import Spec
@@ -32,6 +32,7 @@ from chaoscast_emulators.uncertainty.calibration import calibrate
 MOST_PARAMETERS = 50_000_000
 _BAR_SHARE, _BAR_SLACK = 0.5, 0.1  # below half the leader's score, less a block's luck, no other block would save it
 _REFIT_SLACK = 0.9  # of the merit: a refit has seen the held-out rows, so only a fit that went wrong does worse
+_LAW_ERROR, _ABOVE_NOISE = 1e-4, 3.0  # a law errs by the integrator's error, and by the noise of two rows
 _USUAL_STEPS = 250  # for which a held-out forecast is followed
 _VALUE_WORK = 150  # what it takes to copy, scale and score one value, in multiplications
 
@@ -125,23 +126,43 @@ class Search:
                 with device_notes(notes):
                     emulators.append(self._fit(trial.spec, fold.train, trial.seed, own_deadline, part))
                 errors.append(fold.errors(emulators[-1]))
-                if dropped := trial.bar is not None and errors[0].score < trial.bar:
+                law = self._held_law(emulators[0], errors[0])
+                dropped = trial.bar is not None and errors[0].score < trial.bar
+                if law and not self.plan.candidates:
+                    # An exact law needs no more blocks, and a search that found none is not worth repeating on each.
+                    dropped |= law == "none" or (law == "approximate" and len(folds) > 1)
+                if dropped or law == "exact":
                     break
         except (InputError, _FitError) as failure:
             return Scorecard.failed(trial, str(failure)), None
         emulator = replace(emulators[0], schema=self.data.schema)
+        run = None if dropped else self._long_run_test(trial.spec.shared).judge(emulator, self._context)
+        # A law may well run away beyond a short transient, but not from data that stayed bounded for long.
+        if law == "exact" and run and run.verdict == "diverged" and not self.split.is_short:
+            law = "approximate"
         card = Scorecard.of(
             trial,
             skill=self._skill(errors),
-            long_run=None if dropped else self._long_run_test(trial.spec.shared).judge(emulator, self._context),
+            long_run=run,
             dropped=dropped,
             confounded=bool(self._confounded) and not responds(trial.spec),
-            parameters=sum(int(np.count_nonzero(array)) for array in emulator.weights.values()),
+            parameters=emulator.size,
+            law=law,
             seconds=round(time.monotonic() - began, 3),
             cut_short=time.monotonic() > deadline,
             notes=notes,
         )
         return card, None if dropped else emulator
+
+    def _held_law(self, emulator: Emulator, errors: Errors) -> Law | None:
+        """A law is exact only if it leaves no more than noise in the held-out rows too."""
+        if (law := emulator.law) != "exact":
+            return law
+        return (
+            law
+            if self._skill([errors]).one_step_rmse < _ABOVE_NOISE * self._profile.noise + _LAW_ERROR
+            else "approximate"
+        )
 
     def _fit(self, spec: Spec, data: Trajectories, seed: int, deadline: float, progress: Progress) -> Emulator:
         try:
@@ -193,8 +214,9 @@ class Search:
                     emulator = self._refit(winner, checked, folds, deadline, progress)
             except _OutOfTimeError:
                 refit_was_cut = True
+        scored = folds[: len(winner.skill.block_scores)]
         baselines = {
-            name: self._skill([fold.baseline_errors(each) for fold in folds]) for name, each in BASELINES.items()
+            name: self._skill([fold.baseline_errors(each) for fold in scored]) for name, each in BASELINES.items()
         }
         unbeaten = [name for name, baseline in baselines.items() if not beats(winner.skill, baseline)]
         left = (

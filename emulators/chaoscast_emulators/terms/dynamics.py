@@ -29,6 +29,8 @@ class Dynamics:
     """RK4 steps in a sample; 0 for a map."""
     standard_errors: Floats | None = None
     """Of the parameters, with the monomials taken about the user's zero as in `Terms.shifted`."""
+    directions: Floats | None = None
+    """(parameter, direction): how a fit may move the parameters, if not freely."""
 
     @property
     def size(self) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from chaoscast_emulators.base import Floats, Strict
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import SEASON
+from chaoscast_emulators.domains.lattice import common_stem, unused
 from chaoscast_emulators.terms.expressions import Expression, call, joined, monomial, number, symbol
 from chaoscast_emulators.terms.library import Terms
 from chaoscast_emulators.terms.notation import LATEX, PLAIN, SYMPY
@@ -140,17 +141,6 @@ def weighted(factor: Expression, value: float, error: float, share: float = 1.0)
     if not error and math.isclose(value, 1, rel_tol=1e-15):
         return factor
     return number(value, error or None, min(_DIGITS + max(int(math.log10(share)) - 1, 0), 17)) * factor
-
-
-def common_stem(names: Sequence[str]) -> str:
-    stems = {name.rstrip("0123456789_-. ") for name in names}
-    return stems.pop() if len(stems) == 1 and all(stems) else "x"
-
-
-def unused(name: str, taken: Sequence[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _at_time(state: Expression, shift: int) -> Expression:

@@ -1,30 +1,9 @@
-"""Formulas as trees, which can be computed, rewritten and printed."""
+"""Formulas as trees, which can be compiled, rewritten and printed."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any
 
-import numpy as np
-
-
-def _power(base: Any, exponent: Any) -> Any:
-    """Roots of negative numbers are 0, as in the kernels."""
-    return np.where((base < 0) & (exponent != np.floor(exponent)), 0.0, np.power(base, exponent))
-
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
-    "exp": np.exp,
-    "log": np.log,
-    "sqrt": lambda x: np.sqrt(np.maximum(x, 0.0)),
-    "abs": np.abs,
-    "tanh": np.tanh,
-    "sign": np.sign,
-}
-_OPERATORS: dict[str, Callable[..., Any]] = {"+": np.add, "*": np.multiply, "/": np.divide, "^": _power}
+FUNCTIONS = ("sin", "cos", "tan", "exp", "log", "sqrt", "abs", "tanh", "sign")
 
 
 @dataclass(frozen=True)
@@ -75,13 +54,6 @@ class Expression:
             return symbols.get(self.name, self)
         operands = tuple(operand.substituted(symbols) for operand in self.operands)
         return joined(self.operation, operands) if self.operation in "+*" else Expression(self.operation, operands)
-
-    def evaluate(self, symbols: Mapping[str, Any]) -> Any:
-        """With NumPy's broadcasting. The caller silences its warnings."""
-        if not self.operands:
-            return symbols[self.name] if self.name else self.value
-        values = [operand.evaluate(symbols) for operand in self.operands]
-        return FUNCTIONS[self.operation](*values) if len(values) == 1 else reduce(_OPERATORS[self.operation], values)
 
 
 def symbol(name: str, index: str = "") -> Expression:

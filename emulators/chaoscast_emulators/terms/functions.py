@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.terms.expressions import Expression, joined, symbol
+from chaoscast_emulators.terms.expressions import Expression, symbol
 
 if TYPE_CHECKING:
     from chaoscast_emulators.kernels.terms import Indices
@@ -40,17 +40,8 @@ class Functions:
     def having(self, constants: Floats) -> Self:
         return replace(self, constants=constants)
 
-    def values(self, inputs: Floats) -> Floats:
-        """(row, function) from (row, input) in standard units."""
-        values = np.empty((len(inputs), len(self)))
-        if self.expressions:
-            symbols = dict(
-                zip(self._names(), [*(inputs * self.moments[1] + self.moments[0]).T, *self.constants], strict=True)
-            )
-            with np.errstate(all="ignore"):
-                for column, expression in enumerate(self.expressions):
-                    values[:, column] = expression.evaluate(symbols)
-        return values
+    def is_sound(self) -> bool:
+        return {name for expression in self.expressions for name in expression.names} <= set(self._names())
 
     def written(self, inputs: Sequence[Expression], constants: Sequence[Expression]) -> list[Expression]:
         symbols = dict(zip(self._names(), [*inputs, *constants], strict=False))
@@ -85,9 +76,9 @@ class Functions:
             if not node.operands:
                 return names.index(node.name) if node.name else len(names) + numbers.index(node.value)
             if node.operation == "^" and node.operands[1].value in _MULTIPLIED_OUT:
-                return register(joined("*", [node.operands[0]] * int(node.operands[1].value)))
+                return reduce(partial(emit, "*"), [register(node.operands[0])] * int(node.operands[1].value))
             first, *others = map(register, node.operands)
-            return reduce(lambda left, right: emit(node.operation, left, right), others or [first], first)
+            return reduce(partial(emit, node.operation), others or [first], first)
 
         results = [(OPERATIONS.index("*"), register(each), len(names)) for each in expressions]
         return np.array([*steps, *results], dtype=np.uint32), numbers

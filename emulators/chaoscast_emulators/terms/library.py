@@ -69,8 +69,23 @@ class Terms:
 
     def values(self, inputs: Floats) -> Floats:
         """(row, term) from (row, input)."""
-        levels = np.tanh(inputs @ self.units[:-1] + self.units[-1])
-        return np.hstack([self.monomials.values(inputs), levels, self.functions.values(inputs)])
+        if self.functions:
+            return self._tabulated(np.empty((0, len(self))), inputs)[0].T
+        return np.hstack([self.monomials.values(inputs), np.tanh(inputs @ self.units[:-1] + self.units[-1])])
+
+    def linearised(self, coefficients: Floats, inputs: Floats) -> tuple[Floats, Floats]:
+        """The weighted sums (output, row), and their derivatives (output, input + constant, row)."""
+        values, derivatives = self._tabulated(coefficients, inputs)
+        with np.errstate(all="ignore"):
+            return coefficients @ values, derivatives
+
+    def _tabulated(self, coefficients: Floats, inputs: Floats) -> tuple[Floats, Floats]:
+        from chaoscast_emulators.kernels.regression import tabulate
+
+        values = np.empty((len(self), len(inputs)))
+        derivatives = np.empty((len(coefficients), self.inputs + len(self.functions.constants), len(inputs)))
+        tabulate(self.table(coefficients, self.inputs), np.ascontiguousarray(inputs), values, derivatives)
+        return values, derivatives
 
     def shifted(self, offsets: Floats) -> Floats:
         """Row `t` holds term `t`, with its monomials taken of (inputs + offsets), as weights on the terms."""
@@ -97,6 +112,7 @@ class Terms:
         of_monomials = np.zeros((outputs, states, quotient.max(initial=0) + 1))
         of_monomials[:, factor, quotient] = coefficients[:, term] * power
         of_units = coefficients[:, None, len(monomials) : len(self) - len(self.functions)] * self.units[:states]
-        gradients = np.concatenate([of_monomials, of_units], axis=2).reshape(outputs * states, -1)
+        gradients = np.concatenate([of_monomials, of_units], axis=2)
+        gradients = gradients.reshape(outputs * states, gradients.shape[2])
         indices = monomials.parents.astype(np.uint32), monomials.factors.astype(np.uint32)
         return *indices, self.units, *self.functions.compiled(self.inputs), coefficients, gradients

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -29,6 +29,13 @@ class Monomials:
     @classmethod
     def up_to(cls, degree: int, inputs: range) -> Self:
         return cls.of(term for power in range(degree + 1) for term in combinations_with_replacement(inputs, power))
+
+    @classmethod
+    def dividing(cls, terms: Iterable[Term]) -> Self:
+        """These, and all that divide one."""
+        return cls.of(
+            {()} | {part for term in terms for size in range(len(term)) for part in combinations(term, size + 1)}
+        )
 
     def __mul__(self, other: Self) -> Self:
         return self.of({tuple(sorted(left + right)) for left in self.terms for right in other.terms})

@@ -3,9 +3,9 @@
 import math
 import re
 
-from chaoscast_emulators.terms.expressions import Expression
+from chaoscast_emulators.terms.expressions import Expression, joined
 
-_BINDING = {"+": 1, "*": 2, "/": 2, "^": 3}
+_BINDING = {"+": 1, "*": 2, "/": 2, "d": 2, "^": 3}
 
 
 class Plain:
@@ -22,6 +22,10 @@ class Plain:
             case "+", (first, *others):
                 texts = (self.write(other) for other in others)
                 return self.write(first) + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in texts)
+            case "*", factors if any(factor.operation == "/" for factor in factors):
+                tops = (factor.operands[0] if factor.operation == "/" else factor for factor in factors)
+                bottoms = (factor.operands[1] for factor in factors if factor.operation == "/")
+                return self.fraction(joined("*", tops), joined("*", bottoms))
             case "*", factors:
                 return self.product(factors)
             case "/", (top, bottom):
@@ -67,13 +71,17 @@ class Plain:
         return f"d{_raised(len(axes), '^{}')}{inner}/" + (f"({below})" if "*" in below else below)
 
 
-class Sympy(Plain):
-    """For `sympy.sympify`, with every digit. It has its own meanings for `S`, `I`, `beta` and many other names."""
-
-    power = "{}**{}"
+class Exact(Plain):
+    """With every digit, so that parsing gives the same numbers back."""
 
     def number(self, node: Expression) -> str:
         return repr(node.value).removesuffix(".0")
+
+
+class Sympy(Exact):
+    """For `sympy.sympify`, with every digit. It has its own meanings for `S`, `I`, `beta` and many other names."""
+
+    power = "{}**{}"
 
     def symbol(self, node: Expression) -> str:
         name = f"{node.name}[{node.index}]" if node.index else node.name
@@ -93,7 +101,9 @@ class Latex(Plain):
     _GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi omega"
 
     def fraction(self, top: Expression, bottom: Expression) -> str:
-        return rf"\frac{{{self.write(top)}}}{{{self.write(bottom)}}}"
+        above = self.write(top)
+        sign = "-" * (above[0] == "-" and top.operation != "+")
+        return rf"{sign}\frac{{{above.removeprefix(sign)}}}{{{self.write(bottom)}}}"
 
     def exponent(self, node: Expression) -> str:
         return self.write(node)
@@ -137,4 +147,4 @@ def _raised(order: int, form: str) -> str:
     return form.format(order) if order > 1 else ""
 
 
-PLAIN, SYMPY, LATEX = Plain(), Sympy(), Latex()
+PLAIN, EXACT, SYMPY, LATEX = Plain(), Exact(), Sympy(), Latex()

@@ -11,8 +11,8 @@ from chaoscast_emulators.terms.expressions import FUNCTIONS, Expression, call, n
 
 LONGEST = 500
 """Characters in a formula."""
-_DEEPEST = 12
-NAME = r"`[^`]+`|[^\W\d]\w*"
+DEEPEST = 12
+_NAME = r"`[^`]+`|[^\W\d]\w*"
 _OPERATORS: dict[type, Callable[[Expression, Expression], Expression]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -20,10 +20,10 @@ _OPERATORS: dict[type, Callable[[Expression, Expression], Expression]] = {
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
 }
-_TOKEN = re.compile(rf"\s*(?:((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|({NAME})|(\*\*|[-+*/^()]))")
+_TOKEN = re.compile(rf"\s*(?:((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|({_NAME})|(\*\*|[-+*/^()]))")
 
 
-def parse(text: str, field: str, longest: int = LONGEST, deepest: int = _DEEPEST) -> Expression:
+def parse(text: str, field: str, longest: int = LONGEST, deepest: int = DEEPEST) -> Expression:
     """Numbers, names, `+ - * / ^`, brackets and the `FUNCTIONS`. Errors begin with the request's `field`."""
     if len(text) > longest:
         raise InputError(f"{field}: a formula may have {longest:,} characters, and this has {len(text):,}.")

@@ -91,6 +91,7 @@ def _nanoseconds(filter: Filter, coefficients: int) -> float:
     dynamics, uncertain = filter.dynamics, 0 if filter.is_exact else filter.dynamics.size
     (sites, local), (outputs, terms) = dynamics.neighbours.shape, dynamics.coefficients.shape
     stage = 2 * terms + outputs * (local + 5) * (6 + (terms + uncertain + coefficients) / 10)
+    stage += (10 + 2 * outputs) * len(dynamics.compiled[0][3])  # the functions' instructions
     algebra = uncertain**2 * (uncertain + coefficients) / 3 + filter.width * coefficients * (1 + coefficients / 50)
     return float(100 + max(4 * dynamics.substeps, 1) * sites * stage + algebra)
 

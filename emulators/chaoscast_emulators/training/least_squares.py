@@ -43,11 +43,20 @@ class LeastSquares:
 
     def solve(self, ridge: float | Floats) -> Floats:
         """Coefficients (term, output) that minimise the mean squared error plus |ridge · coefficients|²."""
+        factor = self._penalised(ridge)
+        return np.asarray(solve_triangular(factor[:, : self.terms], factor[:, self.terms :], check_finite=False))
+
+    def covariance_roots(self, ridge: float | Floats) -> tuple[Floats, Floats]:
+        """An output's coefficients have the covariance root (term, term) times that output's residual."""
+        root = solve_triangular(self._penalised(ridge)[:, : self.terms], np.eye(self.terms), check_finite=False)
+        unexplained = np.linalg.norm(self._factor[self.terms :, self.terms :], axis=0)
+        return root, unexplained / np.sqrt(max(self.count - self.terms, 1))
+
+    def _penalised(self, ridge: float | Floats) -> Floats:
         penalty = np.zeros_like(self._factor)
         terms = np.arange(self.terms)
         penalty[terms, terms] = np.maximum(ridge, 1e-15) * np.sqrt(self.count)
-        factor = _absorb(self._factor.copy(order="F"), penalty, triangular=True)[: self.terms]
-        return np.asarray(solve_triangular(factor[:, : self.terms], factor[:, self.terms :], check_finite=False))
+        return _absorb(self._factor.copy(order="F"), penalty, triangular=True)[: self.terms]
 
 
 def _absorb(factor: Floats, rows: Floats, triangular: bool) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,18 @@ _ALL_PROCESS_NOISE = [(1.0, 0.2)]
 _MOST_TUNED = 6  # variables that each get variances of their own
 
 
+class Effort(NamedTuple):
+    seconds: float = 0.3
+    """Of counted time for each round, which decides how many rows are used."""
+    tolerance: float = 0.002
+    """The integrator's error, as a share of the noise."""
+    rounds: int = 20
+    tunings: int = 3
+
+
+_FULL = Effort()
+
+
 def fit_observed(fitting: Fitting, blank: Dynamics, units: int, pruning: bool) -> Filter:
     """The coefficients of `blank` and of as many more tanh `units`, and the filter that goes with them."""
     task, windows, width = fitting.task, fitting.windows, blank.size
@@ -36,9 +49,9 @@ def fit_observed(fitting: Fitting, blank: Dynamics, units: int, pruning: bool) -
     dynamics = fitting.refined(regress(blank, task.data, rows), 0.01 * fitting.speed)
     shows = noise_level(task.data) > 0
     exact = Filter(dynamics, np.zeros(width), np.ones(width), np.empty(0))
-    problem, fit = _fit_exact(fitting, exact, TAILS if shows.any() else _CLEAN_TAILS)
+    problem, fit = fit_exact(fitting, exact, TAILS if shows.any() else _CLEAN_TAILS)
     task.progress(0.2)
-    problem, fit = _fit_noisy(fitting, fit.filter, shows) or (problem, fit)
+    problem, fit = fit_noisy(fitting, fit.filter, shows) or (problem, fit)
     task.progress(0.8)
     found = (_pruned(fitting, problem, fit) if pruning and not task.overdue else fit).filter
     if not found.seam:
@@ -57,11 +70,11 @@ def _slopes(fitting: Fitting, blank: Dynamics, units: int) -> Floats:
     return slopes
 
 
-def _fit_exact(fitting: Fitting, filter: Filter, tails: float) -> tuple[Problem, Fit]:
+def fit_exact(fitting: Fitting, filter: Filter, tails: float, seconds: float = 0.07) -> tuple[Problem, Fit]:
     """Take the rows as exact. The integrator is refined as the fit comes to need it."""
     steps = _EXACT_STEPS if filter.dynamics.substeps else 0  # for a map, regression has found the answer
     while True:
-        problem = fitting.problem(fitting.affordable(filter, 10, 0.07, scorings=2, most=10_000), filter, tails)
+        problem = fitting.problem(fitting.affordable(filter, 10, seconds, scorings=2, most=10_000), filter, tails)
         fit = problem.score(filter)
         while steps and not fitting.task.overdue:
             before, fit, steps = fit, problem.step(fit), steps - 1
@@ -73,7 +86,7 @@ def _fit_exact(fitting: Fitting, filter: Filter, tails: float) -> tuple[Problem,
         filter = replace(fit.filter, dynamics=dynamics)
 
 
-def _fit_noisy(fitting: Fitting, exact: Filter, shows: Flags) -> tuple[Problem, Fit] | None:
+def fit_noisy(fitting: Fitting, exact: Filter, shows: Flags, effort: Effort = _FULL) -> tuple[Problem, Fit] | None:
     """Allow for noise, if a filter predicts better than the rows themselves do. It `shows` in some variables."""
     bound = exact.process_noise / 2  # each innovation holds the noise of two rows
     ceiling = noise_ceiling(fitting.task.data) ** 2
@@ -83,19 +96,19 @@ def _fit_noisy(fitting: Fitting, exact: Filter, shows: Flags) -> tuple[Problem, 
     noise = np.clip(ceiling, 1e-6 * bound, np.where(shows, 2 * bound, bound / 2))
     if exact.dynamics.is_ring:
         noise = np.full_like(noise, np.median(noise))
-    dynamics = fitting.refined(exact.dynamics, 0.002 * math.sqrt(noise.mean()))
+    dynamics = fitting.refined(exact.dynamics, effort.tolerance * math.sqrt(noise.mean()))
     whole = Filter(dynamics, noise, bound / 2, exact.hidden_bounds)
     length, scorings = (50, 3) if dynamics.is_ring else (1000, 6)
-    problem = fitting.problem(fitting.affordable(whole, length, 0.3, scorings, most=60_000), whole)
+    problem = fitting.problem(fitting.affordable(whole, length, effort.seconds, scorings, most=60_000), whole)
     filter, _ = whole.in_patches()
     fit = problem.tune(problem.score(filter), _ALL_PROCESS_NOISE)
     unfiltered = problem.score(replace(filter, observation_noise=np.zeros_like(filter.observation_noise)))
     if not fit.loss < unfiltered.loss - _NOISE_EVIDENCE:
         return None
-    return problem, _settle(fitting, problem, fit, rounds=20, tunings=3)
+    return problem, settle(fitting, problem, fit, effort.rounds, effort.tunings)
 
 
-def _settle(fitting: Fitting, problem: Problem, fit: Fit, rounds: int, tunings: int) -> Fit:
+def settle(fitting: Fitting, problem: Problem, fit: Fit, rounds: int, tunings: int) -> Fit:
     """Step the parameters and tune the process noise in turn. Once they rest, tune each variable's variances too."""
     width = fit.filter.width
     own = [] if fit.filter.dynamics.is_ring or width > _MOST_TUNED else list(np.eye(width))
@@ -123,11 +136,12 @@ def _pruned(fitting: Fitting, problem: Problem, fit: Fit) -> Fit:
         floor = np.clip(integration_error(dynamics, *fitting.probes), 0.01 * FINEST, 100 * FINEST)
         threshold = max(threshold, problem.count * floor**2 / fit.filter.process_noise[0])
     means, stds = input_moments(fitting.task.scaling, dynamics.neighbours.shape[1], dynamics.terms.inputs)
-    sparse, directions = prune(dynamics, means / stds, precision, threshold)
-    problem = replace(problem, precision=fitting.prior(sparse), directions=directions)
+    sparse = prune(dynamics, means / stds, precision, threshold)
+    problem = replace(problem, precision=fitting.prior(sparse))
     pruned = problem.score(replace(fit.filter, dynamics=sparse))
-    if directions.size:
-        pruned = problem.step(problem.step(pruned)) if fit.filter.is_exact else _settle(fitting, problem, pruned, 5, 2)
+    free = 0 if sparse.directions is None else sparse.directions.shape[1]
+    if free:
+        pruned = problem.step(problem.step(pruned)) if fit.filter.is_exact else settle(fitting, problem, pruned, 5, 2)
     # The elimination trusts a linearisation, which can fail.
-    allowed = 2 * threshold * (len(precision) - directions.shape[1]) / problem.count
+    allowed = 2 * threshold * (len(precision) - free) / problem.count
     return pruned if pruned.loss <= fit.loss + math.log1p(allowed) + 1e-3 else fit

@@ -40,8 +40,6 @@ class Problem:
     """Of each parameter's normal prior."""
     tails: float
     """The innovations follow Student's distribution with so many degrees of freedom, so a few wild ones do not rule."""
-    directions: Floats | None = None
-    """(parameter, direction): how the parameters may move, if not freely."""
 
     @property
     def count(self) -> int:
@@ -88,13 +86,13 @@ class Problem:
     def step(self, fit: Fit) -> Fit:
         """One Levenberg-Marquardt step, or the same fit if none helps."""
         gram, gradient = self.normal_equations(fit.filter)
-        if self.directions is not None:
-            gram, gradient = self.directions.T @ gram @ self.directions, gradient @ self.directions
         dynamics, damping = fit.filter.dynamics, fit.damping
+        if dynamics.directions is not None:
+            gram, gradient = dynamics.directions.T @ gram @ dynamics.directions, gradient @ dynamics.directions
         for _ in range(_TRIES):
             move = _solve(gram, gradient, damping)
             if move is not None:
-                parameters = dynamics.parameters + (move if self.directions is None else self.directions @ move)
+                parameters = dynamics.parameters + (move if dynamics.directions is None else dynamics.directions @ move)
                 moved = replace(fit.filter, dynamics=dynamics.having(parameters))
                 trial = self.score(moved, max(damping / 10, _LEAST_DAMPING))
                 if trial.loss < fit.loss:

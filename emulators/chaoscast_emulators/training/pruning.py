@@ -1,7 +1,5 @@
 """Dropping the terms that the data do not support. Equations are sparse in the user's units, not in standard ones."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.linalg import blas, block_diag
 
@@ -9,8 +7,8 @@ from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.terms.dynamics import Dynamics
 
 
-def prune(dynamics: Dynamics, offsets: Floats, precision: Floats, threshold: float) -> tuple[Dynamics, Floats]:
-    """The model without the terms whose loss costs less than `threshold` in χ², and the directions that keep it so.
+def prune(dynamics: Dynamics, offsets: Floats, precision: Floats, threshold: float) -> Dynamics:
+    """The model without the terms whose loss costs less than `threshold` in χ², with the directions that keep it so.
 
     The user's inputs are proportional to the standard ones plus `offsets`. `precision` is that of the coefficients.
     """
@@ -18,13 +16,13 @@ def prune(dynamics: Dynamics, offsets: Floats, precision: Floats, threshold: flo
     to_users, root = terms.shifted(-offsets), covariance_root(precision)
     errors = (to_users.T @ root.reshape(*shape, -1)).reshape(root.shape)
     values = (dynamics.coefficients @ to_users).ravel()
-    kept, correction, spreads = _eliminate(values, errors, np.tile(terms.degrees, shape[0]), threshold)
+    kept, correction, spreads = eliminate(values, errors, np.tile(terms.degrees, shape[0]), threshold)
     needed = terms.with_divisors(np.asarray(kept.reshape(shape).any(axis=0)))
     directions = sparse_directions(terms.shifted(offsets)[:, needed], kept.reshape(shape))
     moved = (dynamics.coefficients + (root @ correction).reshape(shape))[:, needed]
     coefficients = (directions @ (moved.ravel() @ directions)).reshape(moved.shape)
     spreads = (kept * spreads).reshape(shape)[:, needed].ravel()
-    return replace(dynamics, terms=terms.subset(needed), coefficients=coefficients, standard_errors=spreads), directions
+    return Dynamics(terms.subset(needed), coefficients, dynamics.neighbours, dynamics.substeps, spreads, directions)
 
 
 def sparse_directions(to_standard: Floats, kept: Flags) -> Floats:
@@ -38,7 +36,7 @@ def covariance_root(precision: Floats) -> Floats:
     return np.asarray(scales[:, None] * vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1])))
 
 
-def _eliminate(values: Floats, errors: Floats, degrees: Integers, threshold: float) -> tuple[Flags, Floats, Floats]:
+def eliminate(values: Floats, errors: Floats, degrees: Integers, threshold: float) -> tuple[Flags, Floats, Floats]:
     """Backward elimination on `values + errors @ ξ`, ξ standard normal: what stays, the ξ that zeroes the rest, and
     the standard errors that are left.
 

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import sympy
+from scipy.signal import lfilter
 
 from chaoscast_emulators import Trajectories
-from tests.emulators.fields.flows import fit, integrate, lorenz63, lorenz96, miss, run
+from chaoscast_emulators.data.season import harmonics, years
+from tests.emulators.fields.flows import fit, forecast, integrate, lorenz63, lorenz96, miss, run
 
 XYZ = ["x", "y", "z"]
 LORENZ = ["dx/dt = -10*x + 10*y", "dy/dt = 28*x - y - x*z", "dz/dt = -2.66667*z + x*y"]
@@ -81,3 +84,30 @@ def test_coarser_samples_get_more_substeps():
     fine, coarse = (fit(Trajectories.of(run(lorenz63, 3, 1200, 0.005)[::every]), degree=2) for every in (1, 4))
     assert coarse.weights["substeps"] > 2 * fine.weights["substeps"]
     assert fit(Trajectories.of(run(lorenz63, 3, 1000, 0.02)), degree=2, substeps=3).weights["substeps"] == 3
+
+
+def test_a_linear_model_prints_its_equation_with_the_textbook_standard_errors():
+    kicks, forcing = np.random.default_rng(0).normal(size=(2, 400))
+    x = 50 + lfilter([1], [1, -0.9, 0.3], kicks + 2 * np.roll(forcing, 1))
+    emulator = fit(Trajectories.of(x, forcing + 7, variables=["x"], forcings=["u"]), family="linear", delays=2)
+    design = np.column_stack([np.ones(398), x[1:-1], forcing[1:-1] + 7, x[:-2], forcing[:-2] + 7])
+    values, (squares,), *_ = np.linalg.lstsq(design, x[2:])
+    (formula,) = emulator.formulas()
+    assert [each.name for each in formula.estimates] == ["1", "x[t]", "u[t]", "x[t-1]", "u[t-1]"]
+    np.testing.assert_allclose([each.value for each in formula.estimates], values, rtol=1e-6)
+    errors = np.sqrt(squares / 393 * np.linalg.inv(design.T @ design).diagonal())
+    np.testing.assert_allclose([each.standard_error for each in formula.estimates], errors, rtol=1e-6)
+
+
+def test_a_seasonal_linear_equation_gives_the_models_own_step():
+    dates = {"time_unit": "months", "origin": "2000-01-01"}
+    data = Trajectories.of(3 + np.random.default_rng(0).normal(size=(90, 2)), variables=["x", "y"], **dates)
+    emulator = fit(data, family="linear", delays=2, season=True)
+    season = harmonics(years(data.schema, data.times()[[40]]), 1)[0]
+    known = dict(zip(["x[t-1]", "y[t-1]", "x[t]", "y[t]"], data.states[39:41].ravel(), strict=True))
+    known |= dict(zip(["sin(season)[t]", "cos(season)[t]"], season, strict=True))
+    steps = [
+        sympy.sympify(each.sympy).rhs.subs({sympy.Symbol(n): x for n, x in known.items()})
+        for each in emulator.formulas()
+    ]
+    np.testing.assert_allclose(np.array(steps, dtype=float), forecast(emulator, data, [40], 1)[0, 0], atol=1e-4)

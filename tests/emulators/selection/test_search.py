@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.integrate import odeint
 
 from chaoscast_emulators import ForecastRequest, InputError, Trajectories, forecast, train
 from chaoscast_emulators.families.linear import LinearSpec
@@ -182,3 +183,21 @@ def test_the_reference_density_prefers_the_whole_attractor():
 def test_refusals_name_the_cause(rows, plan, words):
     with pytest.raises(InputError, match=words):
         train(Trajectories.of(rows), **plan)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_the_default_search_ends_at_a_law_that_is_no_polynomial(noise):
+    states = odeint(lambda x, time: 0.3 - np.sin(x), [-3.0], np.arange(400) * 0.03, rtol=1e-12, atol=1e-12)
+    seen = states + noise * states.std() * np.random.default_rng(0).normal(size=states.shape)
+    outcome = train(Trajectories.of(seen, variables=["x"], dt=0.03))
+    assert outcome.emulator.equations()[0].endswith("sin(x)")
+    assert [card.law for card in outcome.summary.candidates][-1] == "exact"
+    assert len(outcome.summary.candidates) <= 4
+
+
+def test_a_law_that_leaves_a_pattern_in_its_noise_does_not_end_the_search():
+    rows = np.arange(400)
+    series = 0.01 * rows + 0.1 * np.cos(2 * np.pi * rows / 3) + 0.1 * np.random.default_rng(0).normal(size=400)
+    summary = train(Trajectories.of(series), max_history=8).summary
+    assert "exact" not in [card.law for card in summary.candidates]
+    assert summary.candidates[summary.chosen].family != "equations"
