@@ -65,9 +65,17 @@ class LeaseStore:
         self._db = db
         self._lease_seconds = lease_seconds
 
-    def claim(self) -> Claim | None:
+    def needs_spare(self) -> bool:
+        with self._db.read() as connection:
+            return bool(
+                connection.scalar(select(exists().where(jobs.c.stage == "ready", scheduling.suits_spare(jobs))))
+            )
+
+    def claim(self, *, spare: bool = False) -> Claim | None:
         ready = jobs.alias()
         first = select(ready.c.serial).where(ready.c.stage == "ready").order_by(ready.c.turn, ready.c.serial).limit(1)
+        if spare:
+            first = first.where(scheduling.suits_spare(ready))
         taken = update(jobs).values(
             outage=None,
             state="running",
@@ -113,6 +121,12 @@ class LeaseStore:
         """Make way for other jobs, in the `fenced` transaction that saves a checkpoint. The attempt must then stop."""
         _charge(connection, claim)
         _set(connection, claim, stage="ready", seconds=_WORKED, lost_attempts=0, **_UNLEASED | {"place": claim.place})
+
+    def evict(self, claim: Claim) -> None:
+        """Take a job that was stopped off the spare worker. Its time there counts, so it does not come back."""
+        with self.fenced(claim) as connection:
+            _charge(connection, claim)
+            _set(connection, claim, stage="ready", seconds=_WORKED, **_UNLEASED)
 
     def postpone(self, claim: Claim, outage: str) -> None:
         """Queue the job again at no cost to it, behind those that have not yet met the `outage`."""

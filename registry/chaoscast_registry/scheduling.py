@@ -2,17 +2,22 @@
 
 The key with the fewest running jobs goes first, and of those the one that has lately used the least worker time. Its
 job with the lowest `turn` is taken. A turn is a time: that of submission at first, and a later one as the job runs on.
+
+A job with no checkpoint cannot make way. While such jobs hold every worker, a spare worker runs the brief ones.
 """
 
 from collections import Counter
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, FromClause, exists, func, select, update
 
 from chaoscast_registry.database import Now
 from chaoscast_registry.tables import api_keys, jobs
 
 TURN_SECONDS = 2
 """The worker time after which a job that can pause makes way for others."""
+SPARE_SECONDS = 60
+"""How long a job may run on the spare worker. It then waits for a regular one."""
+_BLOCKED_SECONDS = 10  # for which no running job has begun, before the workers count as blocked
 _MOST_PASSED_SECONDS = 600  # a job is passed only by those that arrive within this time, so none starves
 _USUALLY_BRIEF = ("simulation", "upload", "report")
 _USAGE_HALF_LIFE_SECONDS = 20
@@ -21,6 +26,14 @@ _USAGE_HALF_LIFE_SECONDS = 20
 def first_turn(kind: str) -> ColumnElement[float]:
     """Brief kinds of job get a head start, because someone is usually waiting for them."""
     return Now() - (_MOST_PASSED_SECONDS if kind in _USUALLY_BRIEF else 0)
+
+
+def suits_spare(job: FromClause) -> ColumnElement[bool]:
+    """Whether the workers are blocked, by others than this row of `jobs` and its siblings, and it may yet be brief."""
+    other = jobs.alias()
+    running = exists().where(other.c.stage == "leased")
+    is_blocked = running & ~running.where(other.c.claimed_at > Now() - _BLOCKED_SECONDS)
+    return is_blocked & ~running.where(other.c.parent_id == job.c.parent_id) & (job.c.seconds < SPARE_SECONDS)
 
 
 def owners_in_order(connection: Connection) -> list[str]:

@@ -79,6 +79,25 @@ def test_keys_share_one_worker_by_time_and_not_by_the_number_of_jobs(registry):
     assert spent == pytest.approx(dict.fromkeys(lengths, 30), abs=9)
 
 
+def test_the_spare_takes_only_other_jobs_while_long_ones_block_the_workers_and_each_only_once(registry):
+    leases = registry.leases
+    submit(registry)
+    assert leases.claim(spare=True) is None
+    leases.split(leases.claim(), [JobPart("trial", {}, 0.2)] * 5)
+    first, second = leases.claim(), leases.claim()
+    work(registry, first, 11)
+    other = submit(registry)
+    assert (leases.needs_spare(), leases.claim(spare=True)) == (False, None)
+    work(registry, second, 11)
+    assert leases.needs_spare()
+    claim = leases.claim(spare=True)
+    assert claim.id == other.id
+    work(registry, claim, 61)
+    leases.evict(claim)
+    assert (leases.needs_spare(), leases.claim(spare=True)) == (False, None)
+    assert other.id in [claim.id for claim in iter(leases.claim, None)]
+
+
 def test_only_an_attempt_that_ended_its_turn_hands_on_its_place(registry):
     submit(registry, "rollout")
     end_turn(registry, first := registry.leases.claim(), 5)

@@ -5,6 +5,7 @@ import sys
 import pytest
 from sqlalchemy import update
 
+from chaoscast_registry import scheduling
 from chaoscast_registry.tables import jobs
 from tests.support import unruly
 from tests.support.service import Service
@@ -79,6 +80,26 @@ def test_one_trial_finishes_however_small_the_budget(stack):
     rows = failures(stack, submit(stack, unruly.SLOW, repeats=30, budget_seconds=1e-6))
     assert 1 <= rows.count(None) <= 2
     assert set(rows) == {None, "The budget ran out before its turn."}
+
+
+def test_the_spare_worker_drops_a_long_job_and_runs_a_brief_one_while_trials_hang(stack):
+    def edit(where, **values):
+        with stack.registry.db.write() as connection:
+            connection.execute(update(jobs).where(where).values(values))
+
+    def states(job):
+        return [part.state for part in stack.registry.jobs.parts(job["id"])]
+
+    blockers = submit(stack, unruly.HANGS, unruly.HANGS)
+    until(lambda: states(blockers) == ["running"] * 2, "a trial on each worker")
+    long = stack.service.submit("/v1/simulations", system="lorenz63", samples=10**6, dt=10)
+    brief = stack.submit("simulation")
+    edit(jobs.c.id == long["id"], seconds=scheduling.SPARE_SECONDS - 0.01)
+    edit(jobs.c.stage == "leased", claimed_at=jobs.c.claimed_at - 60)
+    stack.service.result(brief)
+    assert (states(blockers), stack.row(long).stage, stack.row(long).attempt) == (["running"] * 2, "ready", 1)
+    for job in (long, blockers):
+        stack.registry.jobs.cancel(job["id"])
 
 
 def test_time_in_the_queue_is_free(stack):

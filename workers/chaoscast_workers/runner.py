@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import structlog
 
-from chaoscast_registry import Registry
+from chaoscast_registry import Registry, scheduling
 from chaoscast_registry.errors import LeaseLost, Unavailable
 from chaoscast_registry.leases import Claim
 from chaoscast_workers.attempt import OUT_OF_MEMORY
@@ -23,7 +23,8 @@ _HEARTBEAT_SECONDS = 0.5  # also how soon progress shows, and a cancelled job st
 
 
 class Runner:
-    def __init__(self, registry: Registry, server: ForkServer, stop: StopRequest) -> None:
+    def __init__(self, registry: Registry, server: ForkServer, stop: StopRequest, *, spare: bool = False) -> None:
+        self._is_spare = spare
         self._registry = registry
         self._leases = registry.leases
         self._limits = registry.settings.limits
@@ -33,7 +34,7 @@ class Runner:
     def drain(self) -> None:
         """Run jobs until none is left. If the database is down, the sweeper will notify again."""
         with suppress(Unavailable):
-            while not self._stop.made and (claim := self._leases.claim()):
+            while not self._stop.made and (claim := self._leases.claim(spare=self._is_spare)):
                 self._run(claim)
                 # The job may have queued more parts than this worker can take.
                 if (others := self._registry.jobs.queue_depth() - 1) > 0:
@@ -58,7 +59,11 @@ class Runner:
             if self._stop.made:
                 self._server.kill()
                 return self._leases.release(claim)
-            breach = self._breach(claim.earlier_seconds + time.monotonic() - began)
+            seconds = claim.earlier_seconds + time.monotonic() - began
+            if self._is_spare and seconds > scheduling.SPARE_SECONDS:
+                self._server.kill()
+                return self._leases.evict(claim)
+            breach = self._breach(seconds)
             if not breach and time.monotonic() > renewed + _HEARTBEAT_SECONDS:
                 breach, renewed = self._heartbeat(claim), time.monotonic()
             if breach:

@@ -11,7 +11,7 @@ import structlog
 from chaoscast_registry.settings import Settings
 from chaoscast_workers.processes import StopRequest, fork
 from chaoscast_workers.sweeper import run_sweeper
-from chaoscast_workers.worker import run_worker
+from chaoscast_workers.worker import run_spare_worker, run_worker
 
 log = structlog.get_logger()
 
@@ -27,6 +27,7 @@ def supervise(settings: Settings, api: Callable[[], None] | None = None, pulse: 
     """
     roles: dict[str, Callable[[], None]] = {API: api} if api else {}
     roles |= {f"worker {number + 1}": partial(run_worker, settings) for number in range(settings.workers)}
+    roles["spare worker"] = partial(run_spare_worker, settings)
     roles["sweeper"] = partial(run_sweeper, settings, pulse)
     stop = StopRequest()
     running = {name: _start(name, role) for name, role in roles.items()}

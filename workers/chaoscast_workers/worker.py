@@ -4,11 +4,13 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import structlog
 
 from chaoscast_registry import Registry
+from chaoscast_registry.errors import Unavailable
 from chaoscast_registry.notifier import TASK, celery_app
 from chaoscast_registry.settings import Settings
 from chaoscast_workers.fork_server import ForkServer
@@ -16,6 +18,8 @@ from chaoscast_workers.processes import StopRequest
 from chaoscast_workers.runner import Runner
 
 log = structlog.get_logger()
+
+_SPARE_LOOK_SECONDS = 0.5
 
 
 def run_worker(settings: Settings) -> None:
@@ -42,6 +46,21 @@ def run_worker(settings: Settings) -> None:
     stop.made = True
     with busy:
         os._exit(0)
+
+
+def run_spare_worker(settings: Settings) -> None:
+    """Runs brief jobs while long ones hold every worker. It takes no messages, which are for the regular workers."""
+    server = ForkServer(settings)
+    stop, registry = StopRequest(), Registry(settings)
+    runner, looks = Runner(registry, server, stop, spare=True), 0
+    while not stop.made and server.process.is_alive():
+        time.sleep(_SPARE_LOOK_SECONDS)
+        with suppress(Unavailable):
+            looks = looks + 1 if registry.leases.needs_spare() else 0
+        if looks > 2:  # by when an idle worker would have taken the job
+            runner.drain()
+            looks = 0
+    os._exit(0)
 
 
 def _celery_worker(settings: Settings, answer: Callable[[], None]) -> Any:
