@@ -80,8 +80,8 @@ def parse_json(content: bytes) -> Any:
 
 
 def _count_values(content: bytes) -> int:
-    """Without parsing, so punctuation inside a string counts too."""
-    return content.count(b",") + _VALUES_PER_LIST * sum(content.count(mark) for mark in (b"[", b"{", b":"))
+    """Without parsing, so punctuation inside a string counts too. A string or a name costs as much as two lists."""
+    return content.count(b",") + _VALUES_PER_LIST * sum(content.count(mark) for mark in (b"[", b"{", b'"'))
 
 
 def _items(value: Any, field: str = "") -> Iterator[bool]:

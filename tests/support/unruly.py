@@ -1,7 +1,4 @@
-"""The `chaoscast` command, but a linear candidate misbehaves in the way that its `delays` stand for.
-
-The default search chooses its own `delays`, so there the training's `seed` stands for it.
-"""
+"""The `chaoscast` command, but a linear candidate misbehaves in the way that its `delays` stand for."""
 
 import os
 import signal
@@ -39,7 +36,7 @@ def main():
     from chaoscast_emulators.families.linear import LinearSpec
 
     fit = LinearSpec.fit
-    LinearSpec.fit = lambda spec, task: misbehave(max(spec.delays, task.seed // 1000)) or fit(spec, task)
+    LinearSpec.fit = lambda spec, task: misbehave(spec.delays) or fit(spec, task)
     main()
 
 

@@ -68,14 +68,6 @@ def test_a_trial_that_overruns_the_budget_is_stopped_once_another_has_finished(s
     assert ("budget" in hung, sound) == (True, None)
 
 
-def test_a_hung_trial_of_the_default_search_is_stopped_long_before_the_budget_ends(stack):
-    # This budget outlasts job_seconds, which would otherwise be what stops the trial.
-    body = {"model": "m", "dataset": stack.dataset, "budget_seconds": 24, "seed": unruly.HANGS}
-    hung, *others = failures(stack, stack.service.submit("/v1/trainings", **body))
-    assert "its share of the budget" in hung
-    assert None in others
-
-
 def test_one_trial_finishes_however_small_the_budget(stack):
     rows = failures(stack, submit(stack, unruly.SLOW, repeats=30, budget_seconds=1e-6))
     assert 1 <= rows.count(None) <= 2

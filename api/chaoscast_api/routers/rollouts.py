@@ -41,5 +41,6 @@ def _rollout(service: Service, ref: str, body: RolloutBody) -> RolloutWork:
     body = forecaster.with_dataset(body).aligned(forecaster.emulator, forecaster.open)
     stored = 8 * body.stored_values(forecaster.emulator, after)
     service.limits.enforce("rollout_bytes", stored, "steps, stride", "give a larger stride, or fewer steps or members")
-    service.limits.enforce("rollout_work", body.work(forecaster.emulator, after), "steps, members", "ask for fewer")
+    work = body.total_work(forecaster.emulator, after)
+    service.limits.enforce("rollout_work", work, "steps, members", "ask for fewer")
     return RolloutWork(model=forecaster.resolved, request=body, after=body.continue_from)

@@ -166,7 +166,7 @@ class RolloutRequest(Start, RunRequest):
             raise InputError("forcing: a continued rollout takes each as a number, a ramp or a list.")
         return InitialCondition.continued(emulator, after, cast(Any, self.forcing), self.steps)
 
-    def work(self, emulator: Emulator, after: bytes | None = None) -> int:
+    def total_work(self, emulator: Emulator, after: bytes | None = None) -> int:
         """About how many multiplications the rollout takes."""
         checkpoint = Checkpoint.of(after) if after else None
         width = len(self.initial(emulator, checkpoint).variables)
