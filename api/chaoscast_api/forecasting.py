@@ -150,7 +150,7 @@ class Forecaster:
             self.service.metrics.warnings.labels(warning.code).inc()
         fields = self._source() | {
             "variables": found.variables,
-            "trusted_steps": found.trusted_steps,
+            **({} if found.trusted_steps is None else {"trusted_steps": found.trusted_steps, "level": found.level}),
             "warnings": [dict(warning) for warning in found.warnings],
         }
         if initial.grid:

@@ -63,8 +63,9 @@ def draw_variable(
         return np.insert(table[..., column], 0, past[-1], axis=-1)[..., shown].T
 
     axes.plot(times[-steps - len(past) : -steps], past, "o-", color=INK, linewidth=1, markevery=[-1], markersize=3)
-    band = line(forecast.lower), line(forecast.upper)
-    axes.fill_between(ahead[shown], *band, color=TEAL, alpha=0.18, linewidth=0, label="90 % band")
+    if forecast.lower is not None:
+        band, label = (line(forecast.lower), line(forecast.upper)), f"{100 * forecast.level:g} % band"
+        axes.fill_between(ahead[shown], *band, color=TEAL, alpha=0.18, linewidth=0, label=label)
     for kind, runs in (("members", forecast.members), ("quantiles", forecast.quantiles)):
         if runs is not None:
             axes.plot(ahead[shown], line(runs[:_MOST_MEMBERS]), color=TEAL, alpha=0.35, linewidth=0.5)[0].set_label(
@@ -73,12 +74,13 @@ def draw_variable(
     axes.plot(ahead[shown], line(forecast.states), color=TEAL, linewidth=2, label="forecast")
     if truth is not None:
         axes.plot(truth.index, truth, color=INK, linewidth=0.9, label="truth")
-    axes.axvline(ahead[trusted], color=ORANGE, linestyle="--", label=f"trusted for {trusted:,} steps")
+    if trusted is not None:
+        axes.axvline(ahead[trusted], color=ORANGE, linestyle="--", label=f"trusted for {trusted:,} steps")
     for warning in forecast.warnings:
         label = f"{warning.code} at step {warning.step:,}"
         axes.axvline(ahead[np.clip(warning.step, 0, steps)], color="red", linestyle=":", label=label)
         if warning.code == "diverged":  # a run that blows up must not flatten the rest of the picture
-            sane = np.append(past, forecast.states[:trusted, column])
+            sane = np.append(past, forecast.states[: trusted or 0, column])
             margin = np.ptp(sane) or abs(sane[0]) or 1
             axes.set_ylim(sane.min() - margin, sane.max() + margin)
 

@@ -65,7 +65,11 @@ def of_forecast(forecast: Any, grid: Grid | None, units: Mapping[str, str], step
     `forecast` is the client's or the library's, and `steps` is its coordinate.
     """
     along = str(steps.dims[0])
-    labels = {along: steps, "trusted": (along, np.arange(len(steps)) < forecast.trusted_steps)}
+    labels: dict[str, Any] = {along: steps}
+    attributes = {}
+    if forecast.trusted_steps is not None:
+        labels["trusted"] = along, np.arange(len(steps)) < forecast.trusted_steps
+        attributes = {"trusted_steps": forecast.trusted_steps, "level": forecast.level}
     parts = {"": forecast.states, "_lower": forecast.lower, "_upper": forecast.upper}
     tables: dict[str, Table] = {suffix: ((along,), table) for suffix, table in parts.items() if table is not None}
     if forecast.quantiles is not None:
@@ -77,7 +81,7 @@ def of_forecast(forecast: Any, grid: Grid | None, units: Mapping[str, str], step
     dataset = on_axes(grid, forecast.variables, units, tables)
     if clashing := labels.keys() & dataset.data_vars.keys():
         raise NameClash(f"The variable {clashing.pop()!r} has the name of one of a forecast's coordinates.")
-    return dataset.assign_coords(labels).assign_attrs(trusted_steps=forecast.trusted_steps)
+    return dataset.assign_coords(labels).assign_attrs(attributes)
 
 
 def of_download(content: bytes) -> xr.Dataset:

@@ -97,11 +97,15 @@ def forecast_maps(
             widths = [forecast[f"{name}_upper"][at] - forecast[f"{name}_lower"][at] for at in shown]
             scale = colours_for(widths)
             for row, width in zip(maps, widths, strict=False):
-                row.append(Maps({"Width of the 90 % band": width}, scale, label_of(field)))
+                row.append(
+                    Maps({f"Width of the {100 * forecast.attrs['level']:g} % band": width}, scale, label_of(field))
+                )
         rows += maps
     figure, _ = draw_maps(rows, new)
     doubts = [f"{warning.code} at step {warning.step:,}" for warning in warnings]
-    trusted = f"Trusted for {forecast.attrs['trusted_steps']:,} of {forecast.sizes[along]:,} steps"
+    trusted = f"{forecast.sizes[along]:,} steps"
+    if "trusted_steps" in forecast.attrs:
+        trusted = f"Trusted for {forecast.attrs['trusted_steps']:,} of {trusted}"
     figure.suptitle("; ".join([trusted, *doubts]), fontsize="medium")
     return figure
 

@@ -38,7 +38,7 @@ _BATCH = openapi.own_body(BatchRequest, npy=True, plain={"histories": [_PRESENT,
 async def forecast(
     ref: Ref, request: Request, format: Literal["json", "npy", "npz", "netcdf", "png", "svg"] = "json"
 ) -> Response:
-    """The states that follow a history, with 90 % bands, the trusted horizon and warnings.
+    """The states that follow a history, with bands, the trusted steps and warnings.
 
     An `.npy` body is the history, and the other fields then go in the query: `?steps=500&forcing={"sigma":12}`.
     The format `npy` gives the states alone. `npz` gives every array, and the rest as the JSON string `summary`.

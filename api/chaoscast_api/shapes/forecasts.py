@@ -47,11 +47,12 @@ class Outlook(Answer):
     """Where the variables lie, if a shared model was given other cells than its own."""
     states: Table
     """`[step][variable]`, from one `dt` after the present. Rows are null once the run has diverged."""
-    lower: Table
-    upper: Table
-    """The future observation lies between `lower` and `upper` 90 % of the time."""
-    trusted_steps: int
-    """Until the expected error passes 0.4 standard deviations, or the first warning."""
+    lower: Table | None = None
+    upper: Table | None = None
+    level: float | None = None
+    """How often the future observation lies between `lower` and `upper`."""
+    trusted_steps: int | None = None
+    """About four in five such forecasts are still valid there. These four fields are left out if `trust` is off."""
     warnings: list[Alert]
     times: list[str] | list[float] | None = None
     """Of each step, if the request gave the present's."""

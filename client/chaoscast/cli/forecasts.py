@@ -53,6 +53,8 @@ def forecast(
     every: Every = None,
     time: common.TimeColumn = None,
     read: common.Reading = None,
+    level: Annotated[float | None, typer.Option(help="How often the band holds the truth; 0.9 by default.")] = None,
+    trust: Annotated[bool, typer.Option(help="--no-trust gives the states alone, and sooner.")] = True,
     members: Members = None,
     quantiles: Quantiles = None,
     seed: common.Seed = None,
@@ -64,7 +66,7 @@ def forecast(
     strict: Strict = False,
     as_json: AsJson = False,
 ) -> None:
-    """Forecast from the end of a file or a dataset, as CSV with the 90 % band."""
+    """Forecast from the end of a file or a dataset, as CSV with its band."""
     common.check_target(target, ".csv", ".nc")
     common.check_target(plot, ".png", ".svg", ".pdf")
     if plot:
@@ -72,7 +74,7 @@ def forecast(
     if target and target.suffix.lower() == ".nc":
         require("xarray", "A NetCDF file")
     client = connect(context)
-    options = _options(client, forcing, scenario, quantiles, members=members, seed=seed)
+    options = _options(client, forcing, scenario, quantiles, members=members, seed=seed, level=level, trust=trust)
     options |= _start(row, every, time, read)
     with _quietly():
         found = client.model(ref).forecast(common.source(client, data), steps, **options)
@@ -85,8 +87,8 @@ def forecast(
     if plot:
         found.plot().savefig(plot, dpi=120)
     present = str(found.history.index[-1]).removesuffix(" 00:00:00")
-    trusted = f"From {found.index.name} {present}, trust {found.trusted_steps:,} of {steps:,} steps."
-    output.remark(f"{found.model}@{found.version}", [trusted])
+    trusted = f"trust {found.trusted_steps:,} of " if trust else ""
+    output.remark(f"{found.model}@{found.version}", [f"From {found.index.name} {present}, {trusted}{steps:,} steps."])
     _tell(found.warnings, strict)
 
 
@@ -172,7 +174,7 @@ def _document(found: "Forecast") -> dict[str, Any]:
     tables = {name: table for name in TABLES if (table := getattr(found, name)) is not None}
     times = found.index.astype(str) if found.index.dtype.kind in "MO" else found.index
     return {
-        **{name: getattr(found, name) for name in ("model", "version", "variables", "dt", "trusted_steps")},
+        **{name: getattr(found, name) for name in ("model", "version", "variables", "dt", "level", "trusted_steps")},
         "warnings": [{"code": each.code, "step": each.step, "detail": each.detail} for each in found.warnings],
         "times": times.tolist() if found.index.name == "time" else None,
         **{

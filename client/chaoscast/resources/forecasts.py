@@ -53,10 +53,12 @@ class Forecast:
     index: Times
     """The `time` of each row if the history had times, else its `step`."""
     states: Floats
-    lower: Floats
-    upper: Floats
-    """With `lower`, a band that holds the future observation 90 % of the time."""
-    trusted_steps: int
+    lower: Floats | None
+    upper: Floats | None
+    level: float | None
+    """How often the future observation lies between `lower` and `upper`."""
+    trusted_steps: int | None
+    """These four are `None` after `trust=False`."""
     warnings: list[TrustWarning]
     history: pd.DataFrame
     """The rows that it started from."""
@@ -76,8 +78,8 @@ class Forecast:
         if "times" in answer:
             times = time_index(answer["history_times"] + answer["times"], model, like, answer["time_zone"])
         return cls(
-            **{name: answer[name] for name in ("model", "version", "dt", "trusted_steps")},
-            **{name: answer[name] for name in TABLES if name in answer},
+            **{name: answer[name] for name in ("model", "version", "dt")},
+            **{name: answer.get(name) for name in (*TABLES, "level", "trusted_steps")},
             variables=variables,
             index=times[rows:],
             warnings=trust_warnings(answer["warnings"]),
@@ -89,7 +91,7 @@ class Forecast:
 
     def __repr__(self) -> str:
         codes = "".join(f", {warning.code}" for warning in self.warnings)
-        steps = f"{len(self.states):,} steps, {self.trusted_steps:,} trusted"
+        steps = f"{len(self.states):,} steps" + ("" if self.lower is None else f", {self.trusted_steps:,} trusted")
         return f"<Forecast by {self.model}@{self.version}: {steps}{codes}>"
 
     def to_numpy(self) -> Floats:
@@ -100,7 +102,8 @@ class Forecast:
         if part not in TABLES:
             raise Refused(f"part: there is no {part!r}; the choices are {', '.join(TABLES)}.")
         if (values := getattr(self, part)) is None:
-            raise Refused(f"The forecast has no {part}; ask for them with members=, and quantiles= if wanted.")
+            how = "trust=True" if part in ("lower", "upper") else "members=, and quantiles= if wanted"
+            raise Refused(f"The forecast has no {part}; ask with {how}.")
         index = self.index
         if values.ndim == 3:
             outer, labels = self._outer_axis()
@@ -110,6 +113,7 @@ class Forecast:
     def to_csv(self, target: str | os.PathLike[str] | TextIO) -> None:
         """A row for each step: every variable, then its band and any ensemble, and whether the step is `trusted`."""
         parts = {"": self.states, "_lower": self.lower, "_upper": self.upper}
+        parts = {suffix: table for suffix, table in parts.items() if table is not None}
         if self.quantiles is not None:
             parts |= {f"_q{level:g}": table for level, table in zip(self.levels, self.quantiles, strict=True)}
         elif self.members is not None:
@@ -118,7 +122,8 @@ class Forecast:
         names = [f"'{name}" if _FORMULA.match(name) else name for name in self.variables]
         columns = [name + suffix for suffix in parts for name in names]
         table = pd.DataFrame(np.hstack(list(parts.values())), self.index, columns)
-        table.insert(len(columns), "trusted", np.arange(len(table)) < self.trusted_steps, allow_duplicates=True)
+        if self.trusted_steps is not None:
+            table.insert(len(columns), "trusted", np.arange(len(table)) < self.trusted_steps, allow_duplicates=True)
         splits = any(mark in name for name in names for mark in ";\t\r")
         table.to_csv(target, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC if splits else csv.QUOTE_MINIMAL)
 

@@ -21,11 +21,18 @@ from chaoscast.resources.starts import Forcing, Moment, StartOptions, Starts
 from chaoscast.transport import Record, route
 
 
-class ForecastOptions(StartOptions, EnsembleOptions, total=False):
+class BandOptions(EnsembleOptions, total=False):
+    level: float
+    """How often the band is to hold the truth; 0.9 by default."""
+    trust: bool
+    """`False` gives the states alone, and sooner."""
+
+
+class ForecastOptions(StartOptions, BandOptions, total=False):
     pass
 
 
-class RolloutOptions(ForecastOptions, total=False):
+class RolloutOptions(StartOptions, EnsembleOptions, total=False):
     stride: int
 
 
@@ -80,7 +87,7 @@ class Model:
         forcing: Forcing | Sequence[Forcing] | None = None,
         times: Sequence[Moment] | None = None,
         every: int | None = None,
-        **ensemble: Unpack[EnsembleOptions],
+        **options: Unpack[BandOptions],
     ) -> list[Forecast]:
         """Many forecasts in one request. `forcing` is one for all, or one for each."""
         if isinstance(histories, str | os.PathLike | Dataset | pd.DataFrame | Mapping) or is_xarray(histories):
@@ -93,7 +100,7 @@ class Model:
                 body["forcing_from"] = [drive.get("forcing_from") for drive in drives]
             else:
                 body = starts.forcing(forcing)
-            body |= given(steps=steps, every=every or 1, times=None if times is None else list(times), **ensemble)
+            body |= given(steps=steps, every=every or 1, times=None if times is None else list(times), **options)
             answer = self._http.arrays(
                 self._route("forecasts"), body | {"histories": [one["history"] for one, _ in each]}
             )
@@ -101,7 +108,7 @@ class Model:
         tables["history"] = np.split(answer["history"], np.cumsum(answer["history_rows"]))
         forecasts = [
             Forecast.of(
-                one | {name: tables[name][at] for name in tables}, self.info, ensemble.get("quantiles", ()), like
+                one | {name: tables[name][at] for name in tables}, self.info, options.get("quantiles", ()), like
             )
             for at, (one, (_, like)) in enumerate(zip(answer["forecasts"], each, strict=True))
         ]
@@ -169,7 +176,9 @@ class Model:
         return self._session.start(self._route("rollouts"), body, lambda result: Rollout.of(self._session, result))
 
 
-def _request(starts: Starts, history: Source, steps: int, options: ForecastOptions) -> tuple[Record, Any]:
+def _request(
+    starts: Starts, history: Source, steps: int, options: ForecastOptions | RolloutOptions
+) -> tuple[Record, Any]:
     fields, like = starts.history(history, options)
     rest = {name: value for name, value in options.items() if name not in StartOptions.__annotations__}
     return given(steps=steps, **fields, **starts.forcing(options.get("forcing")), **rest), like

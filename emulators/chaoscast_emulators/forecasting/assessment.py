@@ -1,15 +1,24 @@
-"""How far to trust forecasts that have been run: their bands, and the steps at which things go wrong."""
+"""Running forecasts with their bands, and finding the steps at which things go wrong. All is in standard units."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Floats, InputError, Integers
+from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
+from chaoscast_emulators.metrics.divergence import blank_diverged, divergence_bounds
 from chaoscast_emulators.uncertainty import alerts
 from chaoscast_emulators.uncertainty.alerts import Alert
+from chaoscast_emulators.uncertainty.bands import COVERAGE, deviate
+from chaoscast_emulators.uncertainty.extrapolation import doubt
+from chaoscast_emulators.uncertainty.inflation import inflation, recent_error
+from chaoscast_emulators.uncertainty.noise import Perturbation
 from chaoscast_emulators.uncertainty.out_of_distribution import ForcingRange
+from chaoscast_emulators.uncertainty.predictors import Runs
 from chaoscast_emulators.uncertainty.trust import Trust
+from chaoscast_emulators.uncertainty.twins import distance, kicked, with_twins
 
 
 def forcing_alert(known: ForcingRange, initial: InitialCondition, first: int, stop: int) -> Alert | None:
@@ -33,29 +42,125 @@ def unfamiliar_alert(initial: InitialCondition, steps: Integers) -> Alert:
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """The arrays have one entry for each run, in standard units."""
+    """The arrays have one entry for each run."""
 
+    states: Floats
+    """NaN from where a run diverges."""
+    finite: Integers
+    """How many steps come before that."""
     lower: Floats
     upper: Floats
+    trusted_steps: Integers
+    """By the spread alone."""
     unfamiliar: Integers
     """(run, site or 1): the first unfamiliar step. If there is none, the step after the last that is a number."""
 
 
-def assess(
-    trust: Trust, recent: Floats, states: Floats, tiers: Integers, inflations: Floats, forced_out: Integers
-) -> Assessment:
-    """For `states` (run, step, variable) that follow the `span` rows `recent` of their histories.
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """Runs that are about to start from histories (run, row, variable) of one length."""
 
-    `forced_out` is the first step with a forcing out of range, or any step past the end.
-    """
-    series = np.concatenate([recent, states], axis=1)
-    unfamiliar = trust.seen.states.first_unfamiliar(series, 0)
-    unchecked = np.minimum(unfamiliar, forced_out[:, None])
-    with np.errstate(invalid="ignore", over="ignore"):
-        lower, upper = trust.bands.around(states, tiers, inflations)
-        for run, site in np.argwhere(unchecked < states.shape[1]):
-            step, columns = unchecked[run, site], slice(site, site + 1) if trust.seen.states.per_site else slice(None)
-            later = run, slice(step, None), columns
-            low, high = trust.bands.unchecked(series[run, recent.shape[1] - 1 + step, columns], states[later])
-            lower[later], upper[later] = np.minimum(lower[later], low), np.maximum(upper[later], high)
-    return Assessment(lower, upper, unfamiliar)
+    emulator: Emulator
+    histories: Floats
+    carry: Floats
+    recent: Floats | None
+    """(run, variable): the model's errors on the last rows, if they were checked."""
+
+    @classmethod
+    def of(cls, emulator: Emulator, histories: Floats, forcing: Floats, check: bool = True) -> Self:
+        carry = emulator.stepper(histories.shape[2]).start(histories, forcing)
+        return cls(emulator, histories, carry, recent_error(emulator, histories, forcing) if check else None)
+
+    @property
+    def trust(self) -> Trust:
+        if self.emulator.trust is None:
+            raise InputError("The model was never calibrated, so it has neither bands nor ensembles.")
+        return self.emulator.trust
+
+    @property
+    def inflation(self) -> Floats:
+        """(run, site or 1)"""
+        (runs, rows, width), shared = self.histories.shape, self.emulator.spec.shared
+        if self.recent is None or self.emulator.trust is None:
+            return np.ones((runs, width if shared else 1))
+        return inflation(self.recent, self.trust.bands[self.trust.tier(rows)].rare_error, shared)
+
+    def plain(self, forcing: Floats) -> tuple[Floats, Integers]:
+        """The states alone, and how many steps of each run are numbers."""
+        return self._blanked(self.emulator.stepper(self.histories.shape[2]).advance(self.carry, forcing)[1])
+
+    def assess(self, forcing: Floats, years: Floats | None, level: float = COVERAGE) -> Assessment:
+        """`forcing` is (run, step, column) as the stepper takes it, and `years` (run, step, 1) dates each step."""
+        emulator, trust, (count, rows, width) = self.emulator, self.trust, self.histories.shape
+        bands, norms, known, shared = (
+            trust.bands[trust.tier(rows)],
+            trust.norms,
+            trust.seen.states,
+            emulator.spec.shared,
+        )
+        stepper, twins, parts = emulator.stepper(width), [], []
+        for states, squares in with_twins(stepper, self.carry, forcing, kicked(bands.kicks, count, width)):
+            parts.append(states)
+            twins += [distance(squares, shared)] if len(squares) else []
+        states, finite = self._blanked(np.concatenate(parts, axis=1))
+        series, inflated = np.concatenate([self.histories[:, -known.span :], states], axis=1), self.inflation[:, None]
+        recent = None if self.recent is None else self.recent[:, None] / inflated
+        runs = Runs(states, series[:, known.span - 1 : -1], np.hstack(twins) if twins else None, recent, years)
+        unfamiliar = known.first_unfamiliar(known.of_watched(series), 0)
+        forced = self._forcing_strangeness(forcing)
+        with np.errstate(invalid="ignore", over="ignore"):
+            spread = bands.spread(runs, norms, inflated)
+            lower, upper = bands.around(states, spread, norms, level)
+            for run in np.flatnonzero((unfamiliar.min(axis=1) < finite) | forced.any(axis=(1, 2))):
+                one, strange = np.s_[run : run + 1], known.strangeness(known.of_watched(series[run]))[:-1]
+                own = Runs(states[one], runs.before[one])
+                extra = doubt(stepper, self.carry[one], forcing[one], own, np.fmax(strange, forced[run]), norms, shared)
+                # With no forcing to steer it back, the true system may have settled somewhere else.
+                extra = extra if emulator.schema.forcings else np.fmax.accumulate(extra, axis=1)
+                extra *= deviate(level) / deviate(COVERAGE)
+                lower[one] = states[one] - np.hypot(states[one] - lower[one], extra)
+                upper[one] = states[one] + np.hypot(upper[one] - states[one], extra)
+            kept = slice(None) if emulator.pooled or len(trust.kept) == width else trust.kept
+            trusted = bands.trusted_steps(spread[..., kept], norms.tolerance[kept])
+        return Assessment(states, finite, lower, upper, trusted, unfamiliar)
+
+    def ensemble(
+        self, run: int, members: int, forcing: Floats, years: Floats | None, rng: np.random.Generator
+    ) -> tuple[Floats, Integers]:
+        """The members (member, step, variable) of one of the runs, and how many steps of each are numbers."""
+        (_, rows, width), present = self.histories.shape, self.histories[run, -1:].repeat(members, axis=0)
+        bounds = divergence_bounds(present, self.emulator.wanders)
+        noise = perturbation(
+            self.emulator, self.trust, rows, self.inflation[[run]], rng, np.zeros_like(present), present
+        )
+        carry, drive = (each[[run]].repeat(members, axis=0) for each in (self.carry, forcing))
+        *_, observed = noise.advance(
+            self.emulator.stepper(width), carry, drive, years if years is None else years[[run]], 0
+        )
+        return observed, blank_diverged(observed, bounds)
+
+    def _blanked(self, states: Floats) -> tuple[Floats, Integers]:
+        states = np.ascontiguousarray(states)
+        return states, blank_diverged(states, divergence_bounds(self.histories[:, -1], self.emulator.wanders))
+
+    def _forcing_strangeness(self, forcing: Floats) -> Floats:
+        """(run, step, 1)"""
+        scaling = self.emulator.scaling
+        if not len(scaling.forcing_mean):
+            return np.zeros((len(forcing), 1, 1))
+        given = forcing[..., : len(scaling.forcing_mean)] * scaling.forcing_std + scaling.forcing_mean
+        return np.asarray(self.trust.seen.forcing.strangeness(given).max(axis=2, keepdims=True))
+
+
+def perturbation(
+    emulator: Emulator,
+    trust: Trust,
+    rows: int,
+    inflated: Floats,
+    rng: np.random.Generator,
+    latest: Floats,
+    present: Floats,
+) -> Perturbation:
+    """For members that began from a history of so many `rows`."""
+    gains = trust.noise.gains[trust.tier(rows)]
+    return Perturbation(trust.noise, trust.norms, gains, inflated, emulator.spec.shared, rng, latest, present)

@@ -14,6 +14,8 @@ from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.uncertainty.inflation import CHECKED_ROWS
 from chaoscast_emulators.uncertainty.trust import Trust
 
+_SECTIONS = ("scaling/", "weights/", "trust/")
+
 
 @dataclass(frozen=True, eq=False)
 class Emulator(Model):
@@ -43,12 +45,13 @@ class Emulator(Model):
         return other
 
     def to_artifact(self) -> Artifact:
-        arrays = prefixed("scaling", vars(self.scaling)) | prefixed("weights", self.weights)
-        return Artifact(self._manifest, arrays | prefixed("trust", self.trust.arrays() if self.trust else {}))
+        return self._artifact
 
     @cached_property
-    def _manifest(self) -> dict[str, object]:
-        return {"spec": self.spec.model_dump(mode="json"), "schema": self.schema.model_dump(mode="json")}
+    def _artifact(self) -> Artifact:
+        manifest = {"spec": self.spec.model_dump(mode="json"), "schema": self.schema.model_dump(mode="json")}
+        arrays = prefixed("scaling", vars(self.scaling)) | prefixed("weights", self.weights)
+        return Artifact(manifest, arrays | prefixed("trust", self.trust.arrays() if self.trust else {}))
 
     @classmethod
     def from_artifact(cls, artifact: Artifact) -> Self:
@@ -56,18 +59,20 @@ class Emulator(Model):
         trust = section(artifact.arrays, "trust")
         try:
             manifest = {name: artifact.manifest[name] for name in ("spec", "schema")}
+            schema = Schema.model_validate(manifest["schema"])
             emulator = cls(
                 SPECS.validate_python(manifest["spec"]),
-                Schema.model_validate(manifest["schema"]),
+                schema,
                 Scaling(**section(artifact.arrays, "scaling")),
                 section(artifact.arrays, "weights"),
-                Trust.of(trust) if trust else None,
+                Trust.of(trust, len(schema.variables)) if trust else None,
             )
-        except (KeyError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise InputError("The model is damaged: its description or some of its arrays cannot be read.") from error
         emulator.check()
-        # Fields that were added since it was stored must not change the digest, by which its rollouts know it.
-        vars(emulator)["_manifest"] = manifest
+        # What has changed form since it was stored must not change the digest, by which its rollouts know it.
+        own = {name: array for name, array in artifact.arrays.items() if name.startswith(_SECTIONS)}
+        vars(emulator)["_artifact"] = Artifact(manifest, own)
         return emulator
 
     @cached_property

@@ -1,26 +1,22 @@
 """Forecasts, with their bands, warnings and ensembles."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.base import Floats
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.forecasting.assessment import (
-    assess,
-    forcing_alert,
-    unfamiliar_alert,
-)
+from chaoscast_emulators.forecasting.assessment import Assessment, Launch, forcing_alert, unfamiliar_alert
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
-from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest, RunRequest
-from chaoscast_emulators.metrics.divergence import blank_diverged, divergence_bounds
+from chaoscast_emulators.forecasting.request import BandedRequest, BatchRequest, ForecastRequest
 from chaoscast_emulators.uncertainty import alerts
 from chaoscast_emulators.uncertainty.alerts import Alert
-from chaoscast_emulators.uncertainty.inflation import inflation, overall
-from chaoscast_emulators.uncertainty.spread import Perturbation, quantiles_of
+from chaoscast_emulators.uncertainty.bands import COVERAGE
+from chaoscast_emulators.uncertainty.noise import quantiles_of
 
 if TYPE_CHECKING:
     import xarray
@@ -33,15 +29,18 @@ class Forecast:
     variables: tuple[str, ...]
     states: Floats
     """(step, variable): the unperturbed run."""
-    lower: Floats
-    upper: Floats
-    trusted_steps: int
+    lower: Floats | None
+    upper: Floats | None
+    trusted_steps: int | None
+    """These three are `None` if the request had `trust` off."""
     warnings: tuple[Alert, ...]
     times: list[str] | list[float] | None
     members: Floats | None = None
     """(member, step, variable), for an ensemble without `quantiles`."""
     quantiles: Floats | None = None
     """(level, step, variable), over the members that have not diverged."""
+    level: float = COVERAGE
+    """How often the band holds the future observation."""
     levels: tuple[float, ...] = ()
     schema: Schema | None = None
     """The model's, with the columns of this forecast."""
@@ -62,106 +61,62 @@ def forecast_batch(emulator: Emulator, request: BatchRequest) -> list[Forecast]:
     return forecast_from(request, request.initials(emulator))
 
 
-def forecast_from(request: RunRequest, initials: list[InitialCondition]) -> list[Forecast]:
-    """For a caller who has the request's `initials` already."""
+def forecast_from(request: BandedRequest, initials: list[InitialCondition]) -> list[Forecast]:
+    """For a caller who has the request's `initials` already. Histories of one length run together."""
+    groups, answers = defaultdict(list), {}
+    for index, initial in enumerate(initials):
+        groups[len(initial.history), initial.time is None].append(index)
+    for indices in groups.values():
+        answers.update(zip(indices, _run(request, [initials[index] for index in indices]), strict=True))
+    return [answers[index] for index in range(len(initials))]
+
+
+def _run(request: BandedRequest, initials: list[InitialCondition]) -> Iterator[Forecast]:
     emulator = initials[0].emulator
-    times = [initial.stamps(1, request.steps + 1) for initial in initials]
-    carry, inflations = _starts(initials)
-    forcing = np.array([initial.forcing(0, request.steps) for initial in initials])
-    _, states = emulator.stepper(initials[0].history.shape[1]).advance(carry, forcing)
-    states = np.ascontiguousarray(states)
-    finite = blank_diverged(
-        states, divergence_bounds(np.array([initial.history[-1] for initial in initials]), emulator.wanders)
+    steps, restore, histories = request.steps, emulator.scaling.restore, np.array([each.history for each in initials])
+    past, forcing = np.hsplit(
+        np.array([initial.forcing(1 - histories.shape[1], steps) for initial in initials]), [histories.shape[1]]
     )
-    restored = emulator.scaling.restore(states)
-    lower, upper, horizons, warnings = _judge(emulator, initials, inflations, states, finite)
-    forecasts = []
+    forcing = np.concatenate([past[:, -1:], forcing], axis=1)
+    uncertain = emulator.trust is not None and (request.trust or bool(request.members))
+    launch = Launch.of(emulator, histories, np.ascontiguousarray(past), check=uncertain)
+    dated = uncertain and initials[0].years(0, 1) is not None
+    years = np.array([initial.years(1, steps + 1) for initial in initials]) if dated else None
+    found = launch.assess(forcing, years, request.level) if request.trust and emulator.trust else None
+    states, finite = (found.states, found.finite) if found else launch.plain(forcing)
     for run, initial in enumerate(initials):
-        plain = Forecast(
-            initial.variables,
-            restored[run],
-            lower[run],
-            upper[run],
-            horizons[run],
-            (),
-            times[run],
-            levels=request.quantiles or (),
-            schema=initial.schema,
-        )
-        if finite[run] < request.steps:
-            warnings[run].append(alerts.diverged(int(finite[run]) + 1))
-        answer = _warned(plain, warnings[run])
-        if request.members and emulator.trust:
-            tier, rng = int(emulator.trust.bands.tier(len(initial.history))), np.random.default_rng(request.seed)
-            latest = np.zeros((request.members, len(initial.variables)))
-            noise = Perturbation(emulator.trust.spread, tier, inflations[run, None], rng, latest)
-            answer = _with_ensemble(answer, noise, request, initial, carry[run], forcing[run])
-        forecasts.append(answer)
-    return forecasts
+        times, about = initial.stamps(1, steps + 1), {"levels": request.quantiles or (), "schema": initial.schema}
+        answer = Forecast(initial.variables, restore(states[run]), None, None, None, (), times, **about)
+        if found:
+            edges = {"lower": restore(found.lower[run]), "upper": restore(found.upper[run])}
+            answer = replace(answer, **edges, level=request.level, trusted_steps=int(found.trusted_steps[run]))
+            answer = _warned(answer, _warnings(launch, found, run, initial, steps))
+        elif request.trust:  # of a model that was never calibrated
+            answer = replace(answer, lower=states[run] * np.nan, upper=states[run] * np.nan, trusted_steps=0)
+        if finite[run] < steps:
+            answer = _warned(answer, [alerts.diverged(int(finite[run]) + 1)])
+        if request.members:
+            members, alive = launch.ensemble(run, request.members, forcing, years, np.random.default_rng(request.seed))
+            if alive.min() < steps == finite[run]:
+                answer = _warned(answer, [alerts.diverged(int(alive.min()) + 1, int(alive.argmin()))])
+            members = np.ascontiguousarray(restore(members))
+            levels = request.quantiles
+            answer = (
+                replace(answer, quantiles=quantiles_of(members, levels)) if levels else replace(answer, members=members)
+            )
+        yield answer
 
 
-def _starts(initials: list[InitialCondition]) -> tuple[Floats, Floats]:
-    """The carry and the inflation of each. Histories of one length are started together."""
-    emulator = initials[0].emulator
-    stepper = emulator.stepper(len(initials[0].variables))
-    by_length = defaultdict(list)
-    for run, initial in enumerate(initials):
-        by_length[len(initial.history)].append(run)
-    carries, inflations = [], []
-    for rows, runs in by_length.items():
-        histories = np.array([initials[run].history for run in runs])
-        forcing = np.array([initials[run].forcing(1 - rows, 1) for run in runs])
-        carries.append(stepper.start(histories, forcing))
-        inflations.append(inflation(emulator, emulator.trust, histories, forcing))
-    order = np.argsort([run for runs in by_length.values() for run in runs])
-    return np.concatenate(carries)[order], np.concatenate(inflations)[order]
-
-
-def _judge(
-    emulator: Emulator, initials: list[InitialCondition], inflations: Floats, states: Floats, finite: Integers
-) -> tuple[Floats, Floats, list[int], list[list[Alert]]]:
-    """The bands in the data's units, the horizons, and the warnings that rest on calibration."""
-    trust, steps = emulator.trust, states.shape[1]
-    if trust is None:
-        return np.full_like(states, np.nan), np.full_like(states, np.nan), [0] * len(initials), [[] for _ in initials]
-    forced = [
-        forcing_alert(trust.seen.forcing, initial, 1 - emulator.spec.history_needed, steps) for initial in initials
-    ]
-    tiers = trust.bands.tier(np.array([len(initial.history) for initial in initials]))
-    recent = np.array([initial.history[-trust.seen.states.span :] for initial in initials])
-    found = assess(
-        trust, recent, states, tiers, inflations, np.array([alert.step if alert else steps for alert in forced])
-    )
-    horizons = [min(trust.bands.horizon(*pair), steps) for pair in zip(tiers, overall(inflations), strict=True)]
-    warnings = [[alert] if alert else [] for alert in forced]
-    for run in np.flatnonzero(found.unfamiliar.min(axis=1) <= finite):
-        warnings[run].append(unfamiliar_alert(initials[run], found.unfamiliar[run]))
-    restore = emulator.scaling.restore
-    return restore(found.lower), restore(found.upper), horizons, warnings
+def _warnings(launch: Launch, found: Assessment, run: int, initial: InitialCondition, steps: int) -> list[Alert]:
+    forced = forcing_alert(launch.trust.seen.forcing, initial, 1 - launch.emulator.spec.history_needed, steps)
+    is_unfamiliar = found.unfamiliar[run].min() <= found.finite[run]
+    return [*filter(None, [forced]), *([unfamiliar_alert(initial, found.unfamiliar[run])] if is_unfamiliar else [])]
 
 
 def _warned(answer: Forecast, warnings: list[Alert]) -> Forecast:
     if not warnings:
         return answer
     # The step of a divergence is the first without a value.
-    trusted = min(answer.trusted_steps, *(alert.step - (alert.code == "diverged") for alert in warnings))
+    ends = [alert.step - (alert.code == "diverged") for alert in warnings]
+    trusted = answer.trusted_steps and min(answer.trusted_steps, *ends)
     return replace(answer, trusted_steps=trusted, warnings=alerts.in_order([*answer.warnings, *warnings]))
-
-
-def _with_ensemble(
-    answer: Forecast,
-    noise: Perturbation,
-    request: RunRequest,
-    initial: InitialCondition,
-    carry: Floats,
-    forcing: Floats,
-) -> Forecast:
-    emulator, (size, width) = initial.emulator, noise.latest.shape
-    *_, members = noise.advance(emulator.stepper(width), np.tile(carry, (size, 1)), np.tile(forcing, (size, 1, 1)), 0)
-    finite = blank_diverged(members, divergence_bounds(initial.history[-1:], emulator.wanders).repeat(size))
-    if finite.min() < request.steps and all(alert.code != "diverged" for alert in answer.warnings):
-        answer = _warned(answer, [alerts.diverged(int(finite.min()) + 1, int(finite.argmin()))])
-    members = np.ascontiguousarray(emulator.scaling.restore(members))
-    if request.quantiles:
-        return replace(answer, quantiles=quantiles_of(members, request.quantiles))
-    return replace(answer, members=members)

@@ -11,6 +11,7 @@ from chaoscast_emulators.data.alignment.history import Aligned
 from chaoscast_emulators.data.calendar import iso_dates, time_of
 from chaoscast_emulators.data.forcing import Forcing, Schedule
 from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.season import years
 from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
@@ -63,6 +64,12 @@ class InitialCondition:
 
     def times(self, steps: Integers) -> Floats:
         return (self.time or 0.0) + steps * self.emulator.schema.dt
+
+    def years(self, first: int, stop: int) -> Floats | None:
+        """(step, 1): the years since 2000, if the present has a date."""
+        if self.time is None or not self.emulator.schema.has_dates:
+            return None
+        return years(self.emulator.schema, self.times(np.arange(first, stop)))[:, None]
 
     def stamps(self, first: int, stop: int) -> list[str] | list[float] | None:
         """The times of these steps for an answer, if the present has one."""

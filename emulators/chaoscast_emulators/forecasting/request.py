@@ -17,6 +17,7 @@ from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
+from chaoscast_emulators.uncertainty.bands import COVERAGE
 
 _MOST_CARRIED = 20_000_000  # values in the windows of all the members of an ensemble
 _VALUE_COST = 200  # what perturbing, watching and summing one value of a rollout costs, in multiplications
@@ -61,7 +62,19 @@ class RunRequest(Strict):
             )
 
 
-class ForecastRequest(Start, RunRequest):
+class BandedRequest(RunRequest):
+    level: float = Field(COVERAGE, ge=0.01, le=0.999)
+    """How often the bands are to hold the future observation."""
+    trust: bool = True
+    """`false` gives the states alone, and sooner: no bands, no `trusted_steps`, and no warning but `diverged`."""
+
+    def work(self, initials: Sequence[InitialCondition]) -> int:
+        emulator, width = initials[0].emulator, len(initials[0].variables)
+        twins = len(emulator.trust.bands[-1].kicks) if self.trust and emulator.trust else 0
+        return super().work(initials) + twins * len(initials) * self.steps * emulator.step_cost(width)
+
+
+class ForecastRequest(Start, BandedRequest):
     def initials(self, emulator: Emulator, datasets: Datasets | None = None) -> list[InitialCondition]:
         emulator = _sized(emulator, self.history)
         start = self._aligner(emulator, datasets).align(self)
@@ -69,7 +82,7 @@ class ForecastRequest(Start, RunRequest):
         return [InitialCondition.of(emulator, start, self.steps)]
 
 
-class BatchRequest(RunRequest):
+class BatchRequest(BandedRequest):
     """Its fields are a forecast's. `forcing` and `forcing_from` are one for all histories, or one for each."""
 
     histories: Annotated[list[Source], Field(fail_fast=True)] = Field(min_length=1, max_length=10_000)

@@ -8,7 +8,7 @@ import numpy as np
 from chaoscast_emulators.artifact import Artifact, prefixed, section
 from chaoscast_emulators.base import Floats, Strict
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.forecasting.assessment import forcing_alert, unfamiliar_alert
+from chaoscast_emulators.forecasting.assessment import Launch, forcing_alert, perturbation, unfamiliar_alert
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
@@ -17,9 +17,8 @@ from chaoscast_emulators.metrics.divergence import divergence_bounds
 from chaoscast_emulators.uncertainty import alerts
 from chaoscast_emulators.uncertainty.alerts import Alert
 from chaoscast_emulators.uncertainty.climate_watch import ClimateWatch, WatchState
-from chaoscast_emulators.uncertainty.inflation import inflation
-from chaoscast_emulators.uncertainty.spread import Perturbation, quantiles_of
-from chaoscast_emulators.uncertainty.trust import Trust, as_arrays, from_arrays
+from chaoscast_emulators.uncertainty.noise import Perturbation, quantiles_of
+from chaoscast_emulators.uncertainty.trust import as_arrays, from_arrays
 
 _BLOCK_WORK, _BLOCK_VALUES = 10**9, 2**17
 
@@ -73,9 +72,10 @@ class Rollout:
         self._reached = reached = Checkpoint.model_validate(state.manifest)
         self._carry, self._moments, self._recent = (state.arrays[name] for name in ("carry", "moments", "recent"))
         self._latest_noise = state.arrays["noise"]
+        self._present = state.arrays.get("present", np.zeros_like(self._latest_noise))  # version 0.1 needed none
         self._notes = from_arrays(WatchState, section(state.arrays, "notes"))
         self._stepper = emulator.stepper(reached.width)
-        self._noise = _perturbation(emulator.trust, reached, self._latest_noise)
+        self._noise = _perturbation(emulator, reached, self._latest_noise, self._present)
         self._watch = emulator.trust and ClimateWatch(
             emulator.scaling, emulator.trust.seen, initial.variables, self._notes
         )
@@ -124,7 +124,8 @@ class Rollout:
         generator = self._noise.rng.bit_generator.state if self._noise else None
         reached = self._reached.model_copy(update={"generator": generator})
         arrays = {"carry": self._carry, "noise": self._latest_noise, "moments": self._moments, "recent": self._recent}
-        return Artifact(reached.model_dump(mode="json"), arrays | prefixed("notes", as_arrays(self._notes))).to_bytes()
+        arrays |= {"present": self._present} | prefixed("notes", as_arrays(self._notes))
+        return Artifact(reached.model_dump(mode="json"), arrays).to_bytes()
 
     def summary(self) -> RolloutSummary:
         reached, scaling = self._reached, self._emulator.scaling
@@ -144,7 +145,9 @@ class Rollout:
         elapsed = reached.elapsed
         forcing = np.tile(self._initial.forcing(elapsed, elapsed + steps), (members, 1, 1))
         if self._noise:
-            self._carry, states, observed = self._noise.advance(self._stepper, self._carry, forcing, elapsed)
+            years = self._initial.years(elapsed + 1, elapsed + steps + 1) if self._noise.noise.slopes.any() else None
+            years = None if years is None else years[None]
+            self._carry, states, observed = self._noise.advance(self._stepper, self._carry, forcing, years, elapsed)
         else:
             self._carry, states = self._stepper.advance(self._carry, forcing)
             observed = states
@@ -163,7 +166,7 @@ class Rollout:
         if not self._watch:
             return []
         seen, initial, elapsed = self._watch.seen, self._initial, self._reached.elapsed
-        known = {alert.code for alert in self._reached.alerts}
+        known, states = {alert.code for alert in self._reached.alerts}, seen.states.of_watched(states)
         found = self._watch.feed(states, initial.given_forcing(elapsed, elapsed + len(states)), elapsed)
         if "forcing_out_of_range" not in known:
             first = elapsed or 1 - self._emulator.spec.history_needed
@@ -191,7 +194,7 @@ class Rollout:
 def _beginning(initial: InitialCondition, request: RolloutRequest) -> Artifact:
     emulator, history = initial.emulator, initial.history
     rows, width = history.shape
-    forcing = initial.forcing(1 - rows, 1)[None]
+    launch = Launch.of(emulator, history[None], initial.forcing(1 - rows, 1)[None])
     reached = Checkpoint(
         model=emulator.digest,
         variables=initial.variables,
@@ -200,32 +203,32 @@ def _beginning(initial: InitialCondition, request: RolloutRequest) -> Artifact:
         seed=request.seed,
         time=initial.time,
         context=rows,
-        inflation=tuple(inflation(emulator, emulator.trust, history[None], forcing)[0]),
+        inflation=tuple(launch.inflation[0]),
         bound=float(divergence_bounds(history[-1:], emulator.wanders)[0]),
     )
-    carry = emulator.stepper(width).start(history[None], forcing)
-    recent = history[-emulator.trust.seen.states.span :] if emulator.trust else history[:0]
+    known = emulator.trust.seen.states if emulator.trust else None
+    recent = known.of_watched(history[-known.span :]) if known else history[:0]
     members = request.members or 1
     arrays = {
-        "carry": np.tile(carry, (members, 1)),
+        "carry": np.tile(launch.carry, (members, 1)),
+        "present": np.tile(history[-1], (members, 1)),
         "noise": np.zeros((members, width)),
         "moments": np.zeros((2, width)),
         "recent": recent,
     }
     return Artifact(
-        reached.model_dump(mode="json"), arrays | prefixed("notes", as_arrays(WatchState.blank(emulator, width)))
+        reached.model_dump(mode="json"),
+        arrays | prefixed("notes", as_arrays(WatchState.blank(emulator, recent.shape[1]))),
     )
 
 
-def _perturbation(trust: Trust | None, reached: Checkpoint, latest: Floats) -> Perturbation | None:
-    if trust is None or reached.members is None:
+def _perturbation(emulator: Emulator, reached: Checkpoint, latest: Floats, present: Floats) -> Perturbation | None:
+    if emulator.trust is None or reached.members is None:
         return None
     rng = np.random.default_rng(reached.seed)
     if reached.generator:
         rng.bit_generator.state = reached.generator
-    return Perturbation(
-        trust.spread, int(trust.bands.tier(reached.context)), np.array([reached.inflation]), rng, latest
-    )
+    return perturbation(emulator, emulator.trust, reached.context, np.array([reached.inflation]), rng, latest, present)
 
 
 def _first_of_each(known: tuple[Alert, ...], found: list[Alert]) -> tuple[Alert, ...]:

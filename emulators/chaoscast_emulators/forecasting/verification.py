@@ -1,53 +1,36 @@
 """Bands and ensembles from many rows of a dataset at once, for scoring them. All is in standard units."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from chaoscast_emulators.base import Floats, InputError, Integers
+from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.season import years
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.forecasting.assessment import assess
+from chaoscast_emulators.forecasting.assessment import Launch
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.metrics.divergence import blank_diverged, divergence_bounds
-from chaoscast_emulators.metrics.hindcast import history_rows
-from chaoscast_emulators.uncertainty.inflation import excess, recent_error_at
-from chaoscast_emulators.uncertainty.spread import Perturbation
-from chaoscast_emulators.uncertainty.trust import Trust
+from chaoscast_emulators.metrics.hindcast import history_rows, windows
 
 
 def banded(
     emulator: Emulator, standard: Trajectories, starts: Integers, steps: int, context: int
 ) -> tuple[Floats, Floats]:
     """The lower and upper bounds (start, step, variable) that forecasts from those rows would have."""
-    trust, needed, scaling = _trust(emulator), emulator.spec.history_needed, emulator.scaling
-    hindcast = emulator.hindcast(standard, starts, context)
-    forcing = hindcast.forcing(1 - needed, steps)[..., : len(scaling.forcing_mean)]
-    states, _ = hindcast.until(steps)
-    blank_diverged(states, divergence_bounds(standard.states[starts], emulator.wanders))
-    outside = np.asarray(trust.seen.forcing.excludes(forcing * scaling.forcing_std + scaling.forcing_mean).any(axis=2))
-    forced_out = np.where(outside.any(axis=1), np.maximum(outside.argmax(axis=1) + 1 - needed, 0), steps)
-    recent = standard.states[starts[:, None] + np.arange(1 - trust.seen.states.span, 1)]
-    found = assess(trust, recent, states, *_tiers_and_inflations(emulator, standard, starts, context), forced_out)
-    return found.lower, found.upper
+    lower, upper = np.empty((2, len(starts), steps, standard.width))
+    for runs, launch, forcing, dates in _launches(emulator, standard, starts, steps, context):
+        found = launch.assess(forcing, dates)
+        lower[runs], upper[runs] = found.lower, found.upper
+    return lower, upper
 
 
 def ensemble(
     emulator: Emulator, standard: Trajectories, starts: Integers, steps: int, context: int, members: int, seed: int
 ) -> Floats:
     """(start, member, step, variable), NaN where a member has diverged."""
-    spread, width, rng = _trust(emulator).spread, standard.width, np.random.default_rng(seed)
-    tiers, inflations = _tiers_and_inflations(emulator, standard, starts, context)
-    runs = np.empty((len(starts), members, steps, width))
-    for tier in np.unique(tiers):
-        rows = starts[tiers == tier]
-        hindcast = emulator.hindcast(standard, rows, context)
-        carry, forcing, inflated = (
-            each.repeat(members, axis=0)
-            for each in (hindcast.carry, hindcast.forcing(0, steps), inflations[tiers == tier])
-        )
-        noise = Perturbation(spread, tier, inflated, rng, np.zeros((len(carry), width)))
-        *_, observed = noise.advance(hindcast.stepper, carry, forcing, 0)
-        blank_diverged(observed, divergence_bounds(standard.states[rows], emulator.wanders).repeat(members))
-        runs[tiers == tier] = observed.reshape(len(rows), members, steps, width)
-    return runs
+    rng, found = np.random.default_rng(seed), np.empty((len(starts), members, steps, standard.width))
+    for runs, launch, forcing, dates in _launches(emulator, standard, starts, steps, context):
+        found[runs] = [launch.ensemble(run, members, forcing, dates, rng)[0] for run in range(len(runs))]
+    return found
 
 
 def crps(members: Floats, truth: Floats) -> Floats:
@@ -61,15 +44,16 @@ def crps(members: Floats, truth: Floats) -> Floats:
     return np.asarray(np.abs(errors).mean(axis=1) - np.tensordot(errors, weights, axes=(1, 0)))
 
 
-def _trust(emulator: Emulator) -> Trust:
-    if emulator.trust is None:
-        raise InputError("The model was never calibrated, so it has neither bands nor ensembles.")
-    return emulator.trust
-
-
-def _tiers_and_inflations(
-    emulator: Emulator, data: Trajectories, starts: Integers, context: int
-) -> tuple[Integers, Floats]:
-    bands, lengths = _trust(emulator).bands, history_rows(data, starts, max(context, emulator.spec.history_needed))
-    tiers = bands.tier(lengths)
-    return tiers, excess(recent_error_at(emulator, data, starts, lengths), bands.rare_error[tiers, None])
+def _launches(
+    emulator: Emulator, data: Trajectories, starts: Integers, steps: int, context: int
+) -> Iterator[tuple[Integers, Launch, Floats, Floats | None]]:
+    """Some of the starts, their launch, and its forcing and years. A fragment's last forcing stands for later ones."""
+    schema, ahead = data.schema, np.arange(steps)
+    for runs, rows in windows(
+        starts, history_rows(data, starts, max(context, emulator.spec.history_needed)), data.width
+    ):
+        present = rows[:, -1]
+        forcing = data.forcing[present[:, None] + np.minimum(ahead, data.rows_after(present)[:, None])]
+        times = data.times(present)[:, None] + (1 + ahead) * schema.dt
+        dates = years(schema, times)[..., None] if schema.has_dates else None
+        yield runs, Launch.of(emulator, data.states[rows], data.forcing[rows]), forcing, dates

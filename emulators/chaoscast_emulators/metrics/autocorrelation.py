@@ -77,18 +77,19 @@ def decorrelation_time(data: Trajectories) -> int:
 
 
 def effective_count(series: Floats) -> float:
-    """How many independent values the series is worth, by its autocorrelation up to the first zero."""
-    centred = series - series.mean()
-    covariances = np.correlate(centred, centred, "full")[len(series) - 1 :]
-    if len(series) < 3 or covariances[0] == 0:
-        return float(len(series))
+    """How many independent rows a series (row, column) is worth, by its autocorrelation up to the first zero.
+
+    Its mean is not taken off, so a bias that all rows share counts as dependence.
+    """
+    power = np.abs(np.fft.rfft(series, 2 * len(series), axis=0)) ** 2
+    covariances = np.append(np.fft.irfft(power.sum(axis=1))[: len(series)], 0)
     positive = covariances[1 : np.argmax(covariances <= 0)]
-    return float(len(series) / (1 + 2 * positive.sum() / covariances[0]))
+    return float(len(series) / (1 + 2 * positive.sum() / covariances[0])) if covariances[0] else len(series)
 
 
-def small_sample_margin(count: float | Floats) -> Floats:
-    """How much wider a 90 % interval must be when it rests on only `count` independent values (Student's t)."""
+def small_sample_margin(count: float, level: Floats | float = 0.9) -> Floats:
+    """How much wider an interval must be when it rests on only `count` independent values (Student's t)."""
     from scipy.special import ndtri, stdtrit
 
-    count = np.maximum(count, 2.0)
-    return np.asarray(stdtrit(count, 0.95) * np.sqrt(1 + 1 / count) / ndtri(0.95))
+    count, upper = max(count, 3.0), (1 + level) / 2
+    return np.asarray(stdtrit(count, upper) * np.sqrt(1 + 1 / count) / ndtri(upper))

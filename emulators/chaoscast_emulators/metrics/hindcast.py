@@ -27,9 +27,11 @@ class Hindcast:
         self.carry = self._start(history_rows(data, starts, context))
 
     def _start(self, lengths: Integers) -> Floats:
-        windows = (self.starts[lengths == length, None] + np.arange(1 - length, 1) for length in np.unique(lengths))
-        carries = np.vstack([self.stepper.start(self.data.states[rows], self.data.forcing[rows]) for rows in windows])
-        return np.asarray(carries[np.argsort(np.argsort(lengths, kind="stable"))])
+        runs, carries = [], []
+        for some, rows in windows(self.starts, lengths, self.data.width):
+            runs.append(some)
+            carries.append(self.stepper.start(self.data.states[rows], self.data.forcing[rows]))
+        return np.asarray(np.vstack(carries)[np.argsort(np.concatenate(runs))])
 
     def keep(self, going: Flags) -> None:
         """Follow only the flagged ones of those that are running."""
@@ -70,6 +72,14 @@ class Hindcast:
 def history_rows(data: Trajectories, starts: Integers, context: int) -> Integers:
     """How many rows of its fragment a forecast from each of `starts` is given."""
     return np.minimum(data.rows_before(starts) + 1, context)
+
+
+def windows(starts: Integers, lengths: Integers, width: int) -> Iterator[tuple[Integers, Integers]]:
+    """Batches of histories of one length that take little memory: which of `starts` they are, and their rows."""
+    for length in np.unique(lengths).tolist():
+        same, size = np.flatnonzero(lengths == length), 1 + 8 * BLOCK_VALUES // (length * width)
+        for runs in np.split(same, range(size, len(same), size)):
+            yield runs, starts[runs, None] + np.arange(1 - length, 1)
 
 
 def capped(states: Floats, truth: Floats) -> Floats:

@@ -50,18 +50,21 @@ class LongRunTest:
         rows, hindcast = (start + np.arange(steps)) % len(data), model.hindcast(standard, start, context)
         drive, present = standard.forcing[rows], standard.states[start[0]]
         blocks = free_run(hindcast.stepper, hindcast.carry, drive, present, self.seen.states.wanders)
-        run = model.scaling.restore(np.concatenate(list(blocks)))
-        if len(run) < steps:
+        known, restored = self.seen.states, map(model.scaling.restore, blocks)
+        whole = list(restored) if self.reference else []
+        states = np.concatenate([known.of_watched(self.scaling.states(block)) for block in whole or restored])
+        if len(states) < steps:
             return LongRun(steps=steps, verdict="diverged")
-        states, blank = self.scaling.states(run), WatchState.blank(model, data.width)
+        blank = WatchState.blank(model, states.shape[1])
         watch = ClimateWatch(self.scaling, self.seen, data.schema.variables, blank)
         is_wrong = watch.feed(states, data.forcing[rows], 0) or watch.at_end(steps)
         return LongRun(
             steps=steps,
             verdict="wrong_climate" if is_wrong else "sound",
             climate_error=None if self.seen.states.wanders else self._quantile_gap(states),
-            density_rmse=self.reference and density_rmse(run, self.reference.states, data.schema.domain.periodic),
-            repeats_points=self.reference and has_repeated_points(run),
+            density_rmse=self.reference
+            and density_rmse(np.vstack(whole), self.reference.states, data.schema.domain.periodic),
+            repeats_points=self.reference and has_repeated_points(np.vstack(whole)),
         )
 
     def _steps(self, model: Model) -> int:
@@ -72,12 +75,11 @@ class LongRunTest:
 
     def _quantile_gap(self, run: Floats) -> float:
         """Data from part of an attractor say nothing of the rest, so only the run's time in that part counts."""
-        run, data = (states[:: 1 + states.size // _SAMPLED_VALUES] for states in (run, self.data.states))
+        data = self.data.states[:: 1 + len(self.data) * run.shape[1] // _SAMPLED_VALUES]
+        run, data = run[:: 1 + run.size // _SAMPLED_VALUES], self.seen.states.of_watched(self.scaling.states(data))
         if not self.seen.climate.whole:
             some = run[:: 1 + len(run) // _FEWEST_STEPS]
             familiar = some[self.seen.states.holds(some, 1).all(axis=1)]
             run = familiar if len(familiar) > len(_LEVELS) else run
         axis = None if self.seen.climate.pooled else 0
-        return float(
-            np.abs(np.quantile(run, _LEVELS, axis) - np.quantile(self.scaling.states(data), _LEVELS, axis)).mean()
-        )
+        return float(np.abs(np.quantile(run, _LEVELS, axis) - np.quantile(data, _LEVELS, axis)).mean())

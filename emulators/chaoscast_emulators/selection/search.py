@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -28,6 +29,7 @@ from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.selection.structure import confounded_forcings
 from chaoscast_emulators.training.device import device_notes
 from chaoscast_emulators.uncertainty.calibration import calibrate
+from chaoscast_emulators.uncertainty.hindcast_errors import HeldOut
 
 MOST_PARAMETERS = 50_000_000
 _BAR_SHARE, _BAR_SLACK = 0.5, 0.1  # below half the leader's score, less a block's luck, no other block would save it
@@ -233,8 +235,21 @@ class Search:
             + budget_notes(plan, scorecards, winner, left, refit_was_cut)
             + notes,
         )
-        trust = calibrate(emulator, checked, self.data, folds[0].held, plan.seed, held_out_starts=folds[0].starts)
-        return Outcome(replace(emulator, trust=trust), record)
+        return Outcome(self._calibrated(emulator, checked, winner.card, scored, deadline), record)
+
+    def _calibrated(
+        self, emulator: Emulator, checked: Emulator, card: Scorecard, folds: list[Fold], deadline: float
+    ) -> Emulator:
+        """A trial keeps only its first fold's model, so those of the others are fitted again while there is time."""
+        held = [HeldOut(checked, folds[0].held, folds[0].starts)]
+        for fold in folds[1:]:
+            if time.monotonic() + 2 * (card.seconds or 0) / len(folds) < deadline:
+                with suppress(InputError, _FitError):
+                    model = self._fit(card.spec, fold.train, card.seed, deadline, ignore_progress)
+                    held.append(HeldOut(model, fold.held, fold.starts))
+        fitted, lost_at = None if held[1:] else folds[0].train, self.split.tolerance(emulator.scaling)
+        trust = calibrate(emulator, self.data, held, fitted, tolerance=lost_at, seed=self.plan.seed, deadline=deadline)
+        return replace(emulator, trust=trust)
 
     def _refit(
         self, winner: Finisher, checked: Emulator, folds: list[Fold], deadline: float, progress: Progress

@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Flags, InputError, Integers
+from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.domain import by_column
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
-from chaoscast_emulators.metrics.skill import EARLY, HORIZON
+from chaoscast_emulators.metrics.skill import EARLY, HORIZON, VALID
 from chaoscast_emulators.selection.climatology import climatology, resolves_year, seasonal_cycle
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.forced_runs import ForcedRuns, forced_rows
@@ -26,6 +26,8 @@ _FORECASTS = 32, 160  # fewer would leave the score to luck, and more would hard
 _INDEPENDENT, _LONGEST_EARLY = 4, 200  # forecasts that start within 4 decorrelation times tell much the same
 _BLOCK_VALUES = 10_000_000  # in the forecasts of one block; wide data get fewer and shorter ones
 _SAMPLED_VALUES = 100_000
+_EXACT_CYCLE = 1e-3  # data that are nothing but their cycle have no anomalies to forecast
+_USEFUL = 0.8  # of the climatology's error: an anomaly correlation of 0.6, below which forecasters see no useful skill
 
 
 def usable(data: Trajectories, plan: Plan) -> Trajectories:
@@ -94,6 +96,17 @@ class Split:
         """The data in standard units, less their seasonal cycle."""
         standard = self.scaling.apply(self.data)
         return self.cycle.fit(standard, self.scaling)[1] if self.cycle else standard
+
+    def tolerance(self, scaling: Scaling) -> Floats | float:
+        """For each column, in the standard units of `scaling`: the RMS error at which a forecast is lost."""
+        domain = self.data.schema.domain
+        if not (self.cycle or (self.resolves_year and domain.is_spatial)):
+            return VALID
+        variances = self.anomalies().states.var(axis=0) * self.scaling.state_std**2
+        for cells in domain.gridded:
+            variances[cells.columns] = np.average(variances[cells.columns], weights=cells.areas)
+        spread = np.sqrt(variances if len(scaling.state_std) > 1 else variances.mean()) / scaling.state_std
+        return np.asarray(np.clip(_USEFUL * spread, _EXACT_CYCLE, None if domain.is_spatial else VALID))
 
     @cached_property
     def decorrelation_time(self) -> int:

@@ -1,151 +1,155 @@
-"""Learning how far a model can be trusted."""
+"""Learning how far a model can be trusted, from the errors of every held-out fold."""
 
-from dataclasses import dataclass
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, InputError, Integers
-from chaoscast_emulators.data.schema import positions
+from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.model import Model
-from chaoscast_emulators.metrics.autocorrelation import (
-    changes,
-    decorrelation_time,
-    duration,
-    evenly,
-    small_sample_margin,
-)
-from chaoscast_emulators.uncertainty.bands import COVERAGE, Bands, ClimateRange
-from chaoscast_emulators.uncertainty.growth import Growth, extended
-from chaoscast_emulators.uncertainty.hindcast_errors import LEADS, TINY, HindcastErrors
-from chaoscast_emulators.uncertainty.inflation import CHECKED_ROWS, excess, recent_error_at
-from chaoscast_emulators.uncertainty.spread_fit import fit_spread
+from chaoscast_emulators.metrics.autocorrelation import decorrelation_time, duration, evenly, small_sample_margin
+from chaoscast_emulators.metrics.skill import VALID
+from chaoscast_emulators.uncertainty.band_fit import fit_bands
+from chaoscast_emulators.uncertainty.bands import COVERAGE, deviate
+from chaoscast_emulators.uncertainty.hindcast_errors import Forecasts, HeldOut, HindcastErrors
+from chaoscast_emulators.uncertainty.inflation import CHECKED_ROWS
+from chaoscast_emulators.uncertainty.noise_fit import INNOVATIONS, MATCHED, Residuals, Responses
+from chaoscast_emulators.uncertainty.predictors import TINY, Norms
 from chaoscast_emulators.uncertainty.trust import TrainingDistribution, Trust
 
-_WORK = 2e9  # multiplications, for the forecasts from all the data; the other runs take a share of it
+WORK = 2e10
+"""About how many multiplications the hindcasts take."""
+_WORK_PER_SECOND, _LEAST_WORK = 2e9, 5e8
+_KEPT = 32  # columns whose errors are studied in full
+_KEPT_COST, _COLUMN_COST = 1e4, 100  # of one step of such a column, and of any
+_STARTS, _RESIDUALS, _RESIDUAL_VALUES = (48, 600), 4000, 2**23
+_USUAL_STEPS, _FEWEST_STEPS, _MOST_STEPS = 1200, 12, 20_000
 _SHORT_CONTEXTS = (CHECKED_ROWS, 5 * CHECKED_ROWS)  # rows beyond the least
-_RARE = 0.95
-_FORGETTING = 3  # decorrelation times between independent states: 2 in theory, but short records understate them
-_WANDERING = 3.0  # times their range so far: where data that wander may be later
-_WIDEST_DRIFT = 1.5  # times the climate's half-width: two independent states differ by more than one varies
-
-
-@dataclass(frozen=True, eq=False)
-class _Tier:
-    """What is measured for one length of history."""
-
-    context: int
-    growth: Growth
-    rare_error: float
-    held: HindcastErrors
+_OPTIMISM = 1.15  # a fit whose held-out errors are within this factor of its own has not memorised its rows
+_WANDERING = 3.0  # times their spread so far: where data that wander may be later
+_SETTLED = 20  # decorrelation times
+_NO_KICKS = np.empty((0, 1))
 
 
 def calibrate(
     model: Model,
-    checked: Model,
     seen: Trajectories,
-    held_out: Trajectories,
-    seed: int = 0,
+    folds: Sequence[HeldOut],
+    fitted: Trajectories | None = None,
     *,
-    held_out_starts: Integers | None = None,
+    tolerance: Floats | float = VALID,
+    seed: int = 0,
+    deadline: float = math.inf,
 ) -> Trust:
-    """The bands of `model`, the spread of its ensembles, and what it has seen.
+    """The bands of `model`, the noise of its ensembles, and what it has `seen`.
 
-    `checked` was fitted without `held_out`; `model` is the same, or its refit on all of `seen`. `held_out_starts`
-    are the rows of `held_out` after which nothing was seen, if not all.
+    The models of the `folds` are `model` itself, or others of its Spec. `fitted` is what the first of them was fitted
+    to, if no other fold holds that out. `tolerance` is the error at which a forecast is lost, in standard units.
     """
-    needed, shared = model.spec.history_needed, model.spec.shared
-    data, held = model.standardise(seen), checked.standardise(held_out)
-    starts = held.starts(needed) if held_out_starts is None else np.intersect1d(held.starts(needed), held_out_starts)
-    if not len(starts):
-        raise InputError(f"Too few samples are held out to check the model: it needs {needed + 1} unbroken rows.")
-    distribution, steps = TrainingDistribution.of(seen, model.scaling, needed, shared), decorrelation_time(data)
-    pooled, wandering = model.pooled, distribution.states.wanders
-    climate = _climate_range(data, steps, pooled, wandering)
-    tiers = _tiers(model, data, checked, held, starts, climate, pooled, wandering)
-    curves, rng = [tier.growth.log_large for tier in tiers], np.random.default_rng(seed)
-    spread = fit_spread(model, data, tiers[-1].held, curves, steps, rng, _WORK / 2)
-    return Trust(_bands(climate, tiers, _log_drift(data, climate, pooled)), spread, distribution)
+    spec, data, pooled = model.spec, model.standardise(seen), model.pooled
+    needed, memory = spec.history_needed, decorrelation_time(data)
+    work = float(np.clip((deadline - time.monotonic()) * _WORK_PER_SECOND, _LEAST_WORK, WORK))
+    distribution = TrainingDistribution.of(seen, model.scaling, needed, spec.shared)
+    wandering = distribution.states.wanders
+    # A forcing may explain a trend. Without one, a short record cannot show that its errors stop growing.
+    drifting = not data.schema.forcings and (wandering or duration(data) < _SETTLED * memory)
+    folds = _usable(model, folds, fitted, wandering, work)
+    step_cost = model.step_cost(data.width) + _COLUMN_COST * data.width
+    count = int(np.clip(min(work / step_cost / needed, _RESIDUAL_VALUES / data.width), _STARTS[0], _RESIDUALS))
+    residuals = Residuals.of(_forecasts(model, folds, needed, count), spec.shared)
+    norms = _norms(data, residuals.errors, memory, tolerance, pooled, wandering or drifting)
+    sizes = np.sqrt((residuals.errors**2).mean(axis=1))
+    rare = max(float(np.quantile(sizes, 0.95) * small_sample_margin(len(sizes))), TINY)
+    varying = np.arange(min(fold.data.width for fold in folds)) if pooled else np.flatnonzero(norms.high > norms.low)
+    kept = evenly(varying, _KEPT) if data.width > _KEPT or pooled else np.arange(data.width)
+    affordable = work / (4 * step_cost + _KEPT_COST * len(kept))
 
-
-def _tiers(
-    model: Model,
-    data: Trajectories,
-    checked: Model,
-    held: Trajectories,
-    starts: Integers,
-    climate: ClimateRange,
-    pooled: bool,
-    wandering: bool,
-) -> list[_Tier]:
-    needed, shared = model.spec.history_needed, model.spec.shared
-    contexts = _contexts(checked, held, starts)
-    columns = positions(held.schema.variables, data.schema.variables, "held-out data")
-    tiers = []
+    contexts, tiers = _contexts(folds[0]), []
     for context in contexts:
-        work = _WORK if context == contexts[-1] else _WORK / 4
-        inside = HindcastErrors.measure(model, data, data.starts(context), context, work)
-        outside = HindcastErrors.measure(
-            checked, held, starts[held.rows_before()[starts] >= context - 1], context, work / 2
-        )
-        outside = outside.rescaled(checked.scaling, model.scaling)
-        if context == needed:
-            rare_seen = _rare_error(inside, shared)
-            rare = max(rare_seen, _rare_error(outside, shared))
-        elif shared and context >= needed + CHECKED_ROWS:
-            # Sites differ far more than moments do. Once the history can show how hard a site is, the tables need
-            # cover only the error that it does not explain.
-            rare, units = rare_seen, checked.scaling.state_std / model.scaling.state_std
-            outside = outside.shrunk(excess(units * recent_error_at(checked, held, outside.starts, context), rare))
-        # Held-out sites are best compared with themselves, but only a refit has seen them.
-        peer = inside if model is checked else inside.of_columns(columns)
-        growth = Growth.of(inside, peer, outside, climate, pooled=pooled, wandering=wandering)
-        tiers.append(_Tier(context, growth, rare, outside))
-    return tiers
+        share = affordable if context == contexts[-1] else affordable / 4
+        forecasts, steps = _planned(model, folds, context, share, min(_USUAL_STEPS, 60 * memory))
+        tiers.append((forecasts, HindcastErrors.measure(forecasts, steps, _NO_KICKS, norms, kept)))
+    curves = [np.nanquantile(sample.rms[:, sample.leads - 1], MATCHED, axis=0) for _, sample in tiers]
+    noise = residuals.noise
+    responses = Responses.of(model, data, noise, memory, tiers[-1][1].rms.shape[1], work / 4, seed)
+    gains, persistence = responses.gains(curves)
+    if (gains == INNOVATIONS).all():
+        noise = residuals.uneven_noise(norms, kept, pooled)
+
+    bands = []
+    for context, (forecasts, sample), curve in zip(contexts, tiers, curves, strict=True):
+        kicks = responses.kicks(curve, np.resize(norms.error, residuals.errors.shape[1]), seed)
+        twinned = HindcastErrors.measure(forecasts, sample.rms.shape[1], kicks, norms, kept) if len(kicks) else sample
+        bands.append(fit_bands(twinned, norms, context, rare, pooled, drifting))
+    return Trust(norms, kept, tuple(bands), replace(noise, gains=gains, persistence=persistence), distribution)
 
 
-def _contexts(model: Model, data: Trajectories, starts: Integers) -> list[int]:
+def _usable(
+    model: Model, folds: Sequence[HeldOut], fitted: Trajectories | None, wandering: bool, work: float
+) -> list[HeldOut]:
+    """Standardised, the earliest first. Held-out rows are few, so fitted ones count too if they are no easier."""
+    needed = model.spec.history_needed
+    usable = [
+        HeldOut(fold.model, fold.model.standardise(fold.data), starts)
+        for fold in reversed(folds)
+        if len(starts := np.intersect1d(fold.data.starts(needed), fold.starts))
+    ]
+    if not usable:
+        raise InputError(f"Too few samples are held out to check the model: it needs {needed + 1} unbroken rows.")
+    if fitted is None or not len(fitted.starts(needed)):
+        return usable
+    own = HeldOut(usable[-1].model, usable[-1].model.standardise(fitted), fitted.starts(needed))
+    # Where data wander, a fit's advantage on its own rows shows only at long leads.
+    steps = int(min(np.median(usable[-1].data.rows_after(usable[-1].starts)), 100 if wandering else CHECKED_ROWS))
+    cost = model.step_cost(fitted.width) + _COLUMN_COST * fitted.width
+    count, logs = int(np.clip(work / (20 * steps * cost), 8, _STARTS[1])), []
+    for fold in own, usable[-1]:
+        blocks = Forecasts(fold, needed, count, model.scaling).blocks(steps, _NO_KICKS, CHECKED_ROWS)
+        logs.append(np.nanmean(np.log(np.hstack([(errors**2).mean(axis=2) for _, errors, _ in blocks]) + TINY**2)) / 2)
+    return [own, *usable] if logs[1] - logs[0] < np.log(_OPTIMISM) else usable
+
+
+def _forecasts(model: Model, folds: Sequence[HeldOut], context: int, count: int) -> list[Forecasts]:
+    rows = np.array([np.sum(fold.data.rows_before(fold.starts) >= context - 1) for fold in folds])
+    counts = np.ceil(count * rows / rows.sum()).astype(int).tolist()
+    return [Forecasts(fold, context, own, model.scaling) for fold, own in zip(folds, counts, strict=True) if own]
+
+
+def _planned(
+    model: Model, folds: Sequence[HeldOut], context: int, affordable: float, usual: int
+) -> tuple[list[Forecasts], int]:
+    """As many forecasts of the `usual` length as `affordable` steps allow, and for how long to follow them."""
+    longest = np.quantile(np.concatenate([fold.data.rows_after(fold.starts) for fold in folds]), 0.7)
+    forecasts = _forecasts(model, folds, context, int(np.clip(affordable / min(usual, longest), *_STARTS)))
+    ahead = np.concatenate([each.hindcast.ahead for each in forecasts])
+    return forecasts, int(min(np.quantile(ahead, 0.7), np.clip(affordable / len(ahead), _FEWEST_STEPS, _MOST_STEPS)))
+
+
+def _contexts(fold: HeldOut) -> list[int]:
     """The lengths of history to calibrate: the least, and those at which more history changes the forecast."""
-    behind, spec = data.rows_before()[starts] + 1, model.spec
-    needed, usual = spec.history_needed, int(np.median(behind))
-    longest = min(usual, spec.lookback)
-    contexts = {needed, needed + CHECKED_ROWS} if spec.shared and needed + CHECKED_ROWS <= usual else {needed}
-    probes = evenly(starts[behind >= longest], 3)
-    if not np.array_equal(model.hindcast(data, probes, needed).carry, model.hindcast(data, probes, longest).carry):
-        contexts |= {longest, *(needed + more for more in _SHORT_CONTEXTS if needed + more <= longest // 2)}
-    return sorted(contexts)
+    model, data, behind = fold.model, fold.data, fold.data.rows_before(fold.starts) + 1
+    needed, longest = model.spec.history_needed, min(int(np.median(behind)), model.spec.lookback)
+    probes = evenly(fold.starts[behind >= longest], 3)
+    if np.array_equal(model.hindcast(data, probes, needed).carry, model.hindcast(data, probes, longest).carry):
+        return [needed]
+    return [needed, *(needed + more for more in _SHORT_CONTEXTS if needed + more <= longest // 2), longest]
 
 
-def _climate_range(data: Trajectories, decorrelation: int, pooled: bool, wandering: bool) -> ClimateRange:
-    states = data.states[evenly(np.arange(len(data)), max(1000, 10**6 // data.width))]
-    levels = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
+def _norms(
+    data: Trajectories, residuals: Floats, memory: int, tolerance: Floats | float, pooled: bool, wandering: bool
+) -> Norms:
+    whole, some = data.states, data.states[evenly(np.arange(len(data)), max(128, 10**6 // data.width))]
+    whole, some, residuals = (each.reshape(-1, 1) if pooled else each for each in (whole, some, residuals))
     # Weibull's quantiles are those that a new value, and not the sample, falls within.
-    low, high = np.quantile(states.reshape(-1, 1) if pooled else states, levels, axis=0, method="weibull")
-    independent = duration(data) / (_FORGETTING * decorrelation) * (np.sqrt(data.width) if pooled else 1)
+    low, high = np.quantile(some, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], axis=0, method="weibull")
+    std, error = some.std(axis=0) + TINY, np.sqrt((residuals**2).mean(axis=0)) + TINY
     # A variable that is at one value nearly always still needs a range for the rest of the time.
-    half = np.maximum((high - low) / 2, 0.1) * small_sample_margin(independent)
-    return ClimateRange((low + high) / 2, half * _WANDERING if wandering else half)
-
-
-def _log_drift(data: Trajectories, climate: ClimateRange, pooled: bool) -> Floats:
-    moves = (np.abs(change.reshape(-1, 1) if pooled else change) for change in changes(data, LEADS))
-    drift = np.maximum.accumulate([np.quantile(move, _RARE, axis=0) for move in moves])
-    return np.asarray(np.minimum(extended(np.log(np.maximum(drift, TINY))), np.log(_WIDEST_DRIFT * climate.half)))
-
-
-def _rare_error(measured: HindcastErrors, shared: bool) -> float:
-    forecasts, truth = measured.at(0, pooled=shared)
-    errors = np.sqrt(((forecasts - truth) ** 2).mean(axis=1))
-    return max(float(np.quantile(errors, _RARE) * small_sample_margin(len(errors))), TINY)
-
-
-def _bands(climate: ClimateRange, tiers: list[_Tier], drift: Floats) -> Bands:
-    half_width = np.array([tier.growth.log_half_width for tier in tiers])
-    error = np.array([tier.growth.log_error for tier in tiers])
-    # Once every table has reached its ceiling, the later leads need not be stored.
-    tables = np.hstack([*half_width, drift, error.T])
-    kept = int((tables < tables[-1]).any(axis=1).sum()) + 1
-    contexts, rare = np.array([tier.context for tier in tiers]), np.array([tier.rare_error for tier in tiers])
-    return Bands(
-        climate.middle, climate.half, contexts, LEADS[:kept], half_width[:, :kept], drift[:kept], error[:, :kept], rare
+    half = np.maximum((high - low) / 2, 0.1 * std)
+    ceiling = (
+        np.sqrt(2) * np.maximum(half, deviate(COVERAGE) * np.maximum(std, error)) * (_WANDERING if wandering else 1)
     )
+    extremes, middle = (whole.min(axis=0), whole.max(axis=0)), (low + high) / 2
+    return Norms(*extremes, middle, half, ceiling, std / memory, error, np.resize(tolerance, len(std)))

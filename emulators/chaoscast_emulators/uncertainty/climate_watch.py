@@ -40,6 +40,7 @@ class WatchState:
 
     @classmethod
     def blank(cls, model: Model, width: int) -> Self:
+        """`width` counts the columns that the training distribution watches."""
         columns = min(width, WATCHED_SITES) if model.spec.shared else width
         tail = np.empty((0, columns + len(model.schema.forcings)))
         return cls(tail, np.full(columns, np.inf), np.zeros((3, columns)))
@@ -55,7 +56,7 @@ class ClimateWatch:
     notes: WatchState
 
     def feed(self, states: Floats, forcing: Floats, elapsed: int) -> list[Alert]:
-        """Take the states (step, variable) that follow step `elapsed`, and the forcing that drove them."""
+        """Take the states (step, watched column) that follow step `elapsed`, and the forcing that drove them."""
         from chaoscast_emulators.kernels.running import stillness
 
         notes, window, found = self.notes, self.seen.climate.window, []
@@ -144,10 +145,10 @@ class ClimateWatch:
         if excess.max() <= 0:
             return None
         which, column = divmod(int(excess.argmax()), excess.shape[1])
-        scaling = self.scaling
-        offset = 0 if which else scaling.state_mean[column]
+        scaling, at = self.scaling, self.seen.states.of_watched(np.arange(len(self.names)))[column]
+        offset = 0 if which else scaling.state_mean[at]
         found, low, high = (
-            table[which, column] * scaling.state_std[column] + offset for table in (moments, climate.low, climate.high)
+            table[which, column] * scaling.state_std[at] + offset for table in (moments, climate.low, climate.high)
         )
-        what = f"{('mean', 'standard deviation')[which]} of {'the sites' if climate.pooled else self.names[column]}"
+        what = f"{('mean', 'standard deviation')[which]} of {'the sites' if climate.pooled else self.names[at]}"
         return f"The {what} is {found:.7g} in the run, and {low:.7g} to {high:.7g} in the training data."

@@ -1,94 +1,135 @@
-"""A model's closed-loop forecasts beside what followed, at a ladder of leads."""
+"""The forecasts that calibration learns from: those of every held-out fold, beside what followed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.season import years
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.model import Model
-from chaoscast_emulators.metrics.autocorrelation import effective_count, evenly, ladder, places
-from chaoscast_emulators.metrics.hindcast import capped
-from chaoscast_emulators.transforms.scaling import Scaling
+from chaoscast_emulators.metrics.autocorrelation import evenly, ladder, places
+from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, capped
+from chaoscast_emulators.transforms.scaling import LARGEST, Scaling
+from chaoscast_emulators.uncertainty.inflation import recent_error_at
+from chaoscast_emulators.uncertainty.predictors import Norms, Runs
+from chaoscast_emulators.uncertainty.twins import distance, kicked, with_twins
 
 LEADS = ladder(2**30)
-TINY = 1e-15  # errors below this are rounding
-_NO_SKILL = 1.1  # in standard units: a typical error beyond this is no better than climatology's
-_FEWEST, _MOST, _USUAL_STEPS, _LONGEST = 32, 500, 1200, 20_000
-_OVERHEAD = 1000  # per column, so that cheap models too are bounded in time and memory
+_NO_SKILL = 1.15  # in standard units: a typical error beyond this is no better than climatology's
+_LONGEST_BLOCK = 64
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """A model, and data that it was not fitted to."""
+
+    model: Model
+    data: Trajectories
+    starts: Integers
+    """The rows after which it has seen nothing."""
+
+
+class Forecasts:
+    """From up to `count` starts of one fold, in order of time. They come in the standard units of `scaling`."""
+
+    def __init__(self, fold: HeldOut, context: int, count: int, scaling: Scaling) -> None:
+        """The fold's data are in its own model's standard units."""
+        data, own = fold.data, fold.model.scaling
+        rows = fold.starts[data.rows_before(fold.starts) >= context - 1]
+        self.model, self.data = fold.model, data
+        self.starts = evenly(rows[np.argsort(places(data)[rows], kind="stable")], count)
+        self.hindcast = fold.model.hindcast(data, self.starts, context)
+        self.factor, self._shift = own.state_std / scaling.state_std, scaling.states(own.state_mean)
+
+    def converted(self, states: Floats) -> Floats:
+        return states * self.factor + self._shift
+
+    def years(self, steps: Integers) -> Floats:
+        schema = self.data.schema
+        return years(schema, self.data.times(self.starts)[:, None] + steps * schema.dt)[..., None]
+
+    def blocks(self, steps: int, kicks: Floats, size: int) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """The states, their errors and their twins' distance. The errors are NaN where the data end."""
+        hindcast, done = self.hindcast, 0
+        noise = kicked(kicks / self.factor, len(self.starts), self.data.width)
+        for states, squares in with_twins(hindcast.stepper, hindcast.carry, hindcast.forcing(0, steps), noise, size):
+            leads, done = done + 1 + np.arange(states.shape[1]), done + states.shape[1]
+            truth = self.data.states[self.starts[:, None] + np.minimum(leads, hindcast.ahead[:, None])]
+            truth[leads > hindcast.ahead[:, None]] = np.nan
+            apart = distance(squares * self.factor**2, self.model.spec.shared) if len(kicks) else states
+            bounded = np.fmax(np.fmin(states, LARGEST), -LARGEST)
+            yield self.converted(bounded), -capped(states, truth) * self.factor, apart
 
 
 @dataclass(frozen=True, eq=False)
 class HindcastErrors:
-    """The states are (start, lead, variable) in standard units, at the first of `LEADS`; NaN where the data end."""
+    """Only some columns are kept whole, so that wide data take little memory."""
 
-    starts: Integers
-    forecasts: Floats
-    truth: Floats
-    worst: Floats
-    """For each lead, the median over the starts of the largest error at any step so far."""
+    kept: Integers
+    kicks: Floats
+    runs: Runs
+    errors: Floats
+    """(run, step, kept column): the truth less the forecast."""
+    rms: Floats
+    """(run, step), over all columns."""
+    valid_steps: Integers
+    squares: Floats
+    """(lead, column): every column's mean square error."""
 
     @classmethod
-    def measure(cls, model: Model, data: Trajectories, rows: Integers, context: int, work: float) -> Self:
-        """From some of the `rows` of standardised data, until skill, the data or `work` multiplications run out."""
-        affordable = work / (model.step_cost(data.width) + _OVERHEAD * data.width)
-        in_order = rows[np.argsort(places(data)[rows], kind="stable")]  # so that `counts` sees which are neighbours
-        starts = evenly(in_order, int(np.clip(affordable / _USUAL_STEPS, _FEWEST, _MOST)))
-        hindcast = model.hindcast(data, starts, context)
-        longest = min(np.quantile(hindcast.ahead, 0.9), _LONGEST, max(affordable / len(starts), 32))
-        forecasts, observed, largest, worst = [], [], np.zeros(len(starts)), []
-        for lead in LEADS[max(longest, 1) >= LEADS].tolist():
-            hindcast.keep(hindcast.ahead[hindcast.running] >= lead)
-            live = hindcast.running
-            for states, truth in hindcast.blocks(lead):
-                errors = capped(states, truth)
-                largest[live] = np.maximum(largest[live], _rms(errors).max(axis=1))
-            pair = np.full((2, len(starts), data.width), np.nan)
-            pair[:, live] = truth[:, -1] + errors[:, -1], truth[:, -1]
-            forecasts.append(pair[0])
-            observed.append(pair[1])
-            worst.append(np.median(largest[live]))
-            if np.median(_rms(errors[:, -1])) > _NO_SKILL:
+    def measure(cls, folds: Sequence[Forecasts], steps: int, kicks: Floats, norms: Norms, kept: Integers) -> Self:
+        """For up to `steps` steps, or until the skill is gone."""
+        width, count = min(fold.data.width for fold in folds), sum(len(fold.starts) for fold in folds)
+        size = min(_LONGEST_BLOCK, 1 + BLOCK_VALUES // (count * width * (1 + len(kicks))))
+        parts, squares, done = [], [], 0
+        for blocks in zip(*(fold.blocks(steps, kicks, size) for fold in folds), strict=True):
+            tables = []
+            for fold, (states, errors, apart) in zip(folds, blocks, strict=True):
+                rms = fold.data.schema.domain.rms
+                whole = [_kept(each, kept, fold.model.pooled) for each in (states, errors, apart)]
+                tables.append([*whole, rms(errors), rms(errors / norms.tolerance)])
+            parts.append([np.concatenate(each) for each in zip(*tables, strict=True)])
+            length = blocks[0][0].shape[1]
+            for lead in LEADS[(done < LEADS) & (done + length >= LEADS)]:
+                at_lead = np.concatenate([errors[:, lead - done - 1, :width] for _, errors, _ in blocks])
+                squares.append(np.mean(at_lead[np.isfinite(at_lead[:, 0])] ** 2, axis=0))
+            done += length
+            if np.nanmedian(parts[-1][3][:, -1]) > _NO_SKILL:
                 break
-        return cls(starts, np.stack(forecasts, axis=1), np.stack(observed, axis=1), np.array(worst))
-
-    def __len__(self) -> int:
-        return int(self.truth.shape[1])
-
-    def rescaled(self, old: Scaling, new: Scaling) -> Self:
-        return replace(
-            self, forecasts=new.states(old.restore(self.forecasts)), truth=new.states(old.restore(self.truth))
+        states, errors, apart, sizes, lost = (np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
+        present = np.concatenate(
+            [_kept(fold.converted(fold.data.states[fold.starts, None]), kept, fold.model.pooled) for fold in folds]
         )
+        recent = (recent_error_at(fold.model, fold.data, fold.starts) * fold.factor for fold in folds)
+        runs = Runs(
+            states,
+            np.concatenate([present, states[:, :-1]], axis=1),
+            apart if len(kicks) else None,
+            np.concatenate([_kept(each[:, None], kept, folds[0].model.pooled) for each in recent]),
+            np.concatenate([fold.years(np.arange(1, done + 1)) for fold in folds])
+            if folds[0].data.schema.has_dates
+            else None,
+        )
+        valid = np.logical_and.accumulate(lost <= 1, axis=1).sum(axis=1)
+        return cls(kept, kicks, runs, errors, sizes, valid, np.array(squares))
 
-    def shrunk(self, factors: Floats) -> Self:
-        """With the errors of each (start, variable) divided by its factor."""
-        return replace(self, forecasts=self.truth + (self.forecasts - self.truth) / factors[:, None])
+    @property
+    def leads(self) -> Integers:
+        return LEADS[: len(self.squares)]
 
-    def of_columns(self, columns: list[int]) -> Self:
-        return replace(self, forecasts=self.forecasts[:, :, columns], truth=self.truth[:, :, columns])
-
-    def at(self, index: int, *, pooled: bool) -> tuple[Floats, Floats]:
-        """The forecasts and the truth (sample, variable) at one lead. Pooled variables become samples of one."""
-        live = np.isfinite(self.truth[:, index, 0])
-        forecasts, truth = self.forecasts[live, index], self.truth[live, index]
-        return (forecasts.reshape(-1, 1), truth.reshape(-1, 1)) if pooled else (forecasts, truth)
-
-    def errors(self) -> list[Floats]:
-        """For each lead, the root mean square error of each start that reaches it."""
-        return [errors[np.isfinite(errors)] for errors in np.maximum(_rms(self.forecasts - self.truth), TINY).T]
-
-    def counts(self, *, pooled: bool) -> Floats:
-        """For each lead, how many independent errors there are: neighbouring starts share their luck."""
-        sites = np.sqrt(self.truth.shape[2]) if pooled else 1
-        return np.asarray(np.array([effective_count(np.log(errors)) for errors in self.errors()]) * sites)
-
-    def log_quantile(self, level: float, *, pooled: bool) -> Floats:
-        """For each lead, the log of a quantile of the absolute errors, averaged over the variables."""
-        pairs = (self.at(index, pooled=pooled) for index in range(len(self)))
-        quantiles = [np.quantile(np.abs(forecasts - truth), level, axis=0) for forecasts, truth in pairs]
-        return np.asarray(np.log(np.maximum(quantiles, TINY)).mean(axis=1))
+    def at_leads(self) -> tuple[Runs, Floats]:
+        """The runs and their errors at `leads` alone."""
+        at = self.leads - 1
+        tables = (each if each is None or each.shape[1] == 1 else each[:, at] for each in vars(self.runs).values())
+        return Runs(*tables), self.errors[:, at]  # type: ignore[arg-type]
 
 
-def _rms(errors: Floats) -> Floats:
-    return np.asarray(np.sqrt((errors**2).mean(axis=-1)))
+def _kept(table: Floats, columns: Integers, pooled: bool) -> Floats:
+    """Pooled columns take turns from run to run, and folds may have different numbers of them."""
+    if not pooled or len(columns) == table.shape[2]:
+        return table[..., columns]
+    turns = np.arange(len(columns)) * table.shape[2] // len(columns) + np.arange(len(table))[:, None, None]
+    return np.take_along_axis(table, turns % table.shape[2], axis=2)

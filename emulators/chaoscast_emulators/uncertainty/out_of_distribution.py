@@ -1,7 +1,7 @@
 """Telling what is out of distribution, by the training forcings' ranges and by anchors that cover the states."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +30,15 @@ class ForcingRange:
     high: Floats
 
     def excludes(self, forcing: Floats) -> Flags:
-        slack = _FORCING_SLACK * (self.high - self.low) + 1e-12 * np.abs(self.high)
-        return (forcing < self.low - slack) | (forcing > self.high + slack)
+        return self.strangeness(forcing) > 0
+
+    def strangeness(self, forcing: Floats) -> Floats:
+        """By how many half-ranges each value lies outside, or 0."""
+        extent = self.high - self.low + 1e-10 * np.abs(self.high) + 1e-300
+        with np.errstate(over="ignore"):
+            return np.asarray(
+                2 * np.maximum(np.maximum(self.low - forcing, forcing - self.high) / extent - _FORCING_SLACK, 0)
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +49,14 @@ class StateDistribution:
     """Judge each column by itself, as a shared model sees it."""
     ring: bool
     """Judge what a rotation leaves unchanged."""
+    watched: Integers
+    """Of wide data, the columns that are judged. Empty if all are."""
     lags: Integers
     centre: Floats
     axes: Floats
     scales: Floats
     anchors: NDArray[np.float32]
-    """(coordinate, anchor), in whole blocks."""
+    """(coordinate, anchor), in whole blocks. They are points of a coarse lattice, and not training states."""
     radius: float
     tail: float
     """How much wider a radius makes false alarms e times rarer. 0 if the data wander."""
@@ -57,19 +66,25 @@ class StateDistribution:
         """From standardised data, for a model that looks at `history` rows."""
         from chaoscast_emulators.kernels.anchors import farthest_first, nearest_apart
 
-        ring = data.schema.domain.periodic and not shared
+        ring, watched = data.schema.domain.periodic and not shared, np.empty(0, np.int64)
+        if data.width > _WINDOW and not (ring or shared):
+            watched = evenly(np.flatnonzero(np.ptp(data.states, axis=0)), _WINDOW)
+            data = replace(data, states=data.states[:, watched])
+        data = _continued(data) if wandering else data
         columns = 1 if shared else rotation_invariants(data.states[:1]).shape[-1] if ring else data.width
         lags = _lags(history, columns)
         windows, at, apart = _sample(data, lags, decorrelation, shared, ring)
         centre, axes, scales = _principal_axes(windows.reshape(len(windows), -1))
-        unanchored = cls(shared, ring, lags, centre, axes, scales, np.empty((0, 0), np.float32), 0.0, 0.0)
+        unanchored = cls(shared, ring, watched, lags, centre, axes, scales, np.empty((0, 0), np.float32), 0.0, 0.0)
         points = unanchored._embed(windows[:, ::-1], np.arange(len(lags)))[:, 0]
-        chosen = farthest_first(points, points.T.copy(), min(_ANCHORS, -(-len(points) // BLOCK) * BLOCK))
-        anchors = points[chosen].T.copy()
+        chosen = farthest_first(points, points.T.copy(), min(_ANCHORS, -(-len(points) // (2 * BLOCK)) * BLOCK))
+        gap = np.linalg.norm(points[chosen[:-1]] - points[chosen[-1]], axis=1).min()
+        cell = np.float32(max(gap, _LEAST_RADIUS) / np.sqrt(len(scales)))
+        anchors = (np.rint(points[chosen] / cell) * cell).T.copy()
         # Anchors from a point's own stretch of time are left out, so that it stands for data that were never seen.
         tested = evenly(np.arange(len(points)), _TESTED)
         distances = nearest_apart(points[tested], at[tested], anchors, at[chosen], apart)
-        radius, tail = _radius(distances, at[tested] // apart if apart > 1 else tested // BLOCK)
+        radius, tail = _radius(distances, at[tested] // apart if apart > 1 else tested // BLOCK, _roughness(data))
         if wandering:
             # A run that leaves such data is on new ground, so its warning is no false alarm to be made rare.
             radius, tail = float(np.clip(distances.max(), _LEAST_RADIUS, radius)), 0.0
@@ -92,20 +107,35 @@ class StateDistribution:
         from chaoscast_emulators.kernels.anchors import first_outside
 
         points = self._points(series)
-        # Every step and site is another chance of a false alarm. Radii that widen keep the sum of the chances small.
-        chances = 2.0 ** np.arange(LEVELS) * (len(points) // len(series))
-        radii = self.radius + self.tail * np.log(chances)
+        radii = self._radii(len(points) // len(series))
         firsts = np.array([first_outside(run, self.anchors, radii, first_step, BLOCK) for run in points])
         return firsts.reshape(len(series), -1)
 
+    def strangeness(self, series: Floats) -> Floats:
+        """(window, site or 1) for one run from step 0: by how many radii each window lies outside, or 0."""
+        distances = self._distances(series, 1)
+        radii = self._radii(distances.shape[1])[np.frexp(np.arange(len(distances)))[1], None]
+        return np.asarray(np.maximum(distances / radii - 1, 0))
+
     def holds(self, series: Floats, every: int) -> Flags:
         """Whether every `every`-th window of `series` (row, variable) is familiar, as (window, site or 1)."""
+        return self._distances(series, every) <= self.radius
+
+    def of_watched(self, states: NDArray[Any]) -> NDArray[Any]:
+        """The columns that are judged. The other methods take only these."""
+        return states[..., self.watched] if len(self.watched) else states
+
+    def _radii(self, sites: int) -> Floats:
+        """Every step and site is another chance of a false alarm. Radii that widen keep the chances' sum small."""
+        return np.asarray(self.radius + self.tail * np.log(2.0 ** np.arange(LEVELS) * sites))
+
+    def _distances(self, series: Floats, every: int) -> Floats:
         from chaoscast_emulators.kernels.anchors import nearest_apart
 
         points = self._points(series[None])[:, ::every]
         flat = np.ascontiguousarray(points).reshape(-1, points.shape[2])
         anywhere = np.zeros(max(len(flat), self.anchors.shape[1]), dtype=np.int64)
-        return (nearest_apart(flat, anywhere, self.anchors, anywhere, 0) <= self.radius).reshape(len(points), -1).T
+        return nearest_apart(flat, anywhere, self.anchors, anywhere, 0).reshape(len(points), -1).T
 
     def _points(self, series: Floats) -> NDArray[np.float32]:
         if self.per_site:
@@ -121,7 +151,33 @@ class StateDistribution:
 
     def columns(self, width: int) -> int:
         """How many numbers one row of `width` variables adds to a window."""
-        return 1 if self.per_site else rotation_invariants(np.zeros(width)).size if self.ring else width
+        if self.ring:
+            return rotation_invariants(np.zeros(width)).size
+        return 1 if self.per_site else len(self.watched) or width
+
+
+def _continued(data: Trajectories) -> Trajectories:
+    """With a copy that lies half their length further along every trend that is steady to the end."""
+    quarter = 4 * data.rows_before() // np.repeat(data.lengths, data.lengths)
+    if quarter.max() < 3:
+        return data
+    moves = np.diff([data.states[quarter == each].mean(axis=0) for each in range(4)], axis=0)
+    usual = moves.mean(axis=0)
+    steady = (moves * usual > 0).all(axis=0) & (np.abs(moves[-1]) > np.abs(usual) / 2)
+    if not steady.any():
+        return data
+    return replace(
+        data,
+        states=np.vstack([data.states, data.states + 2 * moves[-1] * steady]),
+        bounds=np.append(data.bounds, len(data) + data.bounds[1:]),
+        start_times=np.tile(data.start_times, 2),
+    )
+
+
+def _roughness(data: Trajectories) -> float:
+    """The size of second differences. Data with none lie on a thin curve, and are not expected to stray from it."""
+    rows, states = evenly(data.starts(2), 1000), data.states
+    return float(np.std(states[rows - 1] - 2 * states[rows] + states[rows + 1])) if len(rows) else 1.0
 
 
 def _lags(history: int, columns: int) -> Integers:
@@ -159,7 +215,7 @@ def _principal_axes(windows: Floats) -> tuple[Floats, Floats, Floats]:
     return centre, axes, 1 / np.maximum(spreads, max(_THINNEST * spreads[0], 1e-3))
 
 
-def _radius(distances: Floats, episodes: Integers) -> tuple[float, float]:
+def _radius(distances: Floats, episodes: Integers, roughness: float) -> tuple[float, float]:
     """The radius that a familiar state seldom passes, and the scale of an exponential tail beyond it.
 
     The tail is fitted to the peaks of separate episodes, since one excursion yields a whole row of large distances.
@@ -174,6 +230,6 @@ def _radius(distances: Floats, episodes: Integers) -> tuple[float, float]:
     threshold = peaks[-top - 1]
     excesses = peaks[-top:] - threshold
     tail = np.minimum(excesses, 8 * np.median(excesses)).mean()  # one glitch in the data must not blind the test
-    tail = max(tail, _LEAST_TAIL / np.sqrt(len(peaks)))
+    tail = max(tail, _LEAST_TAIL * min(1, max(threshold, 2 * roughness, _LEAST_RADIUS / 4)) / np.sqrt(len(peaks)))
     rarer = np.log(np.mean(distances >= threshold) / _FIRST_STEP_ALARMS)
     return max(float(threshold + tail * rarer), _LEAST_RADIUS), float(tail)

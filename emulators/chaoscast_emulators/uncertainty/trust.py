@@ -1,6 +1,6 @@
 """All that calibration learns about an emulator, and its stored form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -14,19 +14,14 @@ from chaoscast_emulators.families.spec import Spec, expect
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time, wanders
 from chaoscast_emulators.metrics.climate import WIDEST_WINDOW, Climate
 from chaoscast_emulators.transforms.scaling import Scaling
-from chaoscast_emulators.uncertainty.bands import Bands
+from chaoscast_emulators.uncertainty.bands import LEVELS, Bands
+from chaoscast_emulators.uncertainty.legacy import upgraded
+from chaoscast_emulators.uncertainty.noise import Noise
 from chaoscast_emulators.uncertainty.out_of_distribution import BLOCK, ForcingRange, StateDistribution
-from chaoscast_emulators.uncertainty.spread import Spread
+from chaoscast_emulators.uncertainty.predictors import PREDICTORS, Norms
 
 Part = TypeVar("Part")
-_SECTIONS = {
-    "bands": Bands,
-    "spread": Spread,
-    "support": StateDistribution,
-    "forcing": ForcingRange,
-    "climate": Climate,
-}
-_STORED_AS = {"log_half_width": "log_reach", "rare_error": "rare_miss"}
+_MOST_TIERS, _MOST_TWINS = 8, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,66 +38,77 @@ class TrainingDistribution:
         standard = scaling.apply(data)
         decorrelation = decorrelation_time(standard)
         wandering = wanders(standard, decorrelation, shared=shared)
-        return cls(
-            StateDistribution.of(standard, history, decorrelation, shared=shared, wandering=wandering),
-            ForcingRange(data.forcing.min(axis=0), data.forcing.max(axis=0)),
-            Climate.of(standard, history, decorrelation, shared=shared, wandering=wandering),
-        )
+        states = StateDistribution.of(standard, history, decorrelation, shared=shared, wandering=wandering)
+        watched = replace(standard, states=states.of_watched(standard.states))
+        climate = Climate.of(watched, history, decorrelation, shared=shared, wandering=wandering)
+        return cls(states, ForcingRange(data.forcing.min(axis=0), data.forcing.max(axis=0)), climate)
 
 
 @dataclass(frozen=True, eq=False)
 class Trust:
-    bands: Bands
-    spread: Spread
+    norms: Norms
+    kept: Integers
+    """Unless the columns are pooled, those from whose spread the trusted steps are read."""
+    bands: tuple[Bands, ...]
+    """For rising lengths of history. A model that filters its history needs several."""
+    noise: Noise
     seen: TrainingDistribution
 
+    def tier(self, rows: int) -> int:
+        """Which of the bands serve a history of so many rows."""
+        return sum(bands.context <= rows for bands in self.bands[1:])
+
     def arrays(self) -> NamedArrays:
-        parts = zip(_SECTIONS, (self.bands, self.spread, *vars(self.seen).values()), strict=True)
-        return {key: array for name, part in parts for key, array in prefixed(name, as_arrays(part)).items()}
+        seen, parts = self.seen, {f"bands/{tier}": bands for tier, bands in enumerate(self.bands)}
+        others = {"support": seen.states, "forcing": seen.forcing, "climate": seen.climate}
+        named = (parts | others | {"norms": self.norms, "noise": self.noise}).items()
+        arrays = {key: array for name, part in named for key, array in prefixed(name, as_arrays(part)).items()}
+        return arrays | {"kept": self.kept}
 
     @classmethod
-    def of(cls, arrays: NamedArrays) -> Self:
-        parts: list[Any] = [from_arrays(kind, section(arrays, name)) for name, kind in _SECTIONS.items()]
-        return cls(parts[0], parts[1], TrainingDistribution(*parts[2:]))
+    def of(cls, arrays: NamedArrays, width: int) -> Self:
+        arrays = upgraded(arrays, width) if "bands/log_reach" in arrays else arrays
+
+        def part(kind: type[Part], name: str) -> Part:
+            return from_arrays(kind, section(arrays, name))
+
+        bands = tuple(part(Bands, f"bands/{tier}") for tier in range(len(arrays["noise/gains"][:_MOST_TIERS])))
+        seen = part(StateDistribution, "support"), part(ForcingRange, "forcing"), part(Climate, "climate")
+        return cls(part(Norms, "norms"), arrays["kept"], bands, part(Noise, "noise"), TrainingDistribution(*seen))
 
     def check(self, model: Model) -> None:
         """Refuse arrays from outside that a kernel would misread, or that would make a run take unbounded memory."""
-        arrays, spec, schema, pooled = self.arrays(), model.spec, model.schema, model.pooled
-        width, forcings = len(schema.variables), len(schema.forcings)
-        columns = 1 if pooled else width
+        arrays, spec, schema = self.arrays(), model.spec, model.schema
+        width = len(schema.variables)
+        columns, joint = 1 if model.pooled else width, 1 if spec.shared else width
         for name, array in arrays.items():
             _require(np.isfinite(array).all(), name)
-        self._check_bands(arrays, columns)
+        for name, norm in vars(self.norms).items():
+            expect(arrays, f"norms/{name}", columns)
+            _require(name in ("low", "high", "middle") or (norm > 0).all(), f"norms/{name}")
+        for name in ("kept", "support/watched"):
+            expect(arrays, name, None, dtype=np.int64)
+            _require(((arrays[name] >= 0) & (arrays[name] < width)).all() and len(arrays[name]) <= width, name)
+        _require(len(self.kept) and self.bands, "kept")
+        for tier in range(len(self.bands)):
+            _check_bands(section(arrays, f"bands/{tier}"), columns, joint)
+        _, groups = expect(arrays, "noise/slopes", len(PREDICTORS), None)
+        _require(groups in (1, columns) and 0 <= np.min(self.noise.persistence) < 1, "noise")
+        shapes = {"patterns": (None, joint), "diagonal": (joint,), "centres": (len(PREDICTORS), groups)}
+        for name, shape in (shapes | {"gains": (len(self.bands), 3), "persistence": ()}).items():
+            expect(arrays, f"noise/{name}", *shape)
+        _require(len(self.noise.patterns) <= joint * (joint > 1), "noise/patterns")
+        _require(len(self.noise.patterns) or self.noise.diagonal.any(), "noise/diagonal")
+        expect(arrays, "forcing/low", len(schema.forcings))
+        expect(arrays, "forcing/high", len(schema.forcings))
         self._check_states(arrays, spec, schema)
-        self._check_climate(arrays, columns, pooled)
-        expect(arrays, "forcing/low", forcings)
-        expect(arrays, "forcing/high", forcings)
-        expect(arrays, "spread/gains", len(self.bands.contexts), 3)
-        expect(arrays, "spread/persistence")
-        _require(0 <= self.spread.persistence < 1, "spread/persistence")
-        _require(self.spread.per_site is spec.shared, "spread/per_site")
-        shapes = [(1, 1)] if spec.shared else [(1, width), (width, width)]
-        _require(expect(arrays, "spread/factor", None, None) in shapes, "spread/factor")
-
-    def _check_bands(self, arrays: NamedArrays, columns: int) -> None:
-        (tiers,) = expect(arrays, "bands/contexts", None, dtype=np.int64)
-        (leads,) = expect(arrays, "bands/leads", None, dtype=np.int64)
-        expect(arrays, "bands/log_error", tiers, leads)
-        expect(arrays, "bands/rare_miss", tiers)
-        expect(arrays, "bands/log_reach", tiers, leads, columns)
-        expect(arrays, "bands/log_drift", leads, columns)
-        expect(arrays, "bands/middle", columns)
-        expect(arrays, "bands/half", columns)
-        bands = self.bands
-        _require(_rises(bands.contexts, 1) and tiers <= 8, "bands/contexts")
-        _require(_rises(bands.leads, 1), "bands/leads")
-        _require((bands.half > 0).all(), "bands/half")
-        _require((bands.rare_error > 0).all(), "bands/rare_miss")
+        self._check_climate(arrays, 1 if model.pooled else len(self.seen.states.watched) or width, model.pooled)
 
     def _check_states(self, arrays: NamedArrays, spec: Spec, schema: Schema) -> None:
         states = self.seen.states
         for name, wanted in (("per_site", spec.shared), ("ring", schema.domain.periodic and not spec.shared)):
             _require(getattr(states, name) is wanted, f"support/{name}")
+        _require(not (len(states.watched) and (states.ring or states.per_site)), "support/watched")
         (lags,) = expect(arrays, "support/lags", None, dtype=np.int64)
         _require(_rises(states.lags, 0) and states.span <= spec.history_needed, "support/lags")
         (size,) = expect(arrays, "support/centre", lags * states.columns(len(schema.variables)))
@@ -127,14 +133,27 @@ class Trust:
         expect(arrays, "climate/scatter", rows, columns)
 
 
-def as_arrays(part: object) -> NamedArrays:
+def _check_bands(arrays: NamedArrays, columns: int, joint: int) -> None:
+    (leads,) = expect(arrays, "leads", None, dtype=np.int64)
+    *_, groups = table = expect(arrays, "slopes", len(PREDICTORS), leads, None)
+    twins, _ = expect(arrays, "kicks", None, joint if arrays["kicks"].size else 1)
+    shapes = {"log_spread": (leads, columns), "centres": table, "unknown": (len(PREDICTORS), leads, 1)}
+    for name, shape in (shapes | {"multiples": (leads, len(LEVELS)), "limits": (2,), "risk": ()}).items():
+        expect(arrays, name, *shape)
+    expect(arrays, "context", dtype=np.int64)
+    expect(arrays, "fades", dtype=np.bool_)
+    expect(arrays, "rare_error")
+    _require(_rises(arrays["leads"], 1) and groups in (1, columns) and twins <= _MOST_TWINS, "bands")
+    _require(arrays["rare_error"] > 0 and (arrays["multiples"] > 0).all(), "bands")
+
+
+def as_arrays(part: Any) -> NamedArrays:
     """The fields of a dataclass of arrays and numbers. `from_arrays` is the inverse."""
-    return {_STORED_AS.get(name, name): np.asarray(value) for name, value in vars(part).items()}
+    return {field.name: np.asarray(getattr(part, field.name)) for field in fields(part)}
 
 
 def from_arrays(kind: type[Part], arrays: NamedArrays) -> Part:
-    fields = {stored: name for name, stored in _STORED_AS.items()}
-    return kind(**{fields.get(name, name): array if array.ndim else array.item() for name, array in arrays.items()})
+    return kind(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
 
 
 def _rises(values: Integers, least: int) -> bool:

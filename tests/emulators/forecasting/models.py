@@ -12,6 +12,7 @@ from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
 from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_emulators.uncertainty.calibration import calibrate
+from chaoscast_emulators.uncertainty.hindcast_errors import HeldOut
 from tests.emulators.truth import driven, lorenz
 
 
@@ -20,7 +21,12 @@ def calibrated(data, family="linear", **settings):
     spec, rows = SPECS.validate_python({"family": family, **settings}), np.arange(len(data))
     cut = 4 * len(data) // 5
     emulator = Emulator.fit(spec, data.keep(rows < cut))
-    return replace(emulator, trust=calibrate(emulator, emulator, data, data.keep(rows >= cut - spec.history_needed)))
+    held = held_out(emulator, data.keep(rows >= cut - spec.history_needed))
+    return replace(emulator, trust=calibrate(emulator, data, [held], data.keep(rows < cut)))
+
+
+def held_out(emulator, data):
+    return HeldOut(emulator, data, np.arange(len(data)))
 
 
 def trained(data, lead=1, **settings):
@@ -33,7 +39,7 @@ def calibrated_on_other_sites(states):
     first, second, *rest = data.schema.variables
     spec = SPECS.validate_python({"family": "linear", "delays": 2, "shared": True})
     emulator = Emulator.fit(spec, data.pick([first, *rest]))
-    return replace(emulator, trust=calibrate(emulator, emulator, data, data.pick([second])))
+    return replace(emulator, trust=calibrate(emulator, data, [held_out(emulator, data.pick([second]))]))
 
 
 def ask(emulator, history, steps, **fields):

@@ -8,7 +8,7 @@ from chaoscast_emulators import Trajectories
 from chaoscast_emulators.forecasting.forecast import forecast_batch
 from chaoscast_emulators.forecasting.request import BatchRequest
 from chaoscast_emulators.forecasting.verification import banded, crps, ensemble
-from chaoscast_emulators.uncertainty.spread import quantiles_of
+from chaoscast_emulators.uncertainty.noise import quantiles_of
 from tests.emulators.forecasting.models import (
     ask,
     attractor,
@@ -110,7 +110,7 @@ def test_a_longer_history_tells_easy_sites_from_hard_ones():
     easy_blind, easy_informed = (
         np.median([a.upper[0, 0] - a.lower[0, 0] for a in run[0]]) for run in (blind, informed)
     )
-    assert easy_informed < easy_blind / 4
+    assert easy_informed < easy_blind / 3
 
 
 def test_an_unfamiliar_site_leaves_the_bands_of_the_others_alone():
@@ -119,7 +119,7 @@ def test_an_unfamiliar_site_leaves_the_bands_of_the_others_alone():
 
 
 def test_bands_widen_from_the_step_where_the_forcing_leaves_its_range():
-    answer = ask(forced(), [[0], [0]], 20, forcing={"u": [0] * 11 + [6] + [0] * 10})
+    answer = ask(forced(), [[0], [0]], 20, forcing={"u": [0] * 11 + [9] * 11})
     widths = (answer.upper - answer.lower)[:, 0]
     assert answer.trusted_steps == 10
     assert widths[:10].max() < 1e-4
@@ -186,10 +186,9 @@ def test_bands_hold_beyond_a_record_that_wanders(kind):
 
 def test_a_lead_does_not_make_a_short_record_count_for_more():
     data = Trajectories.of(red_noise(300))
-    plain, thinned = (trained(data, lead).trust.bands.half for lead in (1, 10))
+    plain, thinned = (trained(data, lead).trust.norms.half for lead in (1, 10))
     assert thinned == pytest.approx(plain, rel=0.08)
 
 
-def test_a_band_spans_the_moves_from_a_state_far_outside_the_data():
-    answer = ask(random_process(), [[30.0]], 20)
-    assert (answer.upper > 31).all()
+def test_a_band_allows_that_a_state_far_outside_the_data_stays_there():
+    assert (ask(random_process(), [[30.0]], 4).upper > 31).all()

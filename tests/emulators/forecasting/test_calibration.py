@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from chaoscast_emulators import Artifact, Emulator, InputError, Trajectories
 from chaoscast_emulators.uncertainty.calibration import calibrate
-from tests.emulators.forecasting.models import ask, attractor, calibrated, chaotic, forced, red_noise, roll
+from tests.emulators.forecasting.models import ask, attractor, calibrated, chaotic, forced, held_out, red_noise, roll
 
 
 def reloaded(artifact):
@@ -75,7 +75,7 @@ def test_a_stored_model_answers_the_same_and_calibration_repeats():
 def test_calibration_needs_something_held_out():
     data = Trajectories.of(attractor()[0][:100])
     with pytest.raises(InputError, match="held out"):
-        calibrate(chaotic(), chaotic(), data, data.keep(np.arange(100) == 99))
+        calibrate(chaotic(), data, [held_out(chaotic(), data.keep(np.arange(100) == 99))])
 
 
 def damaged_versions(array):

@@ -176,4 +176,4 @@ def test_a_trend_leaves_the_data_but_neither_diverges_nor_has_a_wrong_climate():
     assert run[0, -1, 0] == pytest.approx(400_000, rel=1e-3)
     (alert,) = rollout.summary().warnings
     assert alert.code == "unfamiliar_state"
-    assert 300 < alert.step < 400
+    assert 450 < alert.step < 550
