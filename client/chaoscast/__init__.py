@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from chaoscast.resources.forecasts import Forecast, Rollout
     from chaoscast.resources.jobs import Job
     from chaoscast.resources.models import Model
+    from chaoscast.resources.modes import Modes
     from chaoscast.resources.reports import Report
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "JobFailed",
     "MissingExtra",
     "Model",
+    "Modes",
     "NotAuthorized",
     "NotFound",
     "Refused",
@@ -58,6 +60,7 @@ _MODULES = {
     "Forecast": "resources.forecasts",
     "Job": "resources.jobs",
     "Model": "resources.models",
+    "Modes": "resources.modes",
     "Report": "resources.reports",
     "Rollout": "resources.forecasts",
     "embedded": "own_service",

@@ -84,6 +84,18 @@ def of_forecast(forecast: Any, grid: Grid | None, units: Mapping[str, str], step
     return dataset.assign_coords(labels).assign_attrs(attributes)
 
 
+def of_modes(modes: Mapping[str, Any], schema: Mapping[str, Any]) -> xr.Dataset:
+    """For each variable `x`: `x` and `x_quadrature`. What is known of each mode is a coordinate."""
+    tables: dict[str, Table] = {"": (("mode",), modes["patterns"]), "_quadrature": (("mode",), modes["quadratures"])}
+    timed = _with_unit(schema.get("time_unit") or schema["units"].get("time"))
+    return on_axes(schema.get("grid"), schema["variables"], schema["units"], tables).assign_coords(
+        mode=("mode", np.arange(1, len(modes["patterns"]) + 1), {"kind": modes["kind"]}),
+        period=("mode", modes["periods"], timed),
+        decay_time=("mode", modes["decay_times"], timed),
+        variance_share=("mode", modes["variance_shares"]),
+    )
+
+
 def of_download(content: bytes) -> xr.Dataset:
     """A dataset's NetCDF download. If it has several fragments, `trajectory` is a dimension before `time`."""
     with netCDF4.Dataset("download.nc", memory=content) as file:

@@ -110,6 +110,20 @@ def forecast_maps(
     return figure
 
 
+def mode_maps(modes: xr.Dataset, name: str) -> list[list[Maps]]:
+    """A row for each mode: its pattern and, if it oscillates, what that turns into."""
+    rows, unit = [], modes["period"].attrs.get("units", "")
+    for at in range(modes.sizes["mode"]):
+        mode = modes.isel(mode=at)
+        period, decay, share = (float(mode[each]) for each in ("period", "decay_time", "variance_share"))
+        title = f"Mode {at + 1}: {'grows' if decay < 0 else 'decays'} in {abs(decay):.3g} {unit}"
+        fields = {f"EOF {at + 1}: {share:.1%} of the variance" if np.isfinite(share) else title: mode[name]}
+        if np.isfinite(period):
+            fields[f"After a quarter of {period:.3g} {unit}"] = mode[f"{name}_quadrature"]
+        rows.append([Maps(fields, colours_for([*fields.values()], centred=True), label_of(mode[name]))])
+    return rows
+
+
 def few(choices: Any, most: int) -> list[int]:
     """Evenly spread, from the first to the last."""
     return [int(choices[at]) for at in np.unique(np.linspace(0, len(choices) - 1, most).round().astype(int))]

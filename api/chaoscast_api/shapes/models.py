@@ -10,6 +10,7 @@ from chaoscast_api.shapes.common import Answer
 from chaoscast_api.shapes.datasets import Columns
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.families.modes import Kind
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.skill import Skill
 from chaoscast_emulators.selection.plan import Plan
@@ -108,6 +109,20 @@ class VersionView(Columns, VersionBrief):
         }
         brief = VersionBrief.of(version, aliases)
         return cls.model_validate((version.summary or {}) | dict(brief) | dict(emulator.schema) | fitted)
+
+
+class ModesView(Answer):
+    """Normal modes come with the slowest to decay first, and EOFs with the largest. What does not apply is null."""
+
+    kind: Kind
+    periods: list[float | None]
+    decay_times: list[float | None]
+    """In which a mode falls to 1/e; negative if it grows. Both are in the unit of `dt`."""
+    variance_shares: list[float | None]
+    patterns: list[list[float]]
+    """For each mode, a value for each of the model's `variables`, in its unit."""
+    quadratures: list[list[float]]
+    """What each pattern turns into a quarter of a period later, before its decay."""
 
 
 class ModelFile(Strict):

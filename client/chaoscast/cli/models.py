@@ -61,6 +61,31 @@ def show(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None:
 
 
 @commands.command()
+def modes(
+    context: typer.Context,
+    ref: Ref,
+    count: Annotated[int, typer.Option(help="The most modes to give.")] = 10,
+    kind: Annotated[str | None, typer.Option(help="normal or eof. By default, normal if the model is linear.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", dir_okay=False, help="Save the patterns, as .nc.")] = None,
+    plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Map the first, as .png, .svg or .pdf.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a version's normal modes, with their periods and decay times, or its EOFs."""
+    common.check_target(out, ".nc")
+    common.check_target(plot, ".png", ".svg", ".pdf")
+    found = connect(context).model(ref).modes(count, kind)
+    if out:
+        found.to_xarray().to_netcdf(out)
+    if plot:
+        found.plot().savefig(plot)
+    if as_json:
+        output.print_json(found.info)
+    else:
+        table = found.to_pandas()
+        output.print_table(output.rows_of(table, "mode"), ["mode", *table.columns])
+
+
+@commands.command()
 def versions(context: typer.Context, name: str, limit: common.Limit = 50, as_json: AsJson = False) -> None:
     """List a model's versions."""
     fields = ("version", "family", "aliases", "dataset", "created_at")

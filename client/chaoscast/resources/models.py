@@ -16,6 +16,7 @@ from chaoscast.resources.datasets import Dataset, Picture, Source
 from chaoscast.resources.forecasts import TABLES, Forecast, Rollout, announce
 from chaoscast.resources.jobs import Job, Session
 from chaoscast.resources.leaderboard import leaderboard
+from chaoscast.resources.modes import Modes
 from chaoscast.resources.reports import Report, start_report
 from chaoscast.resources.starts import Forcing, Moment, StartOptions, Starts
 from chaoscast.transport import Record, route
@@ -69,6 +70,10 @@ class Model:
     def figure(self) -> Picture:
         """Its attractor beside the training data."""
         return Picture(self._http, self._route("figure"))
+
+    def modes(self, count: int = 10, kind: str | None = None) -> Modes:
+        """Its `normal` modes, with their periods and decay times, if it is linear; or else its EOFs, the kind `eof`."""
+        return Modes(self._http.get(self._route("modes"), count=count, kind=kind), self.info)
 
     def forecast(self, history: Source, steps: int, **options: Unpack[ForecastOptions]) -> Forecast:
         """From the end of a DataFrame, xarray object, array, file or stored dataset."""

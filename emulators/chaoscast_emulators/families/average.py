@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from chaoscast_emulators.artifact import prefixed, section
-from chaoscast_emulators.base import InputError, NamedArrays, stage
+from chaoscast_emulators.base import Floats, InputError, NamedArrays, stage
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.pipeline import Pipeline
 from chaoscast_emulators.families.single import SingleSpec
@@ -76,6 +76,16 @@ class AverageSpec(Spec):
         forcings = 2 * (len(schema.forcings) + self.needs_time) if self.takes_drive else len(schema.forcings)
         blank = [np.zeros((1, self.history_needed, columns)) for columns in (len(schema.variables), forcings)]
         return AveragingStepper(steppers, [stepper.start(*blank).size for stepper in steppers])
+
+    def propagator(self, weights: NamedArrays, schema: Schema) -> dict[int, Floats] | None:
+        """The mean of the members', if all are linear in the same variables."""
+        mean: dict[int, Floats] = {}
+        for pipeline, own in self._fitted(weights, schema):
+            is_plain = all(transform.is_additive for transform, _ in pipeline.fitted_stages(own))
+            if not (found := is_plain and pipeline.spec.propagator(pipeline.family_weights(own), pipeline.inner)):
+                return None
+            mean |= {lag: mean.get(lag, 0) + matrix / len(self.members) for lag, matrix in found.items()}
+        return mean
 
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         fitted = self._fitted(weights, schema)

@@ -115,6 +115,9 @@ class InverseSpec(WindowedSpec):
         products = _PRODUCT * np.outer(factors, factors)[np.tril_indices(len(factors))]
         return np.concatenate([[0], window, seasonal, products])
 
+    def propagator(self, weights: NamedArrays, schema: Schema) -> dict[int, Floats]:
+        return self.by_lag(weights["readout"][:, 1 : 1 + self.delays * (len(schema.columns) - 2 * self.season)])
+
     def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         from chaoscast_emulators.kernels.inverse import run_inverse
 

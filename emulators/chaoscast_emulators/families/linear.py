@@ -115,6 +115,10 @@ class LinearSpec(WindowedSpec):
         design: Floats = np.hstack([ones, rows[:, 0, plain:]])[:, :, None] * window[:, None]
         return design.reshape(len(rows), -1)
 
+    def propagator(self, weights: NamedArrays, schema: Schema) -> dict[int, Floats]:
+        increments = self.by_lag(weights["readout"][:, 0, 1:])
+        return increments | {0: increments[0] + np.eye(len(schema.variables))}
+
     def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
         from chaoscast_emulators.kernels.linear import run_linear
 

@@ -96,6 +96,10 @@ class Pipeline:
             raise InputError("The model is damaged: it has more arrays than its transforms need.")
         self.spec.check_weights(self.family_weights(weights), self.inner)
 
+    def fitted_stages(self, weights: NamedArrays) -> list[tuple[Transform, NamedArrays]]:
+        """Each transform with its arrays, from the outermost in."""
+        return [(each, section(weights, f"{_TRANSFORMS}/{index}")) for index, (each, _) in enumerate(self._stages)]
+
     def equations(self, weights: NamedArrays, scaling: Scaling) -> list[Equation] | None:
         hidden = self.spec.transforms or self.spec.inputs.shifts
         return None if hidden else self.spec.equations(weights, self.schema, scaling)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from pydantic import Field
 
-from chaoscast_emulators.base import InputError, Integers, Law, NamedArrays, Strict
+from chaoscast_emulators.base import Floats, InputError, Integers, Law, NamedArrays, Strict
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.terms.equations import Equation
@@ -115,6 +115,10 @@ class Spec(Strict):
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         """Refuse weights from outside that a kernel would misread: kernels do not check their indices."""
 
+    def propagator(self, weights: NamedArrays, schema: Schema) -> dict[int, Floats] | None:
+        """If it is linear about the mean: by lag, the matrix (next, past) of the states' effect, in the annual mean."""
+        return None
+
     def equations(self, weights: NamedArrays, schema: Schema, scaling: Scaling) -> list[Equation] | None:
         """The model in the user's names and units, if it can be read. Here `schema` is the user's."""
         return None
@@ -135,6 +139,11 @@ class WindowedSpec(Spec):
     @property
     def span(self) -> int:
         return (self.delays - 1) * self.spacing + 1
+
+    def by_lag(self, window: Floats) -> dict[int, Floats]:
+        """The states' part of coefficients (variable, delay × column), as a propagator."""
+        rows = window.reshape(len(window), self.delays, -1)
+        return {lag: rows[:, delay, : len(window)].copy() for delay, lag in enumerate(self.lags.tolist())}
 
     def window_size(self, schema: Schema) -> int:
         return self.delays * sum(self.shape(schema))

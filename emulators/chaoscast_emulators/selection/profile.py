@@ -50,7 +50,7 @@ class Profile:
             noise=float(noise_level(data).max()),
             seasonal=split.resolves_year,
             cycle=split.cycle,
-            spectrum=Spectrum.of(split.anomalies()) if data.width >= _WIDE and not plan.shared else None,
+            spectrum=Spectrum.of(split.anomalies()) if len(data.schema.columns) >= _WIDE and not plan.shared else None,
             slow_forcing=bool(slow_forcings(data)),
             shared=plan.shared,
             allowance=plan.allowance,

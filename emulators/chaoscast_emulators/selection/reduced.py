@@ -10,7 +10,7 @@ from chaoscast_emulators.transforms.response import MOST_FORCINGS
 
 Proposal: TypeAlias = dict[str, Any]
 
-_USUAL_EOFS, _ROWS_PER_EOF = 60, 5
+_USUAL_EOFS, _FORCING_EOFS, _ROWS_PER_EOF = 60, 30, 5
 _MOST_PATTERN_VALUES = 10_000_000
 _TELLING = 0.2  # of the squared error of one step
 _FEW_EOFS = 12  # in so few coefficients any family may find a law
@@ -32,7 +32,8 @@ def first(profile: Profile) -> list[Proposal]:
         eofs = {"kind": "eofs", "count": _eof_count(profile, _USUAL_EOFS)}
         # Under a trend a second pattern would take up whatever is not linear, and pass it off as a lag.
         counts = (1,) if profile.slow_forcing else (1, 2)
-        frames = [[eofs], *([response | {"patterns": count * forcings}, eofs] for count in counts if is_forced)]
+        direct = eofs | ({"forcing_count": _FORCING_EOFS} if forcings > _FORCING_EOFS else {})
+        frames = [[direct], *([response | {"patterns": count * forcings}, eofs] for count in counts if is_forced)]
     return [{"family": "inverse", "transforms": _seasons(profile) + frame} for frame in frames]
 
 
@@ -80,7 +81,7 @@ def adapted(proposals: list[Proposal], profile: Profile) -> list[Proposal]:
         if 0 < signal <= _FEW_EOFS:
             outer = proposal.get("transforms") or _seasons(profile)
             kept.append(proposal | {"transforms": [*outer, {"kind": "eofs", "count": signal}]})
-        if profile.width <= max(_TOO_WIDE, profile.steps / _ROWS_PER_COLUMN):
+        if len(profile.schema.columns) <= max(_TOO_WIDE, profile.steps / _ROWS_PER_COLUMN):
             kept.append(proposal)
     return kept
 

@@ -21,6 +21,7 @@ class Anomalies(Transform):
     """Takes each column's annual cycle off, and adds it to the forecast. The data need dates."""
 
     needs_time: ClassVar[bool] = True
+    is_additive: ClassVar[bool] = True
 
     kind: Literal["anomalies"] = "anomalies"
     harmonics: int = Field(3, ge=1, le=50)

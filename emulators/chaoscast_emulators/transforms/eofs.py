@@ -12,7 +12,7 @@ from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.kernels.stepper import NO_NOISE, Stepper
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.transforms.svd import leading_series, svd_work
-from chaoscast_emulators.transforms.transform import Transform, mixed
+from chaoscast_emulators.transforms.transform import MixedForcingStepper, Transform, mixed
 
 _SLOWEST_DECAY = 0.999  # so that what is left out stays stationary
 _PASSES = 150  # what the passes over each value cost, in multiplications
@@ -28,21 +28,29 @@ class Eofs(Transform):
     kind: Literal["eofs"] = "eofs"
     count: int = Field(20, ge=1, le=2000)
     """How many are kept."""
+    forcing_count: int | None = Field(None, ge=1, le=2000)
+    """For a wide forcing: the family sees only the coefficients of so many of the forcing's own EOFs."""
 
     def check(self, schema: Schema) -> None:
         if self.count > len(schema.variables):
             raise InputError(f"count: {len(schema.variables)} columns cannot have {self.count} EOFs.")
+        if (self.forcing_count or 0) > len(schema.forcings):
+            raise InputError(f"forcing_count: {len(schema.forcings)} forcings cannot have {self.forcing_count} EOFs.")
 
     def inner(self, schema: Schema) -> Schema:
-        return schema.as_vector([f"eof{number}" for number in range(1, self.count + 1)])
+        # The user's own names are replaced too, since one of them might be that of a coefficient.
+        forcings = tuple(f"forcing{number + 1}" for number in range(self.forcing_count or len(schema.forcings)))
+        inner = schema.as_vector([f"eof{number + 1}" for number in range(self.count)])
+        return inner.model_copy(update={"forcings": forcings, "units": {}})
 
     def shapes(self, schema: Schema) -> dict[str, tuple[int, ...]]:
         width = len(schema.variables)
-        return {"patterns": (self.count, width), "mean": (width,), "decay": (width,), "shares": (self.count,)}
+        shapes = {"patterns": (self.count, width), "mean": (width,), "decay": (width,), "shares": (self.count,)}
+        return shapes | ({"forcing": (len(schema.forcings), self.forcing_count)} if self.forcing_count else {})
 
     def work(self, schema: Schema, rows: int) -> float:
-        width = len(schema.variables)
-        return svd_work(rows, width, self.count) + rows * width * (self.count + _PASSES)
+        tables = (len(schema.variables), self.count), (len(schema.forcings), self.forcing_count)
+        return sum(svd_work(rows, width, count) + rows * width * (count + _PASSES) for width, count in tables if count)
 
     def fit(self, data: Trajectories, scaling: Scaling) -> tuple[NamedArrays, Trajectories]:
         mean, weights = data.states.mean(axis=0), data.schema.domain.weights
@@ -51,10 +59,18 @@ class Eofs(Transform):
         coefficients = data.states @ encoder - mean @ encoder
         arrays = {"patterns": patterns, "mean": mean, "shares": shares}
         arrays["decay"] = _remainder_decay(data, mean, coefficients, patterns)
-        return arrays, replace(data, schema=self.inner(data.schema), states=coefficients)
+        forcing = data.forcing
+        if self.forcing_count:
+            arrays["forcing"] = projector(
+                leading_patterns(forcing, forcing.mean(axis=0), 1.0, self.forcing_count)[0], 1.0
+            )
+            forcing = forcing @ arrays["forcing"]
+        return arrays, replace(data, schema=self.inner(data.schema), states=coefficients, forcing=forcing)
 
     def stepper(self, arrays: NamedArrays, schema: Schema, inner: Stepper) -> Stepper:
         patterns = arrays["patterns"]
+        if self.forcing_count:
+            inner = MixedForcingStepper(inner, arrays["forcing"])
         return _EofStepper(inner, patterns, projector(patterns, schema.domain.weights), arrays["mean"], arrays["decay"])
 
 

@@ -1,6 +1,7 @@
 """The forcings that a family sees."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class Inputs(Transform):
 
     A family's forcing acts on the next row, so each column is moved there from where its dead time puts it.
     """
+
+    is_additive: ClassVar[bool] = True
 
     season: bool
     dead_time: tuple[int, ...]

@@ -5,7 +5,7 @@ Under a rising forcing a fit to single steps cannot tell the forcing's effect fr
 
 import itertools
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -17,7 +17,7 @@ from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.transforms.eofs import leading_patterns, projector
 from chaoscast_emulators.transforms.scaling import Scaling
-from chaoscast_emulators.transforms.transform import Transform, mixed, split_drive
+from chaoscast_emulators.transforms.transform import MixedForcingStepper, Transform, mixed, split_drive
 
 MOST_FORCINGS = 50
 _FORGETTING = 4  # time scales, after which a filter has forgotten its start
@@ -31,6 +31,8 @@ class Response(Transform):
     Each forcing is filtered at a ladder of time scales. The regressions on all pairs of a fast and a slow one are
     averaged, each by how well it fits, and their mean is cut to a few patterns.
     """
+
+    is_additive: ClassVar[bool] = True
 
     kind: Literal["response"] = "response"
     slowest: int = Field(100, ge=2, le=10_000)
@@ -93,7 +95,8 @@ class Response(Transform):
 
     def stepper(self, arrays: NamedArrays, schema: Schema, inner: Stepper) -> Stepper:
         encoder = projector(arrays["patterns"], schema.domain.weights)
-        return _ResponseStepper(inner, len(schema.forcings), self._kept, encoder, **arrays)
+        unforced = MixedForcingStepper(inner, np.empty((len(schema.forcings), 0)))
+        return _ResponseStepper(unforced, len(schema.forcings), self._kept, encoder, **arrays)
 
 
 def _filtered(data: Trajectories, kept: Floats) -> Floats:
@@ -181,13 +184,13 @@ class _ResponseStepper:
             misfit = mixed(histories, self.encoder) - mixed(self.offset, self.encoder) - mixed(filtered, self.gains)
             filtered += mixed(misfit.reshape(len(misfit), -1), estimator)[:, None] * fading
             variability = histories - self._response(filtered)
-        return np.hstack([filtered[:, -1], self.inner.start(variability, self._unforced(forcing))])
+        return np.hstack([filtered[:, -1], self.inner.start(variability, forcing)])
 
     def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
         from chaoscast_emulators.kernels.reduced import relax
 
         latest, carry = (part.copy() for part in np.hsplit(carry, [len(self.gains)]))
-        carry, variability = self.inner.advance(carry, self._unforced(forcing), noise)
+        carry, variability = self.inner.advance(carry, forcing, noise)
         with np.errstate(all="ignore"):
             states = self._response(relax(split_drive(forcing)[1][..., : self.forcings], latest, self.kept))
             states += variability
@@ -197,6 +200,3 @@ class _ResponseStepper:
         response = mixed(mixed(filtered, self.gains), self.patterns)
         response += self.offset
         return response
-
-    def _unforced(self, drive: Floats) -> Floats:
-        return np.concatenate([half[..., self.forcings :] for half in split_drive(drive)], axis=-1)

@@ -1,6 +1,7 @@
 """What a transform must say and do."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,8 @@ class Transform(Strict):
     """A map with fitted arrays that stands between the data and any family. `schema` is always of its own input."""
 
     needs_time: ClassVar[bool] = False
+    is_additive: ClassVar[bool] = False
+    """Whether it only adds to the states what does not depend on them, so that a pattern is the same on both sides."""
 
     @property
     def history_used(self) -> int:
@@ -68,3 +71,21 @@ def mixed(values: Floats, matrix: Floats) -> Floats:
 
     rows = np.ascontiguousarray(values).reshape(-1, len(matrix))
     return product(rows, np.ascontiguousarray(matrix)).reshape(*values.shape[:-1], matrix.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class MixedForcingStepper:
+    """Gives `inner` a drive whose forcings are the outer ones times `matrix`. With no columns, that hides them."""
+
+    inner: Stepper
+    matrix: Floats
+
+    def start(self, histories: Floats, forcing: Floats) -> Floats:
+        return self.inner.start(histories, self._drive(forcing))
+
+    def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
+        return self.inner.advance(carry, self._drive(forcing), noise)
+
+    def _drive(self, drive: Floats) -> Floats:
+        halves = (np.split(half, [len(self.matrix)], axis=-1) for half in split_drive(drive))
+        return np.concatenate([part for given, time in halves for part in (mixed(given, self.matrix), time)], axis=-1)

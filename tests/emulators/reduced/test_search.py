@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from chaoscast_emulators import Trajectories, train
 from chaoscast_emulators.families import SPECS
@@ -24,6 +25,13 @@ def test_chaos_in_a_few_patterns_gets_its_equations():
     data = Trajectories.of(lorenz(1500) @ np.random.default_rng(0).standard_normal((3, 120)))
     emulator = train(data.window(0, 1200)).emulator
     np.testing.assert_allclose(run(emulator, data, 1199, 50, 50), data.states[1200:1250], atol=1e-2)
+
+
+@pytest.mark.slow
+def test_a_field_that_another_field_drives_is_learnt():
+    wind = red_noise(0.5, 300, 3) @ red_noise(0, 3, 400)
+    data = Trajectories.of(lfilter([0, 1], [1, -0.8], wind, axis=0), wind)
+    np.testing.assert_allclose(run(train(data.window(0, 250)).emulator, data, 249, 50), data.states[250:], atol=1e-5)
 
 
 def test_an_average_fits_its_members_common_transforms_once_and_forecasts_the_same():
