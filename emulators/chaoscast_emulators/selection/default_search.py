@@ -69,8 +69,11 @@ def next_round(
 def _with_reduced(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
     """The rounds for any data, among those for wide or slowly forced data."""
     rounds = (reduced.adapted(proposed, profile) for proposed in _rounds(profile, seen))
-    yield reduced.first(profile)
-    if _reached(seen, _TRUE_EQUATIONS):
+    # Where polynomials would be slow or cannot be told from the law, as on a short noisy record, the law comes first.
+    # A cheap model goes with it, since a search that finds no law is dropped.
+    laws = proposals.laws(profile) if (profile.short and profile.noisy) or profile.schema.domain.has_sites else []
+    yield (reduced.first(profile) or [{"family": "linear"}] * bool(laws)) + laws
+    if _reached(seen, _TRUE_EQUATIONS) or _has_law(seen):
         return
     yield next(rounds)
     for propose in reduced.with_more_terms, reduced.around:
@@ -82,11 +85,6 @@ def _with_reduced(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Prop
 
 def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
     """`seen` grows by each round's scorecards before the next is asked for."""
-    # Where polynomials would be slow or cannot be told from the law, as on a short noisy record, the law comes first.
-    if (profile.short and profile.noisy) or profile.schema.domain.has_sites:
-        yield [{"family": "linear"}, *laws] if (laws := proposals.laws(profile)) else []
-        if _has_law(seen):
-            return
     yield proposals.polynomials()
     if _reached(seen, _EXACT if profile.short else _TRUE_EQUATIONS) and _is_sparse(profile, seen):
         return
