@@ -30,6 +30,7 @@ bench: $(VENV)/.peers
 
 skill: $(VENV)/.peers
 	$(BIN)/python -m benchmarks.skill
+	$(BIN)/python -m benchmarks.laws $(if $(ODEBENCH),--odebench $(ODEBENCH))
 
 install: $(INSTALLED)
 

@@ -39,10 +39,10 @@ class Lab:
 
         return self._once([data.id, candidate, seeds, plan], trained)
 
-    def search(self, data: Dataset, *, shared: bool = False, **plan: Any) -> Model:
-        """The winner of the default search. At the smoke size a linear model stands in for it."""
+    def search(self, data: Dataset, *, shared: bool = False, stand_in: str = "linear", **plan: Any) -> Model:
+        """The winner of the default search. At the smoke size a model of one family stands in for it."""
         if self.size == "smoke":
-            return self.train(data, {"family": "linear", "shared": shared}, **plan)[0]
+            return self.train(data, {"family": stand_in, "shared": shared}, **plan)[0]
         plan |= {"shared": shared}
         return self._once([data.id, plan], lambda: self.service.train(_MODEL, data, **plan))
 

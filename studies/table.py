@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from types import ModuleType
 
-from studies.beyond import echo_and_noise, two_level, yu_wang
+from studies.beyond import echo_and_noise, tipping, two_level, yu_wang
 from studies.feng import bvam, kuramoto
 from studies.lab import Lab
 from studies.scher_messori import attractor, cuts, neurons, ramps63, ramps96, spectra, tuning
@@ -14,7 +14,7 @@ STUDIES: dict[str, ModuleType] = {
     for study in (
         *(attractor, cuts, neurons, spectra, ramps63, ramps96, tuning),
         *(kuramoto, bvam),
-        *(echo_and_noise, two_level, yu_wang),
+        *(echo_and_noise, two_level, yu_wang, tipping),
     )
 }
 

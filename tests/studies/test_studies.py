@@ -114,6 +114,12 @@ def yu_wang(numbers):
     assert errors[["no input", "fixed"]].between(0.025, 0.15).all()
 
 
+def tipping(numbers):
+    assert numbers["true_tipping"] == pytest.approx(2.604, abs=0.001)
+    (found,) = numbers["models"]
+    assert found["last_safe"] < numbers["true_tipping"] < found["first_tipped"]
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::chaoscast.TrustWarning")
 def test_every_study_gives_sane_numbers_and_a_figure(service, tmp_path):

@@ -26,7 +26,7 @@ class Spec(Strict):
     reads_drive: ClassVar[bool] = False
     """Whether its stepper takes what transforms do, and not the plain forcing."""
     fits_any_ring: ClassVar[bool] = False
-    """Whether weights that were fitted on a ring also run on one with another number of sites."""
+    """Whether weights that were fitted on a ring also run on a longer one."""
 
     family: str
     shared: bool = False

@@ -15,6 +15,7 @@ from chaoscast_emulators.uncertainty.inflation import CHECKED_ROWS
 from chaoscast_emulators.uncertainty.trust import Trust
 
 _SECTIONS = ("scaling/", "weights/", "trust/")
+_LONGER = 1.25  # rows that are only a little too wide are more likely a slip than another ring
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,9 @@ class Emulator(Model):
         return bool(self.trust and self.trust.seen.states.wanders)
 
     def for_width(self, width: int) -> Self:
-        """The same law on a ring of so many sites, if it can run there. Its calibration holds only for its own."""
+        """The same law on a longer ring, if it can run there. Its calibration holds only for its own ring."""
         schema, spec = self.schema, self.spec
-        if width in (len(schema.variables), len(schema.columns)) or not (spec.fits_any_ring and schema.domain.periodic):
+        if width < _LONGER * len(schema.columns) or not (spec.fits_any_ring and schema.domain.periodic):
             return self
         stem = unused(common_stem(schema.variables), [name.rstrip("0123456789") for name in schema.forcings])
         resized = schema.model_copy(update={"variables": tuple(f"{stem}{site}" for site in range(width))})

@@ -24,6 +24,14 @@ _VALUE_COST = 200  # what perturbing, watching and summing one value of a rollou
 
 
 def _sized(emulator: Emulator, history: Source | None) -> Emulator:
+    """Rows with no names may be those of a longer ring."""
+    if (
+        emulator.spec.fits_any_ring
+        and isinstance(history, Labelled)
+        and isinstance(history.columns, int)
+        and not history.grids
+    ):
+        (history,) = history.tables()
     return emulator.for_width(history.shape[1]) if isinstance(history, np.ndarray) else emulator
 
 

@@ -1,4 +1,4 @@
-"""The largest Lyapunov exponent, per step, of a model and of data."""
+"""Lyapunov exponents, per step: the spectrum of a model, and the largest of data."""
 
 import math
 
@@ -11,39 +11,59 @@ from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
 
 _NUDGE = 1e-4  # well above the rounding of a network in single precision
 _MOST_RESCALINGS, _LONGEST_INTERVAL = 3000, 256
+_VANISHED = -20.0  # the logarithm of a shrinking in one step that leaves only rounding
+_FLAT = 0.002  # of the strongest exponent: a cycle's zero is measured no better than this
 _MOST_POINTS, _PAIRS, _FEWEST_PAIRS, _LONGEST_FOLLOWED = 100_000, 1000, 50, 2000
 _DELAY = 0.6  # decorrelation times: a smooth signal still has a correlation of about 0.7 there
 _CLOSE = 0.1  # of the attractor's radius
 
 
-def model_exponent(stepper: Stepper, carry: Floats, forcing: Floats, width: int, seed: int) -> float | None:
-    """Benettin's method: a twin runs beside one member, and is pulled back whenever it has drifted off.
+def model_exponents(stepper: Stepper, carry: Floats, forcing: Floats, width: int, seed: int, count: int = 1) -> Floats:
+    """Up to `count`, largest first, by Benettin's method: twins run beside one member, and are set at right angles
+    again whenever they have drifted. There are none if the run diverges.
 
-    `forcing` is (step, forcing). The first tenth of the run turns the twin towards the fastest direction.
+    `forcing` is (step, forcing). The first tenth of the run turns the twins towards the fastest directions. Those
+    that shrink too fast to be measured are left out.
     """
-    nudge = np.zeros((2, 1, width))
-    nudge[1] = _NUDGE * np.random.default_rng(seed).standard_normal(width)
-    drive = np.stack([forcing, forcing])
-    twins, _ = stepper.advance(np.repeat(carry, 2, axis=0), drive[:, :1], nudge)
-    done, interval = 1, 1
-    growths: list[tuple[int, float]] = []
+    count = min(count, carry.shape[1])
+    drive, done = np.tile(forcing, (1 + count, 1, 1)), min(count, len(forcing))
+    # Nudges to the state, over several steps, reach all that the carry remembers and nothing else in it.
+    nudges = _NUDGE * np.random.default_rng(seed).standard_normal((1 + count, done, width))
+    nudges[0] = 0
+    twins, interval = stepper.advance(np.repeat(carry, 1 + count, axis=0), drive[:, :done], nudges)[0], 1
+    directions, _ = _orthogonal(twins)
+    growths: list[Floats] = []
     while done < len(forcing) and len(growths) < _MOST_RESCALINGS:
         steps = min(interval, len(forcing) - done)
-        with np.errstate(all="ignore"):
-            gap = twins[1] - twins[0]
-            twins[1] = twins[0] + gap * (_NUDGE / np.linalg.norm(gap))
-            moved, _ = stepper.advance(twins, drive[:, done : done + steps])
-            growth = float(np.log(np.linalg.norm(moved[1] - moved[0]) / _NUDGE))
-        if steps > 1 and not -3 < growth < 4:
+        twins = np.vstack([twins[0], twins[0] + _NUDGE * directions])
+        moved, _ = stepper.advance(twins, drive[: len(twins), done : done + steps])
+        turned, growth = _orthogonal(moved)
+        if steps > 1 and not (growth.min() > -3 and growth.max() < 4):
             interval = steps // 2
             continue
-        if not math.isfinite(growth):
-            return None
-        twins, done = moved, done + steps
-        growths.append((steps, growth))
-        interval = min(2 * interval, _LONGEST_INTERVAL) if abs(growth) < 1 else interval
-    settled = np.array(growths[len(growths) // 10 :]).reshape(-1, 2).sum(axis=0)
-    return float(settled[1] / settled[0]) if settled[0] else None
+        if not (measured := int(np.logical_and.accumulate(growth > _VANISHED).sum())):
+            return np.empty(0)
+        twins, directions, done = moved, turned[:measured], done + steps
+        growths.append(np.append(steps, growth))
+        interval = min(2 * interval, _LONGEST_INTERVAL) if np.abs(growth).max() < 1 else interval
+    settled = [each[: 1 + len(directions)] for each in growths[len(growths) // 10 :]]
+    totals = np.sum(settled, axis=0) if settled else np.ones(1)
+    return np.asarray(-np.sort(-totals[1:] / totals[0]))
+
+
+def _orthogonal(twins: Floats) -> tuple[Floats, Floats]:
+    """The directions of the others from the first, and the logarithm of each one's new length in nudges."""
+    with np.errstate(all="ignore"):
+        directions, triangle = np.linalg.qr(np.nan_to_num(twins[1:] - twins[0], nan=0, posinf=0, neginf=0).T)
+        return directions.T, np.log(np.abs(triangle.diagonal()) / _NUDGE)
+
+
+def kaplan_yorke(exponents: Floats, complete: bool) -> float | None:
+    """The dimension of the volumes that neither grow nor shrink. It is not known if all that were measured grow."""
+    sums = np.cumsum(exponents)
+    if (whole := int((sums >= -_FLAT * np.abs(exponents).max(initial=0)).sum())) == len(exponents):
+        return float(whole) if complete and whole else None
+    return float(whole + max(sums[whole - 1], 0) / -exponents[whole]) if whole else 0.0
 
 
 def data_exponent(standard: Trajectories) -> float | None:

@@ -48,6 +48,10 @@ class Budget:
     def neuron_starts(self, passes: int) -> int:
         return min(4000, max(_FEWEST_STARTS, self.starts(1) // passes))
 
+    def newton_starts(self, steps: int) -> int:
+        """For a search for fixed points that takes so many steps from each start."""
+        return _ALLOWANCE // (steps * self.step + self.start)
+
     def affords(self, lead: int) -> bool:
         return lead == 1 or _FEWEST_STARTS * self.step * lead <= 10 * _ALLOWANCE
 

@@ -7,9 +7,10 @@ import numpy as np
 from chaoscast_emulators.base import Flags, Floats, Integers, NamedArrays, Progress, ignore_progress
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.metrics.density import density_rmse, has_repeated_points
-from chaoscast_emulators.metrics.lyapunov import data_exponent
+from chaoscast_emulators.metrics.lyapunov import data_exponent, kaplan_yorke
 from chaoscast_emulators.metrics.spectra import second_order, segment_length
 from chaoscast_emulators.reports.context import Context
+from chaoscast_emulators.reports.equilibria import equilibria
 from chaoscast_emulators.reports.error_map import bin_edges, plane_points
 from chaoscast_emulators.reports.findings import (
     ClimateByForcing,
@@ -24,6 +25,7 @@ from chaoscast_emulators.reports.locating import coordinate_values, rows_inside,
 from chaoscast_emulators.reports.long_runs import Leg, as_trajectories, climate_legs, first_start
 from chaoscast_emulators.reports.request import Sweep
 
+_MOST_EXPONENTS, _MOST_PEAKS, _SAMPLES_A_PEAK = 40, 50, 8
 _MOST_CURVES, _DENSITY_BINS, _MOST_POINTS, _MOST_COMPARED = 8, 50, 20_000, 2_000_000
 
 
@@ -43,10 +45,12 @@ def climate(context: Context, steps: int, progress: Progress) -> tuple[ClimateCo
     observed = _statistics(
         data, edges, length, _data_exponent(context, data), {part.name: part.rows[compared] for _, part in areas}
     )
+    spectrum, complete = (np.empty(0), False) if cut_short else legs[0].exponents(steps, _MOST_EXPONENTS)
     modelled = None
     if len(run):
         inside = {region.name: rows_inside(context, region, run) for region, _ in areas}
-        modelled = _statistics(run, edges, length, None if cut_short else legs[0].exponent(steps), inside)
+        largest = None if cut_short else _largest(legs[0].exponents(steps, 1)[0])
+        modelled = _statistics(run, edges, length, largest, inside)
     findings = ClimateComparison(
         steps=sum(map(len, legs)),
         diverged_at=min(cut_short) + 1 if cut_short else None,
@@ -57,8 +61,25 @@ def climate(context: Context, steps: int, progress: Progress) -> tuple[ClimateCo
         frequencies=np.fft.rfftfreq(length, data.schema.dt).tolist(),
         data=observed,
         model=modelled,
+        lyapunov_spectrum=spectrum.tolist(),
+        dimension=kaplan_yorke(spectrum, complete),
+        fixed_points=equilibria(context, context.data.forcing.mean(axis=0)),
     )
     return findings, _attractors(context, {"data": data, "model": run, "training": training_as_fed(context)})
+
+
+def _largest(exponents: Floats) -> float | None:
+    return float(exponents[0]) if len(exponents) else None
+
+
+def _peaks(series: Floats) -> Floats:
+    """The last few local maxima, each refined by a parabola; of a run that has none, its end."""
+    before, middle, after = series[:-2], series[1:-1], series[2:]
+    at = np.flatnonzero((middle > before) & (middle >= after))[-_MOST_PEAKS:]
+    rise, fall = middle[at] - before[at], middle[at] - after[at]
+    # The values of a map are points of its orbit, with nothing between them.
+    smooth = len(series) > _SAMPLES_A_PEAK * ((middle > before) & (middle >= after)).sum()
+    return np.asarray(middle[at] + smooth * (rise - fall) ** 2 / (8 * (rise + fall))) if len(at) else series[-1:]
 
 
 def _data_exponent(context: Context, data: Trajectories) -> float | None:
@@ -132,7 +153,9 @@ def climate_by_forcing(context: Context, sweep: Sweep, steps: int, progress: Pro
                 diverged_at=None if whole else len(states) + 1,
                 mean=numbers(states[spin_up:].mean(axis=0)) if whole else None,
                 std=numbers(states[spin_up:].std(axis=0)) if whole else None,
-                lyapunov=leg.exponent(len(leg) // 4) if whole else None,
+                lyapunov=_largest(leg.exponents(len(leg) // 4, 1)[0]) if whole else None,
+                peaks=curves(_peaks(states[spin_up:, 0])[None])[0] if whole else [],
+                fixed_points=equilibria(context, forcing),
                 data_samples=len(near),
                 data_mean=numbers(near.mean(axis=0)) if len(near) > 1 else None,
                 data_std=numbers(near.std(axis=0)) if len(near) > 1 else None,

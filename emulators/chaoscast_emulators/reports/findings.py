@@ -1,6 +1,6 @@
 """What a report says. A number that cannot be had is `None`."""
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -86,6 +86,15 @@ class Statistics(Strict):
     spectrum: list[Numbers]
 
 
+class Equilibrium(Strict):
+    """A state at which the model rests. The rates are those of the disturbance that grows fastest, per unit of time."""
+
+    state: Numbers
+    stability: Literal["stable", "neutral", "unstable"]
+    growth_rate: float
+    frequency: float
+
+
 class ClimateComparison(Strict):
     """A long run beside the data. Densities, autocorrelations and spectra have one list for each of `curves`."""
 
@@ -99,6 +108,12 @@ class ClimateComparison(Strict):
     data: Statistics
     model: Statistics | None
     """Of the run until it diverged."""
+    lyapunov_spectrum: list[float] = Field(default_factory=list)
+    """The model's largest exponents, per unit of time."""
+    dimension: float | None = None
+    """Kaplan and Yorke's, of the model's attractor."""
+    fixed_points: list[Equilibrium] | None = None
+    """Under the dataset's mean forcing. They are not sought in a large model, or one that uses the time of year."""
 
 
 class SweepRow(Strict):
@@ -109,6 +124,9 @@ class SweepRow(Strict):
     mean: Numbers | None
     std: Numbers | None
     lyapunov: float | None
+    peaks: Numbers = Field(default_factory=list)
+    """The first variable's last local maxima, for a bifurcation diagram."""
+    fixed_points: list[Equilibrium] | None = None
     data_samples: int
     """How many of the dataset's samples have about this forcing."""
     data_mean: Numbers | None

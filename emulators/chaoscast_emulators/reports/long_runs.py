@@ -8,10 +8,11 @@ import numpy as np
 from chaoscast_emulators.base import Flags, Floats, Progress, ignore_progress
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.metrics.divergence import free_run
-from chaoscast_emulators.metrics.lyapunov import model_exponent
+from chaoscast_emulators.metrics.lyapunov import model_exponents
 from chaoscast_emulators.reports.context import Context
 
 _MOST_FRAGMENTS = 500
+_SPECTRUM_RUNS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +41,16 @@ class Leg:
             progress(done / len(self))
         return states[:done]
 
-    def exponent(self, steps: int) -> float | None:
-        """The largest Lyapunov exponent over at most the first `steps`, per unit of time."""
+    def exponents(self, steps: int, most: int) -> tuple[Floats, bool]:
+        """The largest Lyapunov exponents over at most the first `steps`, per unit of time, and whether they are all.
+
+        Many are measured over fewer steps, so that they cost no more than a few runs.
+        """
         data, hindcast = self.context.data, self.context.hindcast(np.array([self.start]))
-        found = model_exponent(
-            hindcast.stepper, hindcast.carry, self._drive()[:steps], data.width, self.context.request.seed
-        )
-        return None if found is None else found / data.schema.dt
+        count = min(most, size := hindcast.carry.shape[1])
+        drive = self._drive()[: min(steps, _SPECTRUM_RUNS * steps // (1 + count))]
+        found = model_exponents(hindcast.stepper, hindcast.carry, drive, data.width, self.context.request.seed, count)
+        return found / data.schema.dt, len(found) == size
 
     def _drive(self) -> Floats:
         data = self.context.data

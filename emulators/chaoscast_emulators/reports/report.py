@@ -133,6 +133,7 @@ def _figures(findings: Findings, samples: NamedArrays) -> list[str]:
         "attractors": "attractor/data" in samples,
         "climate": findings.climate,
         "climate_by_forcing": findings.sweep,
+        "bifurcation": findings.sweep,
         "neurons": findings.neurons,
         "freezing": findings.neurons,
     }

@@ -24,7 +24,7 @@ _MOST_CELLS = 200_000
 class Sweep(Strict):
     forcing: str
     """One of the model's forcings. Any others are held at their mean in the dataset."""
-    values: tuple[float, ...] = Field(min_length=1, max_length=50)
+    values: tuple[float, ...] = Field(min_length=1, max_length=200)
 
 
 class ReportRequest(Strict):
@@ -91,7 +91,8 @@ class ReportRequest(Strict):
         """About how many multiplications the report takes."""
         budget = Budget.of(emulator, len(self.fed(emulator, schema).variables), self.history)
         regions = 1 + (4 if self.regions is None else len(self.regions))
-        work = (3 + 2 * len(self.sweep.values if self.sweep else ())) * self.run_steps(budget) * budget.step
+        runs = 7 + 2 * len(self.sweep.values if self.sweep else ())
+        work = runs * self.run_steps(budget) * budget.step
         starts = self.most_starts(budget, samples, samples // samples_per_step(emulator.schema, schema))
         sampled = {lead: min(most, self.band_starts(budget, lead, regions)) for lead, most in starts.items()}
         drawn = {lead: min(samples, most * (regions if self.starts else 2)) for lead, most in starts.items()}

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from chaoscast_emulators.reports.findings import Findings, Statistics
 
 Records: TypeAlias = Iterator[dict[str, Any]]
+_NESTED = "peaks", "fixed_points"  # they have tables of their own
 
 
 def _errors(findings: Findings) -> Records:
@@ -46,7 +47,7 @@ def _climate(findings: Findings) -> Records:
     model = values(climate.model) if climate.model else {}
     for (statistic, of), value in values(climate.data).items():
         yield {"statistic": statistic, "of": of, "data": value, "model": model.get((statistic, of))}
-    for statistic in ("density_rmse", "diverged_at"):
+    for statistic in ("density_rmse", "diverged_at", "dimension"):
         yield {"statistic": statistic, "of": None, "data": None, "model": getattr(climate, statistic)}
 
 
@@ -68,8 +69,32 @@ def _climate_curves(findings: Findings) -> Records:
 def _climate_by_forcing(findings: Findings) -> Records:
     for row in findings.sweep.rows if findings.sweep else ():
         for column, variable in enumerate(findings.variables):
-            cells = {name: value[column] if isinstance(value, list) else value for name, value in row}
+            cells = {
+                name: value[column] if isinstance(value, list) else value for name, value in row if name not in _NESTED
+            }
             yield {"value": row.value, "variable": variable} | cells
+
+
+def _lyapunov(findings: Findings) -> Records:
+    exponents = findings.climate.lyapunov_spectrum if findings.climate else []
+    return ({"rank": rank, "exponent": exponent} for rank, exponent in enumerate(exponents, 1))
+
+
+def _fixed_points(findings: Findings) -> Records:
+    """Under the dataset's mean forcing, with no `value`, and then at each value of the sweep."""
+    groups = [(None, findings.climate.fixed_points if findings.climate else None)]
+    for value, points in [
+        *groups,
+        *((row.value, row.fixed_points) for row in (findings.sweep.rows if findings.sweep else ())),
+    ]:
+        for number, point in enumerate(points or ()):
+            for variable, state in zip(findings.variables, point.state, strict=True):
+                yield {"value": value, "point": number, "variable": variable} | dict(point) | {"state": state}
+
+
+def _bifurcation(findings: Findings) -> Records:
+    rows = findings.sweep.rows if findings.sweep else ()
+    return ({"value": row.value, "peak": peak} for row in rows for peak in row.peaks)
 
 
 def _neurons(findings: Findings) -> Records:
@@ -94,6 +119,9 @@ TABLES: dict[str, Callable[[Findings], Records]] = {
     "climate": _climate,
     "climate_curves": _climate_curves,
     "climate_by_forcing": _climate_by_forcing,
+    "lyapunov": _lyapunov,
+    "fixed_points": _fixed_points,
+    "bifurcation": _bifurcation,
     "neurons": _neurons,
     "freezing": _freezing,
 }

@@ -10,7 +10,8 @@ from scipy.integrate import odeint
 from chaoscast_emulators import Artifact, Emulator, InputError, Trajectories
 from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.forecasting.forecast import forecast as answer
-from chaoscast_emulators.forecasting.request import ForecastRequest
+from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
+from chaoscast_emulators.forecasting.rollout import Rollout
 from tests.emulators.fields.flows import fit, forecast, miss, noisy
 
 DT = 0.05
@@ -62,6 +63,16 @@ def test_it_runs_on_a_longer_ring():
     truth = burgers(90, 2.0, 5)
     request = ForecastRequest(history=truth[:1], steps=29, forcing={"nu": 2.0})
     np.testing.assert_allclose(answer(from_burgers(), request).states, truth[1:], atol=1e-6)
+    with pytest.raises(InputError, match="each row needs 40 values"):
+        answer(from_burgers(), request.model_copy(update={"history": truth[:1, :39]}))
+
+
+def test_a_rollout_on_a_longer_ring_can_be_continued():
+    truth, settings = burgers(90, 2.0, 5), {"steps": 10, "forcing": {"nu": 2.0}}
+    first = Rollout(from_burgers(), RolloutRequest(history=truth[:1], **settings))
+    list(first)
+    (block,) = Rollout(from_burgers(), RolloutRequest(**settings), after=first.checkpoint())
+    np.testing.assert_allclose(block.states.reshape(10, 90), truth[11:21], atol=1e-6)
 
 
 def test_numbers_depend_on_neither_the_batch_nor_the_cuts():

@@ -6,7 +6,7 @@ from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.kernels.stepper import WindowStepper
-from chaoscast_emulators.metrics.lyapunov import data_exponent, model_exponent
+from chaoscast_emulators.metrics.lyapunov import data_exponent, kaplan_yorke, model_exponents
 from chaoscast_emulators.metrics.spectra import second_order
 from tests.emulators.reports.cases import autoregression, exact_linear, lorenz, report_on
 
@@ -45,8 +45,9 @@ def test_the_henon_maps_exponent_is_found_through_its_delay_window(dtype):
             if noise.size:
                 tape[:, now + 1] += noise[:, now - 1]
 
-    found = model_exponent(WindowStepper(np.arange(2), henon), np.array([[0.1, 0.1]]), np.empty((8000, 0)), 1, 0)
-    assert found == pytest.approx(0.419, abs=0.02)
+    found = model_exponents(WindowStepper(np.arange(2), henon), np.array([[0.1, 0.1]]), np.empty((8000, 0)), 1, 0, 2)
+    assert found[0] == pytest.approx(0.419, abs=0.02)
+    assert found.sum() == pytest.approx(np.log(0.3), abs=0.002)
 
 
 def test_exponents_from_data():
@@ -123,3 +124,37 @@ def test_fitted_models_have_the_lorenz_exponent(family):
     climate = report_on(model, lorenz(20_000), leads=[1], starts=10, climate_steps=20_000).findings.climate
     assert climate.model.lyapunov == pytest.approx(0.906, abs=0.06)
     assert climate.density_rmse < 0.015
+    if family == "polynomial":
+        assert climate.lyapunov_spectrum == pytest.approx([0.906, 0, -14.57], abs=0.06)
+        assert climate.dimension == pytest.approx(2.062, abs=0.005)
+        points, wing = sorted(climate.fixed_points, key=lambda point: point.state[0]), np.sqrt(72)
+        np.testing.assert_allclose(
+            [each.state for each in points], [[-wing, -wing, 27], [0, 0, 0], [wing, wing, 27]], atol=1e-3
+        )
+        assert [each.growth_rate for each in points] == pytest.approx([0.094, 11.828, 0.094], abs=0.002)
+        assert [each.frequency for each in points] == pytest.approx([1.6225, 0, 1.6225], abs=0.001)
+        assert {each.stability for each in points} == {"unstable"}
+
+
+def test_a_sweep_draws_the_period_doubling_of_the_logistic_map():
+    rates, x = np.random.default_rng(0).uniform(2.5, 2.9, 200), [0.3]
+    for rate in rates[:-1]:
+        x.append(rate * x[-1] * (1 - x[-1]))
+    data = Trajectories.of(x, rates, forcings=["r"])
+    model = Emulator.fit(SPECS.validate_python({"family": "polynomial", "form": "map"}), data)
+    sweep = {"forcing": "r", "values": [2.7, 3.2, 3.5]}
+    rest, two, four = report_on(model, data, leads=[1], climate_steps=2000, sweep=sweep).findings.sweep.rows
+    assert (rest.fixed_points[0].stability, two.fixed_points[0].stability) == ("stable", "unstable")
+    assert two.fixed_points[0].state == pytest.approx([1 - 1 / 3.2])
+    assert two.fixed_points[0].growth_rate == pytest.approx(np.log(1.2), rel=1e-4)
+    assert set(np.round(rest.peaks, 4)) == {0.6296}
+    assert set(np.round(two.peaks, 4)) == {0.7995}
+    assert set(np.round(four.peaks, 4)) == {0.8269, 0.875}
+
+
+@pytest.mark.parametrize(
+    ("exponents", "complete", "dimension"),
+    [([-1, -2], True, 0), ([-1e-4, -2], True, 1), ([1, 0, -4], False, 2.25), ([0.7], True, 1), ([0.7], False, None)],
+)
+def test_the_kaplan_yorke_dimension(exponents, complete, dimension):
+    assert kaplan_yorke(np.array(exponents), complete) == dimension

@@ -56,7 +56,17 @@ def test_a_stored_report_comes_back_whole(report):
 
 def test_tables_keep_every_digit_and_start_no_formula(report):
     tables = {name: list(csv.DictReader(io.StringIO(report.csv(name).decode()))) for name in report.tables}
-    assert list(tables) == ["errors", "variables", "error_map", "climate", "climate_curves", "climate_by_forcing"]
+    assert list(tables) == [
+        "errors",
+        "variables",
+        "error_map",
+        "climate",
+        "climate_curves",
+        "climate_by_forcing",
+        "lyapunov",
+        "fixed_points",
+        "bifurcation",
+    ]
     assert [float(row["rmse"]) for row in tables["errors"]] == [row.rmse for row in report.findings.rows]
     assert [float(row["mean"]) for row in tables["climate_by_forcing"][:4]] == report.findings.sweep.rows[0].mean
     cells = {cell for rows in tables.values() for row in rows for cell in row.values()}
@@ -75,6 +85,7 @@ def test_tables_keep_every_digit_and_start_no_formula(report):
         ("space_time", {MATH}),
         ("attractors", {MATH, "Training data"}),
         ("climate", {MATH, "200 steps"}),
+        ("bifurcation", {"$F$", MATH, "stable fixed point"}),
         ("climate_by_forcing", {"$F$", "range in training"}),
     ],
 )

@@ -38,6 +38,7 @@ def render(report: Report, name: str, format: Format = "png") -> bytes:
         "space_time": runs.space_time,
         "climate": climate.statistics,
         "climate_by_forcing": climate.by_forcing,
+        "bifurcation": climate.bifurcation,
         "neurons": neurons.activations,
         "freezing": neurons.freezing,
     }[name]

@@ -99,6 +99,7 @@ def _summary(axes: Axes, climate: ClimateComparison) -> None:
         f"Diverged at step {climate.diverged_at:,}" if climate.diverged_at else f"{climate.steps:,} steps",
         f"Density RMSE: {shown(climate.density_rmse)}",
         f"Repeated points: {'yes' if climate.repeated_points else 'none'}",
+        f"Kaplan-Yorke dimension: {shown(climate.dimension)}",
         "Largest Lyapunov exponent",
         f"    model: {shown(climate.model.lyapunov if climate.model else None)}",
         f"    data, roughly: {shown(climate.data.lyapunov)}",
@@ -135,6 +136,37 @@ def by_forcing(report: Report) -> Figure:
         for row in sweep.rows:
             if row.diverged_at:
                 entries["the run diverged"] = axes.axvline(row.value, color="red", linestyle=":")
+    legend(figure, entries)
+    return figure
+
+
+def bifurcation(report: Report) -> Figure:
+    findings, sweep = report.findings, report.findings.sweep
+    assert sweep is not None
+    figure, ((axes,),) = panels(1, 1, (7, 4))
+    points = [(row.value, point) for row in sweep.rows for point in row.fixed_points or ()]
+    marks = {
+        "peaks of a long run": ([(row.value, peak) for row in sweep.rows for peak in row.peaks], ".", MODEL, MODEL),
+        "stable fixed point": (
+            [(at, each.state[0]) for at, each in points if each.stability == "stable"],
+            "o",
+            DATA,
+            DATA,
+        ),
+        "other fixed point": (
+            [(at, each.state[0]) for at, each in points if each.stability != "stable"],
+            "o",
+            DATA,
+            "none",
+        ),
+    }
+    entries: dict[str, Artist] = {}
+    for label, (pairs, marker, colour, fill) in reversed(marks.items()):
+        if pairs:
+            (entries[label],) = axes.plot(*np.array(pairs, dtype=float).T, marker, color=colour, mfc=fill, markersize=4)
+    if sweep.trained_range:
+        entries["range in training"] = axes.axvspan(*sweep.trained_range, color="#e4e4e4", zorder=0)
+    axes.set(xlabel=labelled(sweep.forcing, findings.units), ylabel=labelled(findings.variables[0], findings.units))
     legend(figure, entries)
     return figure
 

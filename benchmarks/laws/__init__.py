@@ -1,0 +1,1 @@
+"""The default search beside tuned peers, where the data follow a short law."""
