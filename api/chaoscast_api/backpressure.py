@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable
 from contextlib import ExitStack
 from contextvars import ContextVar
+from http import HTTPStatus
 from typing import TypeVar
 
 from starlette.datastructures import Headers
@@ -97,7 +98,7 @@ class Transfer:
 
     async def send(self, message: Message) -> None:
         """The server waits for the client only between messages, so a large one is cut into pieces."""
-        if message["type"] == "http.response.start":
+        if message["type"] == "http.response.start" and message["status"] == HTTPStatus.OK:
             self._count_answer(Headers(raw=message["headers"]))
         body = message.get("body", b"")
         if len(body) <= _PIECE_BYTES:

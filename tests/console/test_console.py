@@ -69,6 +69,7 @@ def test_an_upload_keeps_its_text_as_text(page, tmp_path):
     expect(page.get_by_role("link", name=MARKUP)).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_run_past_the_year_9999_shows_its_times_as_numbers(page, client):
     years = pd.date_range("1900", periods=60, freq="YS")
     wave = pd.Series(np.sin(np.arange(60)), years)
@@ -87,6 +88,7 @@ def test_a_failed_job_says_why(page):
     expect(page.get_by_role("alert")).to_contain_text("depth")
 
 
+@pytest.mark.slow
 def test_a_running_job_is_watched_and_cancelled(page, model):
     job = model.start_rollout([[1.0, 1.0, 20.0]], 10**9, stride=10**8, forcing={"rho": 28})
     try:
@@ -98,6 +100,7 @@ def test_a_running_job_is_watched_and_cancelled(page, model):
         job.cancel()
 
 
+@pytest.mark.slow
 def test_a_models_equations_attractor_leaderboard_and_error_map(page, model):
     page.goto(f"/#/models/{model.name}")
     expect(page.locator("pre")).to_have_text("\n".join(model.equations))
@@ -113,6 +116,7 @@ def test_a_models_equations_attractor_leaderboard_and_error_map(page, model):
 
 
 @pytest.mark.filterwarnings("ignore::chaoscast.TrustWarning")
+@pytest.mark.slow
 def test_a_forecast_shows_its_band_horizon_and_warnings(page, client, model, tmp_path):
     page.goto(f"/#/models/{model.ref}/forecast")
     page.get_by_label("Present row").fill("700")
@@ -140,6 +144,7 @@ def test_a_forecast_shows_its_band_horizon_and_warnings(page, client, model, tmp
     expect(page.get_by_text("Forcing out of range")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_an_alias_is_moved_from_the_keyboard(page, client, model):
     page.goto(f"/#/models/{model.ref}")
     expect(page.get_by_role("heading", level=1)).to_have_text(model.ref)
@@ -160,6 +165,7 @@ def test_an_alias_is_moved_from_the_keyboard(page, client, model):
     assert client.aliases(model.name) == {"staging": 1}
 
 
+@pytest.mark.slow
 def test_no_page_is_wider_than_a_phone(page, model):
     page.set_viewport_size({"width": 360, "height": 740})
     tabs = [f"models/{model.ref}/{tab}" for tab in ("leaderboard", "forecast", "versions")]
@@ -180,6 +186,7 @@ def test_no_page_is_wider_than_a_phone(page, model):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, place
 
 
+@pytest.mark.slow
 def test_keys_empty_states_and_errors(open_console, tmp_path):
     own = Service(tmp_path, {"CHAOSCAST_WORKERS": "1"})
     reader, writer = own.create_key("read"), own.create_key("write")

@@ -9,7 +9,7 @@ from chaoscast_api import readiness
 from chaoscast_registry.errors import Misconfigured
 from chaoscast_workers.sweeper import Sweeper
 from tests.api.support import Api
-from tests.support.servers import Nginx
+from tests.support.servers import Nginx, PgBouncer, TlsRedis
 from tests.support.service import Service
 from tests.support.stacks import HISTORY, Stack
 from tests.support.waiting import until
@@ -39,8 +39,15 @@ def start_api(tmp_path, monkeypatch):
         api.stop()
 
 
-def test_queued_jobs_wait_out_an_outage_and_a_running_one_keeps_its_work(tmp_path, s3, proxy):
-    env = s3.new_prefix() | {"AWS_ENDPOINT_URL": proxy.url, "CHAOSCAST_LEASE_SECONDS": "4"}
+@pytest.fixture
+def managed(postgres):
+    """The settings for a database and a broker as a cloud provides them: behind a pooler, and over TLS."""
+    with PgBouncer(postgres) as pooler, TlsRedis() as broker:
+        yield {"CHAOSCAST_DATABASE_URL": pooler.new_database(), "CHAOSCAST_BROKER_URL": broker.url}
+
+
+def test_queued_jobs_wait_out_an_outage_and_a_running_one_keeps_its_work(tmp_path, s3, proxy, managed):
+    env = managed | s3.new_prefix() | {"AWS_ENDPOINT_URL": proxy.url, "CHAOSCAST_LEASE_SECONDS": "4"}
     with Service(tmp_path, env) as service:
         stack = Stack(service, None)
         rollout = service.submit(f"/v1/models/{stack.model}/rollouts", history=HISTORY, steps=10**9, stride=1000)
