@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, delete, exists, select, update
 
-from chaoscast_registry.database import Database, Now
+from chaoscast_registry.database import Database, Now, insert_or_lock
 from chaoscast_registry.errors import Unavailable
 from chaoscast_registry.files import Files
 from chaoscast_registry.tables import garbage, jobs, new_id
@@ -19,8 +19,10 @@ _PAUSE = "pauses/"
 
 
 def mark(connection: Connection, place: str, job_id: str | None = None, keep_seconds: float = 0) -> None:
-    unmark(connection, place)
-    connection.execute(garbage.insert().values(place=place, job_id=job_id, keep_until=Now() + keep_seconds))
+    """Two attempts that share a place may mark it at the same moment."""
+    entry = {"job_id": job_id, "keep_until": Now() + keep_seconds}
+    insert_or_lock(connection, garbage.c.place, place=place, **entry)
+    connection.execute(update(garbage).where(garbage.c.place == place).values(entry))
 
 
 def unmark(connection: Connection, place: str) -> None:

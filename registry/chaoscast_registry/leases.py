@@ -66,10 +66,9 @@ class LeaseStore:
         self._lease_seconds = lease_seconds
 
     def needs_spare(self) -> bool:
+        waiting = exists().where(jobs.c.stage == "ready", scheduling.suits_spare(jobs))
         with self._db.read() as connection:
-            return bool(
-                connection.scalar(select(exists().where(jobs.c.stage == "ready", scheduling.suits_spare(jobs))))
-            )
+            return bool(connection.scalar(select(waiting)))
 
     def claim(self, *, spare: bool = False) -> Claim | None:
         ready = jobs.alias()

@@ -2,12 +2,14 @@
 
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
+from chaoscast_registry import garbage_collection
 from chaoscast_registry.leases import JobPart
-from chaoscast_registry.tables import api_keys, jobs
+from chaoscast_registry.tables import api_keys, garbage, jobs
 from tests.support.stores import submit, succeed
 
 
@@ -105,6 +107,22 @@ def test_only_an_attempt_that_ended_its_turn_hands_on_its_place(registry):
     assert (second.place, second.earlier_seconds) == (first.place, pytest.approx(5, abs=3))
     registry.leases.lose(second, "It froze.")
     assert registry.leases.claim().place != first.place
+
+
+def test_the_last_attempt_and_the_next_may_mark_their_place_together(registry):
+    submit(registry, "rollout")
+    end_turn(registry, first := registry.leases.claim())
+
+    def mark(number):
+        if number % 2:
+            return registry.leases.abandon(first)
+        with registry.db.write() as connection:
+            return garbage_collection.mark(connection, first.place, first.id)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(mark, range(60)))
+    with registry.db.read() as connection:
+        assert connection.execute(select(garbage.c.place, garbage.c.job_id)).all() == [(first.place, first.id)]
 
 
 def test_a_waiting_job_says_what_it_waits_for(registry):

@@ -18,6 +18,7 @@ from chaoscast_workers.attempt import Attempt
 log = structlog.get_logger()
 
 _MOST_OVERHEAD = 0.1  # the share of a turn that may go to resuming
+_LONGEST_TURN_SECONDS = 20  # as a slow start may also have been an outage
 _LOOK_SECONDS = 0.25
 
 
@@ -29,7 +30,7 @@ def run(attempt: Attempt) -> None:
     rollout = Rollout(attempt.emulator(work.model), work.request, saved.content if saved else None, after)
     flushed = saved.position["rows"] if saved and saved.position["place"] == claim.place else None
     writer = registry.datasets.writer(claim.place, claim.id, rollout.schema, rollout.rows, rollout.series, flushed)
-    turn = max(TURN_SECONDS, (time.monotonic() - began) / _MOST_OVERHEAD)
+    turn = float(np.clip((time.monotonic() - began) / _MOST_OVERHEAD, TURN_SECONDS, _LONGEST_TURN_SECONDS))
     if saved and flushed is None:
         # The attempt that wrote them was lost, and may still be writing there.
         writer.append_from(saved.position["place"], saved.position["rows"])
