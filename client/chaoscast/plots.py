@@ -91,7 +91,9 @@ def draw_errors(errors: "pd.DataFrame", regions: Sequence[str] | None) -> "Figur
     for region, axes in panels.items():
         rows = errors.loc[region]
         axes.plot(rows["rmse"], "o-", color=TEAL, markersize=3, label="model")
-        axes.plot(rows["persistence_rmse"], "o--", color=INK, markersize=3, linewidth=0.9, label="persistence")
+        for name, style in {"persistence": "o--", "damped persistence": ".-.", "climatology": ".:"}.items():
+            if (errors_of := rows[f"{name.replace(' ', '_')}_rmse"]).notna().any():
+                axes.plot(errors_of, style, color=INK, markersize=3, linewidth=0.9, label=name)
         axes.set(xscale="log", yscale="log" if (rows["rmse"] > 0).any() else "linear")
     figure.supylabel("RMSE (standard deviations)", fontsize="medium")
     _add_legend(figure, axes)

@@ -57,7 +57,7 @@ def _present(found: "Report", folder: Path | None, figures: Literal["png", "svg"
         output.print_json(found.info)
     else:
         output.say(f"Report {found.id}. Errors are in standard deviations.")
-        fields = ("region", "lead", "count", "rmse", "persistence_rmse", "correlation", "coverage")
+        fields = ("region", "lead", "count", "rmse", "persistence_rmse", "climatology_rmse", "correlation", "coverage")
         output.print_table(found.info["rows"], fields)
     if folder:
         found.save(folder, figures)

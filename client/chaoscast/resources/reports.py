@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 import pandas as pd
 
+from chaoscast.errors import Refused
+from chaoscast.extras import require
 from chaoscast.grids import quantities, with_masks
 from chaoscast.options import ReadOptions, ReportOptions, given, names
 from chaoscast.plots import draw_errors
@@ -17,7 +19,10 @@ from chaoscast.resources.jobs import Job, Session
 from chaoscast.transport import Record, route
 
 if TYPE_CHECKING:
+    import xarray
     from matplotlib.figure import Figure
+
+_BY_CELL = ("rmse", "bias", "correlation", "skill")
 
 
 class Report:
@@ -41,8 +46,24 @@ class Report:
         errors: pd.DataFrame = pd.DataFrame(self.info["rows"]).set_index(["region", "lead"]).apply(pd.to_numeric)
         return errors
 
+    def to_xarray(self) -> "xarray.Dataset":
+        """For each gridded variable `x`, maps by `lead`: `x_rmse`, `x_bias`, `x_correlation` and `x_skill`."""
+        if "cells" not in self.tables:
+            raise Refused("Only a report on a grid has maps; use to_pandas.")
+        require("xarray", "to_xarray")
+        from chaoscast_maps.arrays import on_axes
+
+        cells, columns = self.table("cells"), self.info["variables"]
+        scores = {name: cells[name].to_numpy(float).reshape(-1, len(columns)) for name in _BY_CELL}
+        maps = on_axes(
+            self.info["grid"], columns, self.info["units"], {f"_{name}": (("lead",), scores[name]) for name in scores}
+        )
+        for name, array in maps.items():
+            array.attrs = array.attrs if str(name).endswith(("_rmse", "_bias")) else {}
+        return maps.assign_coords(lead=cells["lead"].unique())
+
     def plot(self, regions: Sequence[str] | None = None) -> "Figure":
-        """The error by lead, beside that of persistence, in the first few regions unless others are asked for."""
+        """The error by lead, beside the baselines', in the first few regions unless others are asked for."""
         return draw_errors(self.to_pandas(), regions)
 
     def csv(self, name: str) -> bytes:

@@ -61,6 +61,11 @@ class Domain:
         """The cells, if they are evenly spaced in flat space and all alike. The columns have these names."""
         return None
 
+    @property
+    def is_line(self) -> bool:
+        """Whether the order of the columns is as good a picture of them as any."""
+        return True
+
     def moments(self, states: Floats) -> tuple[Floats, Floats]:
         """The mean and the scale of standard units, for each column or, if they are pooled, for all."""
         return moments(states.reshape(-1, 1) if self.pooled else states)

@@ -108,6 +108,15 @@ class Grid(Domain):
         weights.flags.writeable = False
         return weights
 
+    @property
+    def is_spatial(self) -> bool:
+        return True
+
+    @property
+    def is_line(self) -> bool:
+        first = self.gridded[0]
+        return len(first.areas) == self.width and len(self.geometry.long_axes(first.variable)) == 1
+
     def quantities(self, names: Sequence[str]) -> dict[str, slice]:
         starting, found, at = {cells.columns.start: cells for cells in self.gridded}, {}, 0
         while at < self.width:

@@ -11,6 +11,7 @@ _BOXES, _REACH = 20, 3.0
 _SIDE = 2 * _REACH / _BOXES
 _OUTSIDE = -(_BOXES**3)  # keeps a box's number negative, whatever the other coordinates add
 _BITS_BEYOND_SINGLE = 29
+_MOST_GROUPS = 1000  # each has 8,000 boxes
 _VALUES_PER_BATCH = 1_000_000
 
 
@@ -25,6 +26,7 @@ def density_rmse(states: Floats, reference: Floats, ring: bool = False) -> float
     width = reference.shape[1]
     mean, std = moments(reference.reshape(-1, 1) if ring else reference)
     groups = (np.arange(0, width, 1 if ring else 3)[:, None] + np.arange(min(width, 3))) % width
+    groups = groups[:: 1 + len(groups) // _MOST_GROUPS]
     difference = _densities(states, mean, std, groups) - _densities(reference, mean, std, groups)
     return float(np.sqrt(np.mean((difference.mean(axis=0) if ring else difference) ** 2)))
 

@@ -30,7 +30,7 @@ def with_bands(context: Context, rows: list[Row], progress: Progress) -> list[Ro
         for place, part in enumerate(context.parts):
             for at in range(scores.shape[1]):
                 counted = scores[part.rows[starts] & (ranks[starts] <= last_ranks[place, at]), at]
-                sums[place, at] += counted[:, part.columns].mean(axis=1).sum(axis=0)
+                sums[place, at] += part.shares @ counted[:, part.columns].sum(axis=0)
         done += len(starts) * steps
         progress(done / total)
     return [

@@ -5,6 +5,7 @@ from typing import Self
 
 from chaoscast_emulators.forecasting.emulator import Emulator
 
+MOST_RUN_VALUES = 20_000_000
 _ALLOWANCE = 1_000_000_000  # multiplications: a few tenths of a second
 _HANDLING = 100  # what moving one value of one step about costs, in multiplications
 _FEWEST_STARTS = 30
@@ -22,11 +23,12 @@ class Budget:
 
     step: int
     start: int
+    width: int
 
     @classmethod
     def of(cls, emulator: Emulator, width: int, history: int | None) -> Self:
         step = emulator.step_cost(width) + _HANDLING * width
-        return cls(step, step * (history_rows(emulator, history) - emulator.spec.history_needed))
+        return cls(step, step * (history_rows(emulator, history) - emulator.spec.history_needed), width)
 
     def forecast(self, lead: int) -> int:
         return self.start + self.step * lead
@@ -57,4 +59,4 @@ class Budget:
 
     @property
     def run_steps(self) -> int:
-        return min(100_000, max(500, 5 * _ALLOWANCE // self.step))
+        return min(100_000, max(500, 5 * _ALLOWANCE // self.step), MOST_RUN_VALUES // self.width)

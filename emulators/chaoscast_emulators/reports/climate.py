@@ -1,6 +1,8 @@
 """The statistics of a long run beside the data's, also as a function of a constant forcing."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -27,6 +29,7 @@ from chaoscast_emulators.reports.request import Sweep
 
 _MOST_EXPONENTS, _MOST_PEAKS, _SAMPLES_A_PEAK = 40, 50, 8
 _MOST_CURVES, _DENSITY_BINS, _MOST_POINTS, _MOST_COMPARED = 8, 50, 20_000, 2_000_000
+_MOST_POOLED = 1000  # of a grid's cells; their neighbours tell much the same
 
 
 def climate(context: Context, steps: int, progress: Progress) -> tuple[ClimateComparison, NamedArrays]:
@@ -39,7 +42,7 @@ def climate(context: Context, steps: int, progress: Progress) -> tuple[ClimateCo
     length = min(segment_length(side) for side in ([data] if cut_short else [data, run]))
     edges = {name: _density_edges(data, run, columns) for name, columns in _curve_columns(data).items()}
     areas = [
-        (region, part) for region, part in zip(context.regions, context.parts[1:], strict=True) if not region.variables
+        (region, part) for region, part in zip(context.regions, context.parts[1:], strict=True) if not region.is_spatial
     ]
 
     observed = _statistics(
@@ -84,13 +87,19 @@ def _peaks(series: Floats) -> Floats:
 
 def _data_exponent(context: Context, data: Trajectories) -> float | None:
     """Under a forcing that varies, close returns part for that reason too."""
-    per_step = None if np.ptp(data.forcing, axis=0).any() else data_exponent(context.scaling.apply(data))
+    if np.ptp(data.forcing, axis=0).any():
+        return None
+    standard = context.scaling.apply(data)
+    per_step = data_exponent(replace(standard, states=standard.states[:, :: 1 + data.width // _MOST_POOLED]))
     return None if per_step is None else per_step / data.schema.dt
 
 
 def _curve_columns(data: Trajectories) -> dict[str, Integers]:
     """Sites that are alike, or too many to show, are pooled."""
     domain = data.schema.domain
+    if domain.gridded:
+        quantities = islice(data.schema.quantities.items(), _MOST_CURVES)
+        return {name: np.arange(at.start, at.stop, 1 + (at.stop - at.start) // _MOST_POOLED) for name, at in quantities}
     if domain.pooled or (domain.has_sites and data.width > _MOST_CURVES):
         return {"all sites": np.arange(data.width)}
     return {name: np.array([column]) for column, name in enumerate(data.schema.variables[:_MOST_CURVES])}

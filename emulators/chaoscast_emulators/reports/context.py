@@ -1,18 +1,20 @@
 """A model and a dataset, made ready to be compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.alignment.times import samples_per_step
 from chaoscast_emulators.data.regions import Region
-from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.domain import moments
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, WORST_ERROR, Hindcast
+from chaoscast_emulators.reports.areas import columns_in, trained_columns
 from chaoscast_emulators.reports.budget import Budget, history_rows
 from chaoscast_emulators.reports.partition import partition, plane
 from chaoscast_emulators.reports.request import EVERYWHERE, ReportRequest
@@ -26,6 +28,10 @@ class Part:
     name: str
     rows: Flags
     columns: Integers
+    shares: Floats
+    """Of each of the columns in a mean over them."""
+    is_spatial: bool
+    """Whether it has every row."""
 
 
 class Context:
@@ -37,7 +43,9 @@ class Context:
         request.check(emulator, dataset.schema)
         self.emulator, self.dataset, self.request, self.training = emulator, dataset, request, training
         fed, lead = request.fed(emulator, dataset.schema), samples_per_step(emulator.schema, dataset.schema)
-        self.data = dataset.pick(fed.variables, fed.forcings).thinned(lead)
+        self.data = replace(dataset.pick(fed.variables, fed.forcings), schema=fed).thinned(lead)
+        self.trained = trained_columns(fed, emulator.schema, emulator.spec.shared)
+        """Which of the data's columns the model learnt from."""
         check_squarable(self.data)
         self.standard = emulator.standardise(self.data)
         self.dataset_rows = dataset.thinning_order(lead)
@@ -46,9 +54,10 @@ class Context:
         self.budget = Budget.of(emulator, self.data.width, request.history)
         self.starts = np.random.default_rng(request.seed).permutation(self._possible_starts())
         """In random order, so that the first few of any kind are a fair sample of that kind."""
-        self.scaling = Scaling(*moments(self.data.states), *moments(self.data.forcing))
+        by_variable = fed.domain.moments if fed.domain.gridded else moments
+        self.scaling = Scaling(*by_variable(self.data.states), *moments(self.data.forcing))
         """The dataset's own, in which errors are given."""
-        self.regions = partition(self.data, emulator.schema) if request.regions is None else request.regions
+        self.regions = partition(self.data, self.trained) if request.regions is None else request.regions
         self.plane = request.plane or plane(self.data, self.regions)
 
     def _possible_starts(self) -> Integers:
@@ -64,13 +73,45 @@ class Context:
     @cached_property
     def parts(self) -> list[Part]:
         """The whole, and then the regions."""
-        whole = Part(EVERYWHERE, np.ones(len(self.data), dtype=bool), np.arange(self.data.width))
-        return [whole, *map(self._part, self.regions)]
+        whole = self._part(EVERYWHERE, None, np.ones(self.data.width, dtype=bool))
+        # The default regions were made for the data's own grid, and a user's for the dataset's.
+        schema = self.data.schema if self.request.regions is None else self.dataset.schema
+        return [
+            whole,
+            *(self._part(each.name, each, columns_in(each, schema, self.data.schema)) for each in self.regions),
+        ]
 
-    def _part(self, region: Region) -> Part:
-        variables = self.data.schema.variables
-        columns = np.unique(positions(region.variables or variables, variables, "regions"))
-        return Part(region.name, region.holds(self.dataset)[self.dataset_rows], columns)
+    def _part(self, name: str, region: Region | None, inside: Flags) -> Part:
+        weights = np.broadcast_to(self.data.schema.domain.weights, inside.shape)[inside]
+        rows = region.holds(self.dataset)[self.dataset_rows] if region else np.ones(len(self.data), dtype=bool)
+        return Part(name, rows, np.flatnonzero(inside), weights / weights.sum(), region is None or region.is_spatial)
+
+    def quantities_in(self, part: Part) -> tuple[list[str], Integers]:
+        """The variables that a part holds, with a gridded one by its name, and where each begins among its columns."""
+        names, firsts = self._quantities
+        held, opens = np.unique(np.searchsorted(firsts, part.columns, side="right") - 1, return_index=True)
+        return [names[at] for at in held], opens
+
+    @cached_property
+    def _quantities(self) -> tuple[list[str], list[int]]:
+        quantities = self.data.schema.quantities
+        return list(quantities), [columns.start for columns in quantities.values()]
+
+    @cached_property
+    def indices(self) -> dict[tuple[str, str], tuple[Integers, Floats]]:
+        """By area and gridded variable, the columns and the weights of its mean. The whole grid's come last."""
+        found = {}
+        for part in (each for each in (*self.parts[1:], self.parts[0]) if each.is_spatial):
+            for cells in self.data.schema.domain.gridded:
+                own = slice(*np.searchsorted(part.columns, [cells.columns.start, cells.columns.stop]))
+                if len(shares := part.shares[own]):
+                    found[part.name, cells.name] = part.columns[own], shares / shares.sum()
+        return found
+
+    def with_indices(self, table: NDArray[Any]) -> Floats:
+        """A table of the data's columns, with one more column for each index."""
+        means = [table[..., columns] @ shares for columns, shares in self.indices.values()]
+        return np.concatenate([table, np.stack(means, axis=-1)], axis=-1) if means else table
 
     @cached_property
     def ring_standard(self) -> tuple[float, float]:

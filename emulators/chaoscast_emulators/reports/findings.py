@@ -1,5 +1,6 @@
 """What a report says. A number that cannot be had is `None`."""
 
+import math
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ Numbers: TypeAlias = list[float | None]
 
 
 class Row(Strict):
-    """Errors in the dataset's standard deviations, over the forecasts that start in a region."""
+    """Errors in the dataset's standard deviations, over the forecasts that start in a region, weighted by area."""
 
     region: str
     lead: int
@@ -26,9 +27,12 @@ class Row(Strict):
     mae: float | None
     rmse: float | None
     correlation: float | None
-    """Of forecast and observed anomalies from the dataset's mean."""
+    """Of forecast and observed anomalies from the climatology."""
     persistence_mae: float | None
     persistence_rmse: float | None
+    damped_persistence_rmse: float | None = None
+    """Of the present anomaly, faded at each column's autocorrelation."""
+    climatology_rmse: float | None = None
     training_samples: int | None
     """How many of the samples that the model learnt from lie in the region."""
     band_count: int = 0
@@ -40,7 +44,7 @@ class Row(Strict):
 
 
 class VariableRow(Strict):
-    """Errors of one variable, in its own unit."""
+    """Errors of one variable, in its own unit. Those of a gridded one are over the region's cells, weighted by area."""
 
     region: str
     lead: int
@@ -50,6 +54,8 @@ class VariableRow(Strict):
     bias: float | None
     correlation: float | None
     persistence_rmse: float | None
+    damped_persistence_rmse: float | None = None
+    climatology_rmse: float | None = None
 
 
 class ErrorMap(Strict):
@@ -174,6 +180,10 @@ class Neurons(Strict):
 class Findings(Strict):
     rows: list[Row]
     variable_rows: list[VariableRow]
+    index_rows: list[VariableRow] = Field(default_factory=list)
+    """Errors of each gridded variable's mean over each area, such as Niño 3.4, and over the whole grid."""
+    climatology: Literal["mean", "seasonal"] = "mean"
+    """What anomalies are taken from: the dataset's mean, or the seasonal cycle if the data have one."""
     variables: list[str]
     units: dict[str, str]
     layout: Layout
@@ -198,8 +208,15 @@ class Findings(Strict):
         return domain_of(self.layout, len(self.variables), self.grid)
 
 
+def telling_leads(rows: list[Row]) -> list[int]:
+    """The places of the leads that were measured, up to the first at which the model has all but lost its skill."""
+    whole = [row for row in rows if row.region == rows[0].region and row.count]
+    lost = (at for at, row in enumerate(whole) if (row.rmse or 0) > 0.95 * (row.climatology_rmse or 0))
+    return list(range(min(max(next(lost, len(whole)), 2) + 1, len(whole))))
+
+
 def number(value: float | np.floating) -> float | None:
-    return float(value) if np.isfinite(value) else None
+    return float(value) if math.isfinite(value) else None
 
 
 def numbers(values: Floats) -> Numbers:

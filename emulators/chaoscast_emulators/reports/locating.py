@@ -33,8 +33,10 @@ def training_samples(context: Context) -> list[int | None]:
         return [None] * len(context.parts)
     sites = (context.emulator.schema if context.data.schema.domain.has_sites else training.schema).variables
     counts: list[int | None] = [len(training)]
-    for region in context.regions:
-        if region.variables:
+    for region, part in zip(context.regions, context.parts[1:], strict=True):
+        if part.is_spatial and context.data.schema.domain.gridded:
+            counts.append(len(training) if context.trained[part.columns].any() else 0)
+        elif region.variables:
             counts.append(0 if {*sites}.isdisjoint(region.variables) else len(training))
         else:
             inside = rows_inside(context, region, training)

@@ -1,16 +1,17 @@
 """Regions for a report that names none."""
 
 import math
-from itertools import pairwise, product
+from itertools import compress, pairwise, product
 from typing import TypeVar
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats
+from chaoscast_emulators.base import Flags, Floats
+from chaoscast_emulators.data.alignment.cells import as_known
 from chaoscast_emulators.data.places import Interval
 from chaoscast_emulators.data.regions import Region, amplitudes
-from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.reports.areas import default_areas
 
 Key = TypeVar("Key", str, int)
 
@@ -18,15 +19,21 @@ _MOST_ROWS, _MOST_CANDIDATES, _SITE_GROUPS, _MOST_FORCINGS = 20_000, 64, 4, 2
 _LONGEST_NAME = 24
 
 
-def partition(data: Trajectories, trained: Schema) -> tuple[Region, ...]:
-    """Quarters of the plane that says most about the state, or groups of sites; then thirds of each forcing."""
-    if data.schema.domain.exchangeable and data.width > 1:
-        regions = _site_groups(data.schema.variables, trained.variables)
+def partition(data: Trajectories, trained: Flags) -> tuple[Region, ...]:
+    """Quarters of the plane that says most about the state, areas or groups of sites; then thirds of each forcing."""
+    if data.schema.domain.gridded:
+        regions = default_areas(data.schema, trained)
+    elif data.schema.domain.exchangeable and data.width > 1:
+        regions = _site_groups(data.schema.variables, trained)
     elif spectrum := telling_wavenumbers(data):
         regions = [Region(name=name, spectrum=cell) for name, cell in _cells(spectrum)]
     else:
         regions = [Region(name=name, box=cell) for name, cell in _cells(telling_variables(data))]
-    for name, values in list(_varying(data.schema.forcings, data.forcing).items())[:_MOST_FORCINGS]:
+    plain = {*as_known(data.schema.forcings, data.schema.grid, data.schema.columns)}
+    forcings = [
+        (name, values) for name, values in _varying(data.schema.forcings, data.forcing).items() if name in plain
+    ]
+    for name, values in forcings[:_MOST_FORCINGS]:
         regions += [Region(name=label, box=cell) for label, cell in _cells({name: values})]
     return tuple({region.name: region for region in regions}.values())
 
@@ -101,9 +108,8 @@ def _label(key: str | int, low: float | None, high: float | None) -> str:
     return f"{name} < {high:.12g}" if low is None else f"{name} {low:.12g} to {high:.12g}"
 
 
-def _site_groups(sites: tuple[str, ...], trained: tuple[str, ...]) -> list[Region]:
-    known = set(trained)
-    seen, others = (tuple(site for site in sites if (site in known) == wanted) for wanted in (True, False))
+def _site_groups(sites: tuple[str, ...], trained: Flags) -> list[Region]:
+    seen, others = tuple(compress(sites, trained)), tuple(compress(sites, ~trained))
     if seen and others:
         return [Region(name="trained sites", variables=seen), Region(name="other sites", variables=others)]
     edges = np.linspace(0, len(sites), min(_SITE_GROUPS, len(sites)) + 1).round().astype(int)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,16 +14,17 @@ from chaoscast_emulators.data.spreadsheet import csv_line
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.reports.bands import with_bands
+from chaoscast_emulators.reports.baselines import Baselines
 from chaoscast_emulators.reports.climate import climate, climate_by_forcing
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.error_map import PlaneCells, error_histogram, error_map
 from chaoscast_emulators.reports.example import example
-from chaoscast_emulators.reports.findings import Findings, Row
+from chaoscast_emulators.reports.findings import Findings, Row, telling_leads
 from chaoscast_emulators.reports.locating import training_samples
 from chaoscast_emulators.reports.neurons import neurons
 from chaoscast_emulators.reports.request import EVERYWHERE, ReportRequest
 from chaoscast_emulators.reports.skill import ErrorSums
-from chaoscast_emulators.reports.tables import TABLES
+from chaoscast_emulators.reports.tables import TABLES, cell_records
 
 __all__ = ["Report", "ReportRequest", "make_report"]
 
@@ -33,7 +35,7 @@ _FINDINGS = "findings.json"
 class Report:
     findings: Findings
     samples: NamedArrays
-    """Runs that only figures show: the attractors, and one forecast."""
+    """What the document leaves out: the attractors, one forecast, and a grid's errors by cell."""
 
     @cached_property
     def document(self) -> dict[str, Any]:
@@ -49,8 +51,14 @@ class Report:
 
     def csv(self, name: str = "errors") -> bytes:
         positions([name], self.tables, "table")
-        records = list(TABLES[name](self.findings))
-        return "".join(map(csv_line, [list(records[0]), *(list(record.values()) for record in records)])).encode()
+        records = (
+            cell_records(self.findings, section(self.samples, "cells"))
+            if name == "cells"
+            else TABLES[name](self.findings)
+        )
+        first = next(records)
+        rest = (list(record.values()) for record in records)
+        return "".join(map(csv_line, chain([list(first), list(first.values())], rest))).encode()
 
     def to_bytes(self) -> bytes:
         findings = np.frombuffer(self.findings.model_dump_json().encode(), np.uint8)
@@ -74,18 +82,27 @@ def make_report(
     """`training` is what the model learnt from, with its columns and step, and without what was excluded."""
     request = request or ReportRequest()
     context = Context(emulator, data, request, training)
+    baselines, gridded = Baselines(context), bool(context.data.schema.domain.gridded)
     skill = ErrorSums(
-        context, request.most_starts(context.budget, len(data), int(context.rows_after[context.starts].max()))
+        context,
+        baselines,
+        request.most_starts(context.budget, len(data), int(context.rows_after[context.starts].max())),
     )
     skill.measure(stage(progress, 0, 0.5))
     rows = list(skill.rows(training_samples(context)))
-    if emulator.trust is not None:
+    if context.emulator.trust is not None:
         rows = with_bands(context, rows, stage(progress, 0.5, 0.6))
     grid = PlaneCells.of(context, int(skill.counts[0, 0]))
     sections: dict[str, Any] = {}
-    samples = prefixed("example", example(context, _example_steps(context, rows)))
+    telling = [skill.leads[at] for at in telling_leads(rows)] if gridded else []
+    mapped = sorted({telling[0], telling[len(telling) // 2], telling[-1]}) if telling else []
+    samples = prefixed("example", example(context, _example_steps(context, rows), baselines, mapped))
     if skill.counts[0, 0]:
-        sections["error_map"] = error_map(context, grid, skill.leads[0], skill.first_errors)
+        # Two of a grid's cells say little about its state, unless the request names them.
+        if not gridded or request.network(emulator) or request.plane or any(each.box for each in request.regions or ()):
+            sections["error_map"] = error_map(context, grid, skill.leads[0], skill.first_errors)
+        if gridded:
+            samples |= prefixed("cells", skill.by_cell()) | prefixed("indices", skill.index_series())
         fair_sample = context.starts[: skill.cutoffs[0, 0]]
         sections["error_histogram"] = error_histogram(skill.leads[0], skill.first_errors[:, fair_sample])
     if (network := request.network(emulator)) and request.freeze_counts(network):
@@ -99,6 +116,8 @@ def make_report(
     findings = Findings(
         rows=rows,
         variable_rows=list(skill.variable_rows()),
+        index_rows=list(skill.index_rows()),
+        climatology="seasonal" if baselines.is_seasonal else "mean",
         variables=list(schema.variables),
         units=data.schema.units,
         layout=schema.layout,
@@ -110,6 +129,7 @@ def make_report(
         **sections,
     )
     tables = [name for name, records in TABLES.items() if next(records(findings), None)]
+    tables += ["cells"] * ("cells/rmse" in samples)
     progress(1)
     return Report(findings.model_copy(update={"tables": tables, "figures": _figures(findings, samples)}), samples)
 
@@ -122,16 +142,20 @@ def _example_steps(context: Context, rows: list[Row]) -> int:
 
 
 def _figures(findings: Findings, samples: NamedArrays) -> list[str]:
-    spatial = findings.domain.is_spatial
+    spatial, gridded = findings.domain.is_spatial, findings.domain.gridded
     possible = {
         "error_map": findings.error_map,
-        "skill": findings.error_map,
-        "sites": findings.error_map and spatial,
+        "skill": findings.error_histogram,
+        "skill_maps": "cells/rmse" in samples,
+        "forecast_maps": "example/map_leads" in samples,
+        "indices": "indices/observed" in samples,
+        "sites": findings.error_map and spatial and not gridded,
         "bands": any(row.band_count for row in findings.rows),
         "forecast": True,
-        "space_time": spatial,
-        "attractors": "attractor/data" in samples,
+        "space_time": spatial and findings.domain.is_line,
+        "attractors": "attractor/data" in samples and (findings.error_map or not gridded),
         "climate": findings.climate,
+        "climate_maps": gridded and findings.climate and findings.climate.model,
         "climate_by_forcing": findings.sweep,
         "bifurcation": findings.sweep,
         "neurons": findings.neurons,

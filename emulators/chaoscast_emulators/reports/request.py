@@ -12,13 +12,13 @@ from chaoscast_emulators.data.regions import Region, check_wavenumbers
 from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.families.network import NetworkSpec
 from chaoscast_emulators.forecasting.emulator import Emulator
-from chaoscast_emulators.reports.budget import Budget
+from chaoscast_emulators.reports.areas import columns_in
+from chaoscast_emulators.reports.budget import MOST_RUN_VALUES, Budget
 
 EVERYWHERE = "all"
 DEFAULT_LEADS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
-MOST_RUN_VALUES = 20_000_000
 _DEFAULT_FREEZE = (1, 2, 3, 5, 10, 15, 20, 30, 50, 75, 100)
-_MOST_CELLS = 200_000
+_MOST_ROWS, _MOST_SUMS = 200_000, 10_000_000
 
 
 class Sweep(Strict):
@@ -76,10 +76,11 @@ class ReportRequest(Strict):
         if emulator.spec.needs_time and not schema.has_dates:
             raise InputError("dataset: the model uses the time of year, and the dataset has no dates.")
         for region in self.regions or ():
-            region.check(schema)
-            positions(region.variables or (), fed.variables, f"region {region.name!r}, among the forecast variables")
+            if not region.is_spatial:
+                region.check(schema)
+            columns_in(region, schema, fed)
         self._check_plane(schema)
-        self._check_size(len(fed.variables))
+        self._check_size(fed, Budget.of(emulator, len(fed.variables), self.history))
         if self.members and emulator.trust is None:
             raise InputError("members: the model is not calibrated, so it has no ensembles.")
         if self.freeze and not self.network(emulator):
@@ -144,11 +145,14 @@ class ReportRequest(Strict):
             else:
                 check_wavenumbers([axis], schema, "plane")
 
-    def _check_size(self, width: int) -> None:
-        cells = (len(self.regions or ()) + 1) * len(self.leads or DEFAULT_LEADS) * width
-        if cells > _MOST_CELLS:
-            raise InputError(f"regions, leads: with {width} variables that makes {cells} rows, over {_MOST_CELLS}.")
-        values = max(self.leads or DEFAULT_LEADS) * width * (self.members or 1)
+    def _check_size(self, fed: Schema, budget: Budget) -> None:
+        width, regions, variables = len(fed.variables), self.regions or (), len(fed.quantities)
+        leads = self.leads or [lead for lead in DEFAULT_LEADS if budget.affords(lead)]
+        if (rows := (len(regions) + 1) * len(leads) * variables) > _MOST_ROWS:
+            raise InputError(f"regions, leads: with {variables} variables that makes {rows} rows, over {_MOST_ROWS}.")
+        if (sums := (1 + sum(not region.is_spatial for region in regions)) * len(leads) * width) > _MOST_SUMS:
+            raise InputError(f"regions, leads: with {width} cells that makes {sums} errors, over {_MOST_SUMS}.")
+        values = max(leads) * width * (self.members or 1)
         if values > MOST_RUN_VALUES:
             raise InputError(f"leads, members: one forecast would hold {values} values, over {MOST_RUN_VALUES}.")
         if (self.climate_steps or 0) * width > MOST_RUN_VALUES:

@@ -4,10 +4,15 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, TypeAlias
 
-from chaoscast_emulators.reports.findings import Findings, Statistics
+import numpy as np
+
+from chaoscast_emulators.base import Floats, NamedArrays
+from chaoscast_emulators.reports.findings import Findings, Statistics, curves, numbers
+from chaoscast_emulators.reports.request import EVERYWHERE
 
 Records: TypeAlias = Iterator[dict[str, Any]]
 _NESTED = "peaks", "fixed_points"  # they have tables of their own
+_BY_CELL = ("rmse", "bias", "correlation", "skill")
 
 
 def _errors(findings: Findings) -> Records:
@@ -16,6 +21,31 @@ def _errors(findings: Findings) -> Records:
 
 def _variables(findings: Findings) -> Records:
     return (row.model_dump() for row in findings.variable_rows)
+
+
+def _indices(findings: Findings) -> Records:
+    return (row.model_dump() for row in findings.index_rows)
+
+
+def cell_records(findings: Findings, errors: NamedArrays) -> Records:
+    """A grid's errors by lead and column, with each cell's coordinates."""
+    places: dict[str, Floats] = {}
+    for cells in findings.domain.gridded:
+        geometry, variable = cells.geometry, cells.variable
+        named = [each.name for each in geometry.coordinates_of(variable) if each.kind in ("latitude", "longitude")]
+        for name in dict.fromkeys([*variable.axes, *named]):
+            column = places.setdefault(
+                f"{name}_" if name in (*errors, "lead", "column") else name, np.full(len(findings.variables), np.nan)
+            )
+            column[cells.columns] = geometry.spread(name, variable)[cells.present]
+    coordinates = {name: numbers(values) for name, values in places.items()}
+    for at, lead in enumerate(row.lead for row in findings.rows if row.region == EVERYWHERE):
+        table = {
+            "column": findings.variables,
+            **coordinates,
+            **{name: curves(errors[name][at, None])[0] for name in _BY_CELL},
+        }
+        yield from ({"lead": lead} | dict(zip(table, cell, strict=True)) for cell in zip(*table.values(), strict=True))
 
 
 def _error_map(findings: Findings) -> Records:
@@ -115,6 +145,7 @@ def _freezing(findings: Findings) -> Records:
 TABLES: dict[str, Callable[[Findings], Records]] = {
     "errors": _errors,
     "variables": _variables,
+    "indices": _indices,
     "error_map": _error_map,
     "climate": _climate,
     "climate_curves": _climate_curves,

@@ -11,8 +11,8 @@ from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.domain import by_column
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
+from chaoscast_emulators.metrics.climatology import climatology, resolves_year, seasonal_cycle
 from chaoscast_emulators.metrics.skill import EARLY, HORIZON, VALID
-from chaoscast_emulators.selection.climatology import climatology, resolves_year, seasonal_cycle
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.forced_runs import ForcedRuns, forced_rows
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan

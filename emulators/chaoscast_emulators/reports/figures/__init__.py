@@ -24,7 +24,7 @@ _LARGEST_DRAWN = 1e300  # an axis needs room beyond its values, and overflows wi
 
 def render(report: Report, name: str, format: Format = "png") -> bytes:
     """One of `report.figures`."""
-    from chaoscast_emulators.reports.figures import climate, neurons, phase_space, runs, skill
+    from chaoscast_emulators.reports.figures import climate, maps, neurons, phase_space, runs, skill
     from chaoscast_emulators.reports.figures.canvas import drawn
 
     positions([name], report.figures, "figure")
@@ -32,6 +32,10 @@ def render(report: Report, name: str, format: Format = "png") -> bytes:
         "error_map": phase_space.error_map,
         "attractors": phase_space.attractors,
         "skill": skill.by_lead,
+        "skill_maps": maps.skill,
+        "forecast_maps": maps.forecasts,
+        "indices": maps.indices,
+        "climate_maps": maps.climate,
         "sites": skill.by_site,
         "bands": skill.bands,
         "forecast": runs.forecast,

@@ -70,14 +70,23 @@ def _lags_worth_showing(climate: ClimateComparison) -> int:
 def _moments(axes: Axes, findings: Findings, sides: dict[str, Statistics]) -> None:
     """In the data's standard units, so that variables of any unit fit one axis."""
     mean, std = floats(sides[DATA].mean), floats(sides[DATA].std)
-    std, places = np.where(std > 0, std, 1), np.arange(len(mean))
+    names, scale = list(findings.domain.quantities(findings.variables)), np.sqrt(_by_variable(findings, std**2))
+    scale, places = np.where(scale > 0, scale, 1), np.arange(len(names))
     for shift, (colour, side) in zip((-0.15, 0.15), sides.items(), strict=False):
-        bars = places + shift, (floats(side.mean) - mean) / std, floats(side.std) / std
+        bias, variance = (_by_variable(findings, each) for each in (floats(side.mean) - mean, floats(side.std) ** 2))
+        bars = places + shift, bias / scale, np.sqrt(variance) / scale
         axes.errorbar(
-            *bars, fmt="o", color=colour, linewidth=min(1.3, 20 / len(mean)), markersize=min(4, 60 / len(mean))
+            *bars, fmt="o", color=colour, linewidth=min(1.3, 20 / len(names)), markersize=min(4, 60 / len(names))
         )
-    site_ticks(axes.xaxis, findings.variables)
-    axes.set(title="Mean ± std, in the data's std", xlim=(-0.6, len(mean) - 0.4))
+    site_ticks(axes.xaxis, names)
+    axes.set(title="Mean ± std, in the data's std", xlim=(-0.6, len(names) - 0.4))
+
+
+def _by_variable(findings: Findings, table: Floats) -> Floats:
+    """With each gridded variable's cells, along the last axis, as their weighted mean."""
+    domain = findings.domain
+    opens = [columns.start for columns in domain.quantities(findings.variables).values()]
+    return np.asarray(np.add.reduceat(table * domain.weights, opens, axis=-1) / np.diff([*opens, domain.width]))
 
 
 def _time_in_regions(axes: Axes, sides: dict[str, Statistics]) -> None:
@@ -114,7 +123,7 @@ def by_forcing(report: Report) -> Figure:
     assert sweep is not None
     values = [row.value for row in sweep.rows]
     figure, ((mean, std, exponent),) = panels(1, 3, sharex=True)
-    names = findings.variables[: len(PALETTE)] if not findings.domain.has_sites else ["mean over the sites"]
+    names = ["mean over the sites"] if _is_one_curve(findings) else list(findings.domain.quantities(findings.variables))
     entries: dict[str, Artist] = {}
     for axes, statistic, title in ((mean, "mean", "Mean"), (std, "std", "Standard deviation")):
         model, data = (
@@ -173,4 +182,8 @@ def bifurcation(report: Report) -> Figure:
 
 def _by_curve(findings: Findings, rows: list[Numbers | None]) -> Floats:
     table = floats([row or [None] * len(findings.variables) for row in rows])
-    return table if not findings.domain.has_sites else table.mean(axis=1, keepdims=True)
+    return table.mean(axis=1, keepdims=True) if _is_one_curve(findings) else _by_variable(findings, table)
+
+
+def _is_one_curve(findings: Findings) -> bool:
+    return findings.domain.has_sites and not findings.domain.gridded

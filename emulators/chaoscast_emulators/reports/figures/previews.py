@@ -1,25 +1,32 @@
 """A first look at a dataset, or at a model."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.data.calendar import years_of
+from chaoscast_emulators.data.alignment.cells import as_known
+from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates, years_of
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.error_map import plane_points
 from chaoscast_emulators.reports.figures.canvas import DATA, PALETTE, colour_bar, label_plane, labelled, panels, timed
+from chaoscast_emulators.reports.figures.maps import climates, fields
 from chaoscast_emulators.reports.figures.phase_space import cloud, run_cloud
 from chaoscast_emulators.reports.figures.runs import field
 from chaoscast_emulators.reports.partition import telling_variables
+from chaoscast_maps.figures import MOST_VARIABLES, draw_maps, overview
 
 _MOST_SERIES, _MOST_FORCINGS, _FIELD_ROWS = 5, 2, 1000
 
 
 def dataset(data: Trajectories, rows: int) -> Figure:
     schema = data.schema
+    if not schema.domain.is_line:
+        return _gridded(data)
     spatial = schema.domain.is_spatial
     data = data.keep(np.arange(len(data)) < (_FIELD_ROWS if spatial else rows))
     names = [*(() if spatial else schema.variables[:_MOST_SERIES]), *schema.forcings[:_MOST_FORCINGS]]
@@ -36,18 +43,43 @@ def dataset(data: Trajectories, rows: int) -> Figure:
         colour_bar(figure, shown, column[0], "value")
     else:
         _portrait(figure.add_subplot(cells[:, 1]), data)
-    for axes, name in zip(column[spatial:], names, strict=True):
-        # A blank after each fragment keeps lines from crossing the gaps.
-        cuts = data.bounds[1:-1]
-        values = np.insert(data.columns([name])[:, 0], cuts, np.nan)
-        axes.plot(np.insert(places, cuts, places[cuts]), values, color=PALETTE[name in schema.forcings], linewidth=0.8)
-        axes.set_ylabel(labelled(name, schema.units))
-        axes.margins(x=0)
+    _series(column[spatial:], data, places, {name: data.columns([name])[:, 0] for name in names}, schema.units)
     for axes in column[:-1]:
         axes.tick_params(labelbottom=False)
     column[-1].set_xlabel(label)
     figure.align_ylabels(column)
     return figure
+
+
+def _gridded(data: Trajectories) -> Figure:
+    """Maps of each variable, and under them its mean over the grid and any forcing."""
+    schema, time = data.schema, data.times()[:1]
+    when = iso_dates(schema, time)[0].replace("T", " ") if has_calendar_dates(schema, time) else f"time {time[0]:g}"
+    rows = [overview(each, str(each.dims[0]), when) for each in fields(schema.domain, data.states)]
+    gridded = schema.domain.gridded[:MOST_VARIABLES]
+    series = {f"mean {each.name}": data.states[:, each.columns] @ each.areas / len(each.areas) for each in gridded}
+    plain = [*schema.quantities, *as_known(schema.forcings, schema.grid, schema.columns)]
+    series |= {
+        name: data.columns([name])[:, 0] for name in [*filter({*schema.columns}.__contains__, plain)][:_MOST_FORCINGS]
+    }
+    figure, column = draw_maps(rows, below=len(series))
+    places, label = _clock(data, by_row=False)
+    units = {f"mean {each.name}": each.variable.unit for each in gridded if each.variable.unit}
+    _series(column, data, places, series, schema.units | units)
+    column[-1].set_xlabel(label)
+    return figure
+
+
+def _series(
+    column: Sequence[Axes], data: Trajectories, places: Floats, series: Mapping[str, Floats], units: Mapping[str, str]
+) -> None:
+    # A blank after each fragment keeps lines from crossing the gaps.
+    cuts = data.bounds[1:-1]
+    for axes, (name, values) in zip(column, series.items(), strict=True):
+        colour = PALETTE[name in data.schema.forcings]
+        axes.plot(np.insert(places, cuts, places[cuts]), np.insert(values, cuts, np.nan), color=colour, linewidth=0.8)
+        axes.set_ylabel(labelled(name, units))
+        axes.margins(x=0)
 
 
 def _clock(data: Trajectories, by_row: bool) -> tuple[Floats, str]:
@@ -72,6 +104,12 @@ def _portrait(axes: Axes, data: Trajectories) -> None:
 
 
 def free_run(context: Context, data: Trajectories, run: Trajectories, diverged: bool) -> Figure:
+    if not data.schema.domain.is_line:
+        states = run.states if len(run) else np.full((1, data.width), np.nan)
+        moments = (np.stack([each(states, axis=0), each(data.states, axis=0)]) for each in (np.mean, np.std))
+        figure = climates(data.schema.domain, *moments)
+        figure.suptitle(f"The model running free for {len(run):,} steps" + (", until it diverged" if diverged else ""))
+        return figure
     if data.schema.domain.is_spatial:
         figure, ((first,), (second,)) = panels(2, 1, (11, 2), sharex=True, sharey=True)
         rows, sites = min(_FIELD_ROWS, len(data)), list(data.schema.variables)

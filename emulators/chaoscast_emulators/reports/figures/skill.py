@@ -1,5 +1,8 @@
 """Errors and bands by lead."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -20,7 +23,7 @@ from chaoscast_emulators.reports.figures.canvas import (
     time_unit,
     timed,
 )
-from chaoscast_emulators.reports.findings import ErrorHistogram, Findings
+from chaoscast_emulators.reports.findings import ErrorHistogram, Findings, Row, VariableRow
 from chaoscast_emulators.reports.report import Report
 from chaoscast_emulators.reports.request import EVERYWHERE
 
@@ -31,11 +34,7 @@ def by_lead(report: Report) -> Figure:
     figure, ((errors, correlation, histogram),) = panels(1, 3)
     entries = _lines(errors, findings, "rmse", "RMSE (standard deviations)")
     whole = [row for row in findings.rows if row.region == EVERYWHERE]
-    persistence = floats([row.persistence_rmse for row in whole])
-    if len(whole) > 1:
-        (entries["persistence, all"],) = errors.plot([row.lead for row in whole], persistence, "--", color=FAINT)
-    else:
-        entries["persistence, all"] = errors.axhline(persistence[0], linestyle="--", color=FAINT)
+    entries |= baselines(errors, [row.lead for row in whole], whole, ", all")
     if lost := [row for row in findings.rows if row.diverged and row.region in entries]:
         marks = [row.lead for row in lost], floats([row.rmse for row in lost])
         (entries["some forecasts diverged"],) = errors.plot(*marks, "x", color="red", markersize=7)
@@ -45,6 +44,19 @@ def by_lead(report: Report) -> Figure:
     _histogram(histogram, findings.error_histogram)
     legend(figure, entries)
     return figure
+
+
+def baselines(axes: Axes, leads: list[int], rows: Sequence[Row | VariableRow], of: str = "") -> dict[str, Artist]:
+    entries: dict[str, Artist] = {}
+    for name, style in {"persistence": "--", "damped persistence": "-.", "climatology": ":"}.items():
+        errors = floats([getattr(row, f"{name.replace(' ', '_')}_rmse") for row in rows])
+        if np.isnan(errors).all():  # as in a report that was stored without them
+            continue
+        if len(rows) > 1:
+            (entries[name + of],) = axes.plot(leads, errors, style, color=FAINT)
+        else:
+            entries[name + of] = axes.axhline(errors[0], linestyle=style, color=FAINT)
+    return entries
 
 
 def bands(report: Report) -> Figure:
