@@ -1,7 +1,7 @@
 """What the columns and the clock of a time series mean."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import Literal, Self, TypeAlias
 from zoneinfo import ZoneInfo
@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from pydantic import Field, NaiveDatetime, model_validator
 
-from chaoscast_emulators.base import InputError, Strict
+from chaoscast_emulators.base import Flags, InputError, Strict
 from chaoscast_emulators.domains import Layout, domain_of
 from chaoscast_emulators.domains.domain import Domain
-from chaoscast_emulators.domains.geometry import Geometry
+from chaoscast_emulators.domains.geometry import Geometry, mask_of
 
 TimeUnit: TypeAlias = Literal["seconds", "days", "months", "years"]
 Calendar: TypeAlias = Literal["standard", "business", "noleap", "all_leap", "360_day"]
@@ -92,6 +92,21 @@ class Schema(Strict):
     def as_vector(self, variables: Sequence[str]) -> Self:
         """With other variables, which lie nowhere."""
         return self.model_copy(update={"variables": tuple(variables), "layout": "vector", "grid": None})
+
+    def with_cells(self, added: Mapping[str, Flags]) -> Self:
+        """With columns for more cells of its gridded variables, which are flagged on their axes."""
+        assert self.grid is not None
+        names, units, variables, done = list[str](), dict(self.units), [], 0
+        for variable in self.grid.variables:
+            names += self.columns[done : variable.start]
+            present = self.grid.present(variable) | added.get(variable.name, False)
+            mask, done = mask_of(present, self.grid.left_out(variable)), self.grid.columns(variable).stop
+            variables.append(wider := variable.model_copy(update={"start": len(names), "mask": mask}))
+            names += (cells := list(self.grid.cell_names(wider)))
+            units |= dict.fromkeys(cells if variable.unit else (), variable.unit)
+        names += self.columns[done:]
+        columns = {"variables": tuple(names[: len(names) - len(self.forcings)]), "units": units}
+        return self.model_copy(update=columns | {"grid": self.grid.with_variables(variables)})
 
     def undated(self) -> Self:
         return self.model_copy(update={"time_unit": None, "origin": None, "calendar": "standard", "time_zone": None})

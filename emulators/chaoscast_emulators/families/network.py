@@ -136,13 +136,17 @@ class NetworkSpec(WindowedSpec):
         return self.network(weights).frozen(levels).to_arrays()
 
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
-        hidden, _, taps = self.architecture
+        self.check_layers(weights, [(self.architecture.taps, *sizes) for sizes in pairwise(self._widths(schema))])
+
+    @staticmethod
+    def check_layers(weights: NamedArrays, shapes: Sequence[tuple[int, int, int]]) -> None:
+        """`shapes` has the taps, inputs and units of each layer, the read-out last."""
         expect(weights, "increments", 1, dtype=np.bool_)
-        for index, (inputs, units) in enumerate(pairwise(self._widths(schema))):
-            dtype = np.float32 if index < len(hidden) else np.float64
-            expect(weights, f"weights{index}", taps, inputs, units, dtype=dtype)
-            expect(weights, f"bias{index}", units, dtype=dtype)
-        if len(weights) != 2 * len(hidden) + 3:
+        for index, shape in enumerate(shapes):
+            dtype = np.float32 if index < len(shapes) - 1 else np.float64
+            expect(weights, f"weights{index}", *shape, dtype=dtype)
+            expect(weights, f"bias{index}", shape[-1], dtype=dtype)
+        if len(weights) != 2 * len(shapes) + 1:
             raise InputError("The model is damaged: it has more arrays than its layers need.")
 
     def fit(self, task: Task) -> NamedArrays:

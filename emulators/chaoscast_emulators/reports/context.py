@@ -16,6 +16,7 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, WORST_ERROR, Hindcast
 from chaoscast_emulators.reports.areas import columns_in, trained_columns
 from chaoscast_emulators.reports.budget import Budget, history_rows
+from chaoscast_emulators.reports.held_out import covering
 from chaoscast_emulators.reports.partition import partition, plane
 from chaoscast_emulators.reports.request import EVERYWHERE, ReportRequest
 from chaoscast_emulators.transforms.scaling import Scaling, check_squarable
@@ -41,10 +42,11 @@ class Context:
         self, emulator: Emulator, dataset: Trajectories, request: ReportRequest, training: Trajectories | None
     ) -> None:
         request.check(emulator, dataset.schema)
+        learnt, emulator = emulator.schema, covering(emulator, dataset.schema)
         self.emulator, self.dataset, self.request, self.training = emulator, dataset, request, training
         fed, lead = request.fed(emulator, dataset.schema), samples_per_step(emulator.schema, dataset.schema)
         self.data = replace(dataset.pick(fed.variables, fed.forcings), schema=fed).thinned(lead)
-        self.trained = trained_columns(fed, emulator.schema, emulator.spec.shared)
+        self.trained = trained_columns(fed, learnt, emulator.spec.shared)
         """Which of the data's columns the model learnt from."""
         check_squarable(self.data)
         self.standard = emulator.standardise(self.data)

@@ -20,7 +20,7 @@ _LONGEST_NAME = 24
 
 
 def partition(data: Trajectories, trained: Flags) -> tuple[Region, ...]:
-    """Quarters of the plane that says most about the state, areas or groups of sites; then thirds of each forcing."""
+    """Areas, groups of sites, or quarters of the plane that says most about the state; then thirds of each forcing."""
     if data.schema.domain.gridded:
         regions = default_areas(data.schema, trained)
     elif data.schema.domain.exchangeable and data.width > 1:

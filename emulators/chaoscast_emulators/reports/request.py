@@ -14,6 +14,7 @@ from chaoscast_emulators.families.network import NetworkSpec
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.reports.areas import columns_in
 from chaoscast_emulators.reports.budget import MOST_RUN_VALUES, Budget
+from chaoscast_emulators.reports.held_out import covering
 
 EVERYWHERE = "all"
 DEFAULT_LEADS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -71,6 +72,7 @@ class ReportRequest(Strict):
 
     def check(self, emulator: Emulator, schema: Schema) -> None:
         """Refuse what this model cannot be asked about data of this schema."""
+        emulator = covering(emulator, schema)
         fed = self.fed(emulator, schema)
         samples_per_step(emulator.schema, schema)
         if emulator.spec.needs_time and not schema.has_dates:
@@ -82,7 +84,7 @@ class ReportRequest(Strict):
         self._check_plane(schema)
         self._check_size(fed, Budget.of(emulator, len(fed.variables), self.history))
         if self.members and emulator.trust is None:
-            raise InputError("members: the model is not calibrated, so it has no ensembles.")
+            raise InputError("members: the model is not calibrated in these columns, so it has no ensembles.")
         if self.freeze and not self.network(emulator):
             raise InputError(f"freeze: a model of the family {emulator.spec.family} has no neurons that read the data.")
         if self.sweep:
@@ -116,9 +118,11 @@ class ReportRequest(Strict):
 
     @staticmethod
     def network(emulator: Emulator) -> NetworkSpec | None:
-        """Its Spec, if it is a network that reads the data's own columns."""
+        """Its Spec, if it is a network that reads the data's own columns, and not a cnn on a grid."""
         spec = emulator.spec
-        return spec if isinstance(spec, NetworkSpec) and not spec.transforms else None
+        if not isinstance(spec, NetworkSpec) or spec.transforms:
+            return None
+        return None if spec.ring and emulator.schema.domain.gridded else spec
 
     def freeze_counts(self, spec: NetworkSpec) -> list[int]:
         default = [count for count in _DEFAULT_FREEZE if count <= max(spec.architecture.hidden)]

@@ -50,7 +50,9 @@ class Simulation(Strict):
     def schema(self) -> Schema:  # type: ignore[override]  # Pydantic's method of this name is deprecated.
         system = self.configured()
         variables = tuple(system.variables())
-        return Schema(variables=variables, forcings=tuple(self.forcing), dt=self.dt, layout=system.layout)
+        return Schema(
+            variables=variables, forcings=tuple(self.forcing), dt=self.dt, layout=system.layout, grid=system.grid()
+        )
 
     def values(self) -> int:
         """How many numbers the result holds."""

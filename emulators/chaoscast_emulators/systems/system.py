@@ -9,6 +9,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Strict
 from chaoscast_emulators.domains import Layout
+from chaoscast_emulators.domains.geometry import Geometry
 
 Integrator: TypeAlias = Callable[[Floats, Floats, float, int], None]
 """Given a (row, state) tape, (row, parameter) values, a step and the steps in a row, fills the tape from its first row.
@@ -47,6 +48,10 @@ class System(Strict):
     @abstractmethod
     def integrator(self) -> Integrator:
         """The compiled loop, ready to call."""
+
+    def grid(self) -> Geometry | None:
+        """Where the variables lie, if the layout is `grid`."""
+        return None
 
     def observe(self, tape: Floats) -> Floats:
         return tape

@@ -5,6 +5,7 @@ from typing import Any
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.domains import Layout
 from chaoscast_emulators.systems.bvam import Bvam
+from chaoscast_emulators.systems.ginzburg_landau import GinzburgLandau
 from chaoscast_emulators.systems.kuramoto import Kuramoto
 from chaoscast_emulators.systems.kuramoto_sivashinsky import KuramotoSivashinsky
 from chaoscast_emulators.systems.lorenz63 import Lorenz63
@@ -21,6 +22,7 @@ SYSTEMS: dict[str, type[System]] = {
     "bvam": Bvam,
     "kuramoto_sivashinsky": KuramotoSivashinsky,
     "yu_wang": YuWang,
+    "ginzburg_landau": GinzburgLandau,
 }
 
 
@@ -28,7 +30,7 @@ class SystemDescription(Strict):
     name: str
     description: str
     variables: list[str]
-    """With the default parameters."""
+    """With the default parameters. A gridded one has a column for each cell."""
     layout: Layout
     dt: float
     """A sampling interval that resolves the motion."""
@@ -45,7 +47,7 @@ def describe_systems() -> list[SystemDescription]:
         SystemDescription(
             name=name,
             description=kind.__doc__ or "",
-            variables=kind().variables(),
+            variables=[each.name for each in grid.variables] if (grid := kind().grid()) else kind().variables(),
             layout=kind.layout,
             dt=kind.typical_dt,
             parameters=kind().model_dump(),

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from chaoscast_emulators.training.network import Activation, Layer, Network, nei
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import batches
 
-_ACTIVATIONS: dict[Activation, Callable[[torch.Tensor], torch.Tensor]] = {
+ACTIVATIONS: dict[Activation, Callable[[torch.Tensor], torch.Tensor]] = {
     "relu": torch.relu,
     "silu": functional.silu,
     "tanh": torch.tanh,
@@ -45,6 +46,21 @@ class AdamSettings:
         return self.learning_rate * warmth * (1 + math.cos(math.pi * update / self.updates)) / 2
 
 
+def as_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    return torch.from_numpy(array.astype(np.float32, copy=False)).to(device)
+
+
+class Trainable(Protocol):
+    parameters: list[torch.Tensor]
+    rng: np.random.Generator
+
+    def loss(self, rows: Integers) -> torch.Tensor: ...
+
+    def error(self, rows: Integers) -> float: ...
+
+    def network(self) -> Network: ...
+
+
 class Trainee:
     """A network in torch. It predicts targets divided by their scale."""
 
@@ -52,14 +68,14 @@ class Trainee:
         self, examples: Examples, hidden: Sequence[int], taps: int, activation: Activation, *, device: str = "cpu"
     ) -> None:
         self.examples, self.taps, self.activation = examples, taps, activation
-        self.device = torch.device(device)
+        self.device, self.rng = torch.device(device), examples.rng
         drawn = []
         for inputs, units in itertools.pairwise([examples.channels, *hidden, examples.outputs]):
             bound = 1 / math.sqrt(taps * inputs)
             drawn += [examples.rng.uniform(-bound, bound, shape) for shape in ((taps * inputs, units), (units,))]
         # Random weights on a forcing leave a response that the data never asked for, and that spoils extrapolation.
         drawn[0][np.tile(examples.is_forcing, taps)] = 0
-        self.parameters = [self._tensor(array).requires_grad_() for array in drawn]
+        self.parameters = [as_tensor(array, self.device).requires_grad_() for array in drawn]
         self.size = sum(each.numel() for each in self.parameters)
         self._neighbours = torch.as_tensor(neighbours(examples.sites, taps).ravel(), device=self.device)
 
@@ -68,7 +84,7 @@ class Trainee:
         values = inputs.flatten(0, 1)
         for index in range(0, len(self.parameters), 2):
             if index:
-                values = _ACTIVATIONS[self.activation](values)
+                values = ACTIVATIONS[self.activation](values)
             if self.taps > 1:
                 values = values.view(*inputs.shape[:2], -1).index_select(1, self._neighbours).view(len(values), -1)
             values = torch.addmm(self.parameters[index + 1], values, self.parameters[index])
@@ -77,7 +93,7 @@ class Trainee:
     def loss(self, rows: Integers) -> torch.Tensor:
         inputs, targets = self.examples.batch(rows)
         scaled = targets.reshape(-1, self.examples.outputs) / self.examples.target_scale
-        return functional.mse_loss(self(self._tensor(inputs)), self._tensor(scaled))
+        return functional.mse_loss(self(as_tensor(inputs, self.device)), as_tensor(scaled, self.device))
 
     @torch.no_grad()
     def error(self, rows: Integers) -> float:
@@ -91,9 +107,6 @@ class Trainee:
         scale, examples = self.examples.target_scale, self.examples
         readout = Layer(last.weights * scale, last.bias * scale)
         return Network(tuple(hidden), readout, self.activation, examples.recipe.increments, examples.ring)
-
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array.astype(np.float32, copy=False)).to(self.device)
 
 
 class _Adam:
@@ -120,10 +133,10 @@ class _Adam:
             )
 
 
-def descend(trainee: Trainee, fitted: Integers, held_out: Integers, descent: AdamSettings, task: Task) -> Network:
+def descend(trainee: Trainable, fitted: Integers, held_out: Integers, descent: AdamSettings, task: Task) -> Network:
     """The network at its lowest error on the windows `held_out`."""
     optimiser, best, lowest, waited = _Adam(trainee.parameters), None, math.inf, 0
-    for update, rows in enumerate(_shuffled(fitted, descent.batch_size, trainee.examples.rng), 1):
+    for update, rows in enumerate(_shuffled(fitted, descent.batch_size, trainee.rng), 1):
         optimiser.update(trainee.loss(rows), descent.rate(update - 1))
         task.progress(update / descent.updates)
         ending = update == descent.updates or task.overdue

@@ -44,10 +44,15 @@ class Network:
         *hidden, readout = (Layer(arrays[f"weights{index}"], arrays[f"bias{index}"]) for index in range(count))
         return cls(tuple(hidden), readout, activation, bool(arrays["increments"][0]), ring)
 
-    def stepper(self, lags: Integers) -> Stepper:
-        from chaoscast_emulators.kernels.network import ACTIVATIONS, run_dense, run_ring
+    def for_kernel(self, lags: Integers) -> tuple[Integers, Singles, Integers, int, Floats, bool]:
+        from chaoscast_emulators.kernels.network import ACTIVATIONS
 
-        model = (lags, *self._packed, ACTIVATIONS.index(self.activation), self._packed_readout(), self.increments)
+        return lags, *self._packed, ACTIVATIONS.index(self.activation), self._packed_readout(), self.increments
+
+    def stepper(self, lags: Integers) -> Stepper:
+        from chaoscast_emulators.kernels.network import run_dense, run_ring
+
+        model = self.for_kernel(lags)
         if not self.ring:
             return WindowStepper(lags, lambda tape, noise: run_dense(tape, noise, *model))
         taps, channels, _ = self.hidden[0].weights.shape
