@@ -19,7 +19,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/grid-tutorial.md"])
 @pytest.mark.slow
 def test_the_examples_run(page, service, tmp_path):
     """The `python` blocks are one script, and the `$` lines of `console` blocks another. `sh` blocks are not run."""

@@ -74,7 +74,7 @@ class GridCnn:
         held = self._batch_size * math.prod(self._tile) * (self.spec.unroll or _UNROLL) * widths
         if (values := max(held, self.parameter_count(), self.mesh.domain.width * self._layers[0][0])) > MOST_VALUES:
             raise InputError(
-                f"batch_size, channels, kernel, unroll: a fit would hold {values:,} values; the limit is {MOST_VALUES:,}."
+                f"batch_size, channels, kernel, unroll: a fit would hold {values:,} values, over {MOST_VALUES:,}."
             )
 
     def parameter_count(self) -> int:

@@ -42,7 +42,7 @@ def run_grid(
     columns: Integers,
     fixed: Singles,
 ) -> None:
-    """For each site, `columns` has the tape's column of each channel or -1, and `fixed` the inputs that never change."""
+    """For each site, `columns` has the tape's column of each channel or -1, and `fixed` the constant inputs."""
     (members, rows, _), (sites, taps) = tape.shape, neighbours.shape
     span, moving, terms = lags[-1] + 1, len(lags) * columns.shape[1], readout.shape[1] - 1
     channels = moving + fixed.shape[1]
