@@ -11,12 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 MASKED, _COAST, _LINE = "#cfcfcf", "#333333", "#0072b2"
+_HALO = [withStroke(linewidth=1.1, foreground="white", alpha=0.45)]  # shows a coast on dark colours too
 _PEN_UP = np.iinfo(np.int16).min
-_OUTLIERS = 0.01  # the share of values at each end that may lie beyond the colours
+_OUTLIERS = 0.005  # the share of values at each end that may lie beyond the colours
 _WIDTH = 3.7  # of one map, in inches
 
 
@@ -95,14 +97,14 @@ def _draw_map(axes: Axes, plane: xr.DataArray, colours: ScalarMappable) -> None:
     axes.pcolormesh(*corners, values, cmap=colours.cmap, rasterized=True).set_norm(colours.norm)
     for axis, along in (axes.xaxis, x), (axes.yaxis, y):
         if ticks := {"latitude": _north, "longitude": _east}.get(along.attrs.get("standard_name", "")):
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 1.5, 2, 3, 6, 9, 10]))
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 3, 6, 9, 10] if np.ptp(along.data) > 90 else [1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(ticks))
         else:
             axis.set_label_text(_label(along), parse_math=False)
     if is_globe:
         axes.set(xlim=axes.get_xlim(), ylim=np.clip(axes.get_ylim(), -90, 90))
         for turn in (-360, 0, 360, 720):
-            axes.plot(_coasts()[:, 0] + turn, _coasts()[:, 1], color=_COAST, linewidth=0.45)
+            axes.plot(_coasts()[:, 0] + turn, _coasts()[:, 1], color=_COAST, linewidth=0.45, path_effects=_HALO)
     elif y.attrs.get("axis") == "Z" and str(y.name).lower().startswith(("p", "depth", "lev")):
         axes.invert_yaxis()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, Integers, NamedArrays, Progress
+from chaoscast_emulators.data.calendar import years_of
 from chaoscast_emulators.metrics.divergence import divergence_bounds
 from chaoscast_emulators.reports.baselines import Baselines
 from chaoscast_emulators.reports.context import Context, Part
@@ -141,11 +142,17 @@ class ErrorSums:
             return {name: values.astype(np.float32) for name, values in maps.items()}
 
     def index_series(self) -> NamedArrays:
-        """Over the first rows: `observed` as (row, index), and what was `forecast` for them as (lead, row, index)."""
+        """Over the first rows: `observed` as (row, index), and what was `forecast` for them as (lead, row, index).
+
+        It has their `years` too, if they are dated and run forwards.
+        """
         rows = np.arange(self._index_forecasts.shape[1])
         blocks = batches(rows, self.context.batch_size)
         observed = [self._shown(self.context.data.states[part], self.baselines.climatology(part)) for part in blocks]
-        return {"observed": np.concatenate(observed), "forecast": self._index_forecasts}
+        schema, times = self.context.data.schema, self.context.data.times(rows)
+        series: NamedArrays = {"observed": np.concatenate(observed), "forecast": self._index_forecasts}
+        is_dated = schema.has_dates and (np.diff(times) > 0).all()
+        return series | {"years": years_of(schema, times)} if is_dated else series
 
     def _means(self, at: int, place: int) -> dict[str, Floats]:
         """For each column and index, over the part's forecasts; NaN if there are none."""

@@ -89,6 +89,8 @@ def indices(report: Report) -> Figure:
     findings, samples = report.findings, report.samples
     leads = [row.lead for row in findings.rows if row.region == EVERYWHERE]
     observed, made = samples["indices/observed"], samples["indices/forecast"]
+    years = samples.get("indices/years")
+    times, label = (years, "year") if years is not None and np.ptp(years) > 2 else (np.arange(len(observed)), "row")
     telling = [at for at in telling_leads(findings.rows) if at < len(made)] or [0]
     at, count = telling[(len(telling) - 1) // 2], min(observed.shape[1], _MOST_INDICES)
     figure, grid = panels(count, 2, (5.5, 2.1), width_ratios=[2.6, 1], sharex="col")
@@ -96,9 +98,9 @@ def indices(report: Report) -> Figure:
     entries: dict[str, Artist] = {}
     for index, (series, errors) in enumerate(grid):
         rows = findings.index_rows[index * len(leads) : (index + 1) * len(leads)]
-        (entries["data"],) = series.plot(observed[:, index], color=DATA, linewidth=0.9)
+        (entries["data"],) = series.plot(times, observed[:, index], color=DATA, linewidth=0.9)
         style = "-" if np.isfinite(made[at, :, index]).mean() > 0.5 else "."
-        (entries["model"],) = series.plot(made[at, :, index], style, color=MODEL, linewidth=0.9)
+        (entries["model"],) = series.plot(times, made[at, :, index], style, color=MODEL, linewidth=0.9)
         name, unit = plain(rows[0].variable), units[rows[0].variable]
         series.set_ylabel(
             name + " anomaly" * (findings.climatology == "seasonal") + f" ({plain(unit, 16)})" * bool(unit)
@@ -110,7 +112,7 @@ def indices(report: Report) -> Figure:
         errors.set(title="RMSE", ylim=(0, None))
         if leads[-1] > 30 * leads[0]:
             log_x(errors)
-    grid[-1, 0].set_xlabel("row of the dataset, at the model's step")
+    grid[-1, 0].set_xlabel(label)
     grid[-1, 1].set_xlabel(timed("lead", findings) if findings.dt == 1 else "lead (steps)")
     legend(figure, entries)
     return figure
