@@ -97,7 +97,9 @@ def _draw_map(axes: Axes, plane: xr.DataArray, colours: ScalarMappable) -> None:
     axes.pcolormesh(*corners, values, cmap=colours.cmap, rasterized=True).set_norm(colours.norm)
     for axis, along in (axes.xaxis, x), (axes.yaxis, y):
         if ticks := {"latitude": _north, "longitude": _east}.get(along.attrs.get("standard_name", "")):
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 3, 6, 9, 10] if np.ptp(along.data) > 90 else [1, 2, 5, 10]))
+            axis.set_major_locator(
+                MaxNLocator(4, steps=[1, 2, 3, 6, 9, 10] if np.ptp(along.data) > 90 else [1, 2, 5, 10])
+            )
             axis.set_major_formatter(FuncFormatter(ticks))
         else:
             axis.set_label_text(_label(along), parse_math=False)

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -56,12 +55,12 @@ class Mesh:
         columns = self.columns[: self.outputs]
         return np.where(columns >= 0, values[columns], 0.0)
 
-    def offsets(self, size: int) -> list[tuple[int, ...]]:
-        """Of the taps of a stencil that is `size` sites wide, with the last axis changing fastest."""
-        return list(itertools.product(range(-(size // 2), size - size // 2), repeat=len(self.axes)))
+    def neighbours(self, size: int, spacing: int) -> Integers:
+        """(site, tap), for a stencil of `size` taps along each axis that are `spacing` sites apart.
 
-    def neighbours(self, offsets: Sequence[Sequence[int]]) -> Integers:
-        """(site, offset): the site that lies there, or -1 beyond a closed edge or under the mask."""
+        The last axis changes fastest. Beyond a closed edge and under the mask there is -1.
+        """
+        offsets = list(itertools.product(spacing * (np.arange(size) - size // 2), repeat=len(self.axes)))
         numbers = np.where(self.active, np.cumsum(self.active).reshape(self.shape) - 1, -1)
         return shifted(numbers, self.periodic, offsets)[self.active]
 

@@ -55,9 +55,15 @@ class GridCnn:
         return [(self.size ** len(mesh.shape), inputs, units) for inputs, units in pairwise(widths)]
 
     @property
+    def _spacings(self) -> list[int]:
+        """Of each layer's taps. None reaches across more than the whole grid, and the last reads its nearest sites."""
+        spec = self.spec
+        return [min(spec.dilation**layer, max(self.mesh.shape) // 2 or 1) for layer in range(len(spec.channels))] + [1]
+
+    @property
     def _tile(self) -> tuple[int, ...]:
         """A large grid is learnt a part at a time, so that a fit's work does not grow with it."""
-        shape, reach = self.mesh.shape, len(self._layers) * (self.size // 2)
+        shape, reach = self.mesh.shape, sum(self._spacings) * (self.size // 2)
         if math.prod(shape) <= _TILE_SITES:
             return shape
         side = max(round(_TILE_SITES ** (1 / len(shape))), 6 * reach)
@@ -110,7 +116,9 @@ class GridCnn:
         course = Course(recipe, steps, int(_SINGLE_SHARE * updates), self._tile)
         weights = {"means": self._standard_means(task.scaling.state_mean / task.scaling.state_std)}
         fixed = self._fixed(weights["means"])
-        trainee = GridTrainee(windows, self.mesh, fixed, spec.channels, self.size, spec.activation, course, rng, device)
+        trainee = GridTrainee(
+            windows, self.mesh, fixed, spec.channels, self.size, self._spacings, spec.activation, course, rng, device
+        )
         rate = spec.learning_rate or _RATE * min(1, 64 / max(spec.channels))
         look = self._epoch(len(fitted)) if spec.patience else math.ceil(updates / _LOOKS)
         descent = AdamSettings(updates, self._batch_size, rate, spec.schedule == "cosine", look, spec.patience)
@@ -144,7 +152,7 @@ class GridCnn:
         mesh, lags = self.mesh, self.spec.lags
         network = Network.from_arrays(weights, self.spec.activation, ring=False).for_kernel(lags)
         sites = (
-            np.ascontiguousarray(mesh.neighbours(mesh.offsets(self.size))),
+            np.array([mesh.neighbours(self.size, spacing) for spacing in self._spacings], order="C"),
             np.ascontiguousarray(mesh.columns[:, mesh.active].T),
             np.ascontiguousarray(self._fixed(weights["means"])[:, mesh.active].T, dtype=np.float32),
         )

@@ -26,7 +26,7 @@ def _gather(stencils: Singles, values: Singles, neighbours: Integers, first: int
 
 @kernel(
     "void(f8[:, :, ::1], f8[:, :, ::1], i8[::1], f4[::1], i8[:, ::1], i8, f8[:, ::1], b1, "
-    "i8[:, ::1], i8[:, ::1], f4[:, ::1])",
+    "i8[:, :, ::1], i8[:, ::1], f4[:, ::1])",
     reorder=False,
 )
 def run_grid(
@@ -42,8 +42,11 @@ def run_grid(
     columns: Integers,
     fixed: Singles,
 ) -> None:
-    """For each site, `columns` has the tape's column of each channel or -1, and `fixed` the constant inputs."""
-    (members, rows, _), (sites, taps) = tape.shape, neighbours.shape
+    """`neighbours` is (layer, site, tap).
+
+    For each site, `columns` has the tape's column of each channel or -1, and `fixed` the constant inputs.
+    """
+    members, rows, sites, taps = len(tape), tape.shape[1], neighbours.shape[1], neighbours.shape[2]
     span, moving, terms = lags[-1] + 1, len(lags) * columns.shape[1], readout.shape[1] - 1
     channels = moving + fixed.shape[1]
     widest = channels
@@ -67,13 +70,13 @@ def run_grid(
                 at, depth, width = layers[layer, 0], layers[layer, 1], layers[layer, 2]
                 for first in range(0, sites, _SITES_AT_ONCE):
                     count = min(_SITES_AT_ONCE, sites - first)
-                    _gather(stencils, inputs, neighbours, first, count, stride)
+                    _gather(stencils, inputs, neighbours[layer], first, count, stride)
                     apply_layer(
                         outputs, (first + 1) * width, stencils, depth, count, packed, at, depth, width, activation
                     )
                 inputs, outputs, stride = outputs, inputs, width
             for site in range(sites):
-                _gather(stencils, inputs, neighbours, site, 1, stride)
+                _gather(stencils, inputs, neighbours[len(layers)], site, 1, stride)
                 for channel in range(len(readout)):
                     column = columns[site, channel]
                     if column >= 0:

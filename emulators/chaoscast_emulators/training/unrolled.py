@@ -39,16 +39,20 @@ class GridTrainee:
         fixed: Floats,
         hidden: Sequence[int],
         size: int,
+        spacings: Sequence[int],
         activation: Activation,
         course: Course,
         rng: np.random.Generator,
         device: str,
     ) -> None:
-        """`fixed` has the inputs that never change, as (channel, *axes). Stencils are `size` sites wide."""
+        """`fixed` has the inputs that never change, as (channel, *axes).
+
+        Stencils have `size` taps along each axis, which in each layer are one of `spacings` apart.
+        """
         self.windows, self.mesh, self.fixed, self.rng = windows, mesh, fixed * mesh.active, rng
         self._size, self._activation, self._course, self._updates = size, activation, course, 0
         self._tensor = partial(as_tensor, device=torch.device(device))
-        self._reach = (len(hidden) + 1) * (size // 2)
+        self._spacings, self._reach = spacings, sum(spacings) * (size // 2)
         self._areas = mesh.placed(np.broadcast_to(mesh.domain.weights, mesh.domain.width))
         rows = windows.sample(1 + _SAMPLED_VALUES // windows.data.width, rng)
         targets = windows.increments(rows) if course.recipe.increments else windows.next_states(rows)
@@ -131,15 +135,17 @@ class GridTrainee:
 
     def _forward(self, values: torch.Tensor, active: torch.Tensor) -> torch.Tensor:
         convolve, is_masked = _CONVOLUTIONS[len(self.mesh.shape)], not self.mesh.active.all()
-        for index in range(0, len(self.parameters), 2):
-            if index:
+        for layer, spacing in enumerate(self._spacings):
+            if layer:
                 values = ACTIVATIONS[self._activation](values)
                 values = values * active if is_masked else values
-            values = convolve(self._padded(values), self.parameters[index], self.parameters[index + 1])
+            values = convolve(
+                self._padded(values, spacing), *self.parameters[2 * layer : 2 * layer + 2], dilation=spacing
+            )
         return values
 
-    def _padded(self, values: torch.Tensor) -> torch.Tensor:
-        before, after, zeros = self._size // 2, (self._size - 1) // 2, list[int]()
+    def _padded(self, values: torch.Tensor, spacing: int) -> torch.Tensor:
+        before, after, zeros = spacing * (self._size // 2), spacing * ((self._size - 1) // 2), list[int]()
         for axis, (size, wraps) in enumerate(zip(self.mesh.shape, self.mesh.periodic, strict=True), 2):
             if wraps := wraps and values.shape[axis] == size:
                 turns = -(-before // size)

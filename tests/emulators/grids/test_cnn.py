@@ -56,7 +56,9 @@ def test_it_trains_on_the_same_errors_as_its_kernel_makes(kind, monkeypatch):
     data = uploaded(GRIDS[kind]()) if kind in GRIDS else uploaded(coupled(), forcings="index,sst")
     trainees, descend = [], adam.descend
     monkeypatch.setattr(adam, "descend", lambda trainee, *rest: trainees.append(trainee) or descend(trainee, *rest))
-    model = Emulator.from_artifact(fitted(data, **SMALL | {"updates": 1}, delays=2, unroll=2).to_artifact())
+    model = Emulator.from_artifact(
+        fitted(data, **SMALL | {"updates": 1, "channels": [5, 3]}, dilation=2, delays=2, unroll=2).to_artifact()
+    )
     states, truth = model.hindcast(model.standardise(data), np.arange(5, 9), 2).until(2)
     (trainee,) = trainees
     scale = np.zeros(data.width + 1)
