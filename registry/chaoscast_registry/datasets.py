@@ -1,9 +1,11 @@
 """Datasets: a row that describes each, and arrays that never change."""
 
+import threading
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from cachetools import LRUCache, cached
 from pydantic import Field
 from sqlalchemy import Connection, delete, select
 
@@ -18,6 +20,8 @@ from chaoscast_registry.rows import Page, RowModel, read_page
 from chaoscast_registry.tables import datasets, holds, new_id, versions
 
 _DESCRIPTION = select(*(column for column in datasets.c if column.name != "continuation"))
+_BRIEF = select(*(column for column in datasets.c if column.name not in ("continuation", "schema")))
+_CACHED_COLUMNS = 500_000
 
 
 class Dataset(RowModel):
@@ -43,13 +47,16 @@ class DatasetStore:
     def __init__(self, db: Database, files: Files) -> None:
         self._db = db
         self._files = files
+        # A dataset never changes, and a large grid's schema takes longer to parse than a forecast takes to run.
+        schemas: LRUCache[str, Schema] = LRUCache(_CACHED_COLUMNS, getsizeof=lambda schema: 100 + len(schema.columns))
+        self._schema = cached(schemas, key=lambda dataset_id, _: dataset_id, lock=threading.Lock())(_read_schema)
 
     def get(self, dataset_id: str) -> Dataset:
         with self._db.read() as connection:
-            row = connection.execute(_DESCRIPTION.where(datasets.c.id == dataset_id)).mappings().first()
-        if row is None:
-            raise no_dataset(dataset_id)
-        return Dataset.model_validate(row)
+            row = connection.execute(_BRIEF.where(datasets.c.id == dataset_id)).mappings().first()
+            if row is None:
+                raise no_dataset(dataset_id)
+            return Dataset.model_validate({**row, "schema": self._schema(dataset_id, connection)})
 
     def list(self, limit: int = 50, cursor: str | None = None) -> Page[Dataset]:
         with self._db.read() as connection:
@@ -118,6 +125,12 @@ class DatasetStore:
                 raise InUse(f"The dataset is in use as the training data of {listing(names)}. Delete the model first.")
             connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
             garbage_collection.mark(connection, place)
+
+
+def _read_schema(dataset_id: str, connection: Connection) -> Schema:
+    if (stored := connection.scalar(select(datasets.c["schema"]).where(datasets.c.id == dataset_id))) is None:
+        raise no_dataset(dataset_id)
+    return Schema.model_validate(stored)
 
 
 def no_dataset(dataset_id: str) -> NotFound:

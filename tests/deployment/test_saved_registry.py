@@ -92,4 +92,6 @@ def test_the_tables_are_migrated_with_their_jobs_and_take_new_ones(saved):
 def test_a_report_opens(saved):
     registry, expected = saved
     (report,) = registry.reports.list().items
-    assert Report.from_bytes(registry.reports.content(report.id)).document["rows"] == expected["report"]
+    rows = Report.from_bytes(registry.reports.content(report.id)).document["rows"]
+    # Figures that it was stored without are null.
+    assert rows == [dict.fromkeys(rows[0]) | row for row in expected["report"]]

@@ -60,7 +60,7 @@ class Mesh:
 
         The last axis changes fastest. Beyond a closed edge and under the mask there is -1.
         """
-        offsets = list(itertools.product(spacing * (np.arange(size) - size // 2), repeat=len(self.axes)))
+        offsets = list(itertools.product([spacing * (tap - size // 2) for tap in range(size)], repeat=len(self.axes)))
         numbers = np.where(self.active, np.cumsum(self.active).reshape(self.shape) - 1, -1)
         return shifted(numbers, self.periodic, offsets)[self.active]
 

@@ -28,8 +28,8 @@ class CnnSpec(NetworkSpec):
     kernel: int | None = Field(None, ge=1, le=101)
     """How many neighbouring sites each convolution reads along each axis. By default 5 on a ring, and 3 on a grid."""
     activation: Activation = "silu"
-    dilation: int = Field(1, ge=1, le=8)
-    """On a grid: each hidden layer's taps lie this many times as far apart as those of the layer before."""
+    dilation: int | None = Field(None, ge=1, le=8)
+    """On a grid: each hidden layer's taps spread by this factor over the last's. By default 2, or 1 on three axes."""
     unroll: int | None = Field(None, ge=1, le=100)
     """On a grid: the last fifth of the training is over so many steps, each fed by the one before. By default 4."""
     position: bool = True
@@ -51,7 +51,7 @@ class CnnSpec(NetworkSpec):
             raise InputError(
                 f"family: a cnn needs every site of data with the layout ring or grid, not {schema.layout}."
             )
-        if (self.unroll or 1) > 1 or self.dilation > 1:
+        if (self.unroll or 1) > 1 or (self.dilation or 1) > 1:
             raise InputError("dilation, unroll: they are for a cnn on a grid, and not on a ring.")
         return super().check(schema)
 

@@ -56,9 +56,9 @@ class GridCnn:
 
     @property
     def _spacings(self) -> list[int]:
-        """Of each layer's taps. None reaches across more than the whole grid, and the last reads its nearest sites."""
-        spec = self.spec
-        return [min(spec.dilation**layer, max(self.mesh.shape) // 2 or 1) for layer in range(len(spec.channels))] + [1]
+        """Of each layer's taps. None is over half the grid, and the last reads its nearest sites."""
+        dilation, widest = self.spec.dilation or (2 if len(self.mesh.shape) < 3 else 1), max(self.mesh.shape) // 2
+        return [min(dilation**layer, widest) for layer in range(len(self.spec.channels))] + [1]
 
     @property
     def _tile(self) -> tuple[int, ...]:

@@ -26,7 +26,9 @@ def density_rmse(states: Floats, reference: Floats, ring: bool = False) -> float
     width = reference.shape[1]
     mean, std = moments(reference.reshape(-1, 1) if ring else reference)
     groups = (np.arange(0, width, 1 if ring else 3)[:, None] + np.arange(min(width, 3))) % width
-    groups = groups[:: 1 + len(groups) // _MOST_GROUPS]
+    if len(groups) > _MOST_GROUPS and not ring:
+        columns = groups[:: 1 + len(groups) // _MOST_GROUPS].ravel()
+        return density_rmse(states[:, columns], reference[:, columns])
     difference = _densities(states, mean, std, groups) - _densities(reference, mean, std, groups)
     return float(np.sqrt(np.mean((difference.mean(axis=0) if ring else difference) ** 2)))
 

@@ -50,7 +50,8 @@ def default_areas(schema: Schema, trained: Flags) -> list[Region]:
     """What was held out and the rest; or else the tropics and the zones beside them, or quarters."""
     cells = schema.domain.gridded[0]
     if (seen := trained[cells.columns]).any() and not seen.all():
-        masks = {"trained cells": cells.place(seen) == 1, "held-out cells": cells.place(seen) == 0}
+        placed = cells.place(seen.astype(np.float64))
+        masks = {"trained cells": placed == 1, "held-out cells": placed == 0}
         return [Region(name=name, mask=mask.tolist()) for name, mask in masks.items()]
     regions = []
     for area in _zones(cells) or _quarters(cells):

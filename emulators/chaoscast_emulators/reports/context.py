@@ -112,8 +112,17 @@ class Context:
 
     def with_indices(self, table: NDArray[Any]) -> Floats:
         """A table of the data's columns, with one more column for each index."""
-        means = [table[..., columns] @ shares for columns, shares in self.indices.values()]
-        return np.concatenate([table, np.stack(means, axis=-1)], axis=-1) if means else table
+        if not self.indices:
+            return table
+        return np.concatenate([table, (self._index_weights @ table.T).T], axis=-1)
+
+    @cached_property
+    def _index_weights(self) -> Any:
+        from scipy.sparse import csr_array
+
+        columns, shares = zip(*self.indices.values(), strict=True)
+        entries = np.concatenate(shares), np.concatenate(columns), np.cumsum([0, *map(len, columns)])
+        return csr_array(entries, shape=(len(columns), self.data.width))
 
     @cached_property
     def ring_standard(self) -> tuple[float, float]:

@@ -98,7 +98,8 @@ class ErrorSums:
     def rows(self, training_samples: list[int | None]) -> Iterator[Row]:
         for place, part in enumerate(self.context.parts):
             for at, lead in enumerate(self.leads):
-                mean = {term: values[part.columns] @ part.shares for term, values in self._means(at, place).items()}
+                means = self._means(at, place)
+                mean = {term: np.float64(means[term][part.columns] @ part.shares) for term in means}
                 yield Row(
                     region=part.name,
                     lead=lead,

@@ -112,6 +112,7 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
         yield proposals.around(best.card.spec, profile)
     if _reached(seen, _NEAR_EXACT):
         return
+    yield proposals.convolutions(profile, ranking(seen)[0].skill.one_step_rmse)
     if not profile.short and profile.allowance >= _NETWORK_WORK:
         yield proposals.networks(profile, ranking(seen)[0].card.spec)
     # The mean of chaotic runs keeps no climate, so it is tried only where a run forgets its start.

@@ -5,6 +5,7 @@ from typing import Self
 
 from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.selection.locality import Locality
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.selection.structure import Spectrum, slow_forcings
@@ -20,6 +21,7 @@ class Profile:
     steps: int
     """How many of the model's steps the rows cover."""
     short: bool
+    folds: int
     history: int
     """The most rows that a candidate may need."""
     decorrelation_time: int
@@ -31,6 +33,8 @@ class Profile:
     """The seasonal cycle of their mean, if they have one."""
     spectrum: Spectrum | None
     """Of wide data, with that cycle taken off, where a joint model may be tried."""
+    locality: Locality | None
+    """Of a grid, where a joint model may be tried."""
     slow_forcing: bool
     shared: bool
     allowance: float
@@ -45,12 +49,14 @@ class Profile:
             rows=len(data),
             steps=steps,
             short=split.is_short,
+            folds=split.block_count(rotate=True),
             history=min(context, max(1, steps // 8)),
             decorrelation_time=split.decorrelation_time,
             noise=float(noise_level(data).max()),
             seasonal=split.resolves_year,
             cycle=split.cycle,
             spectrum=Spectrum.of(split.anomalies()) if len(data.schema.columns) >= _WIDE and not plan.shared else None,
+            locality=Locality.of(split.anomalies()) if data.schema.domain.gridded and not plan.shared else None,
             slow_forcing=bool(slow_forcings(data)),
             shared=plan.shared,
             allowance=plan.allowance,

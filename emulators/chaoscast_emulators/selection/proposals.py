@@ -10,6 +10,7 @@ from chaoscast_emulators.families.linear import LinearSpec
 from chaoscast_emulators.families.local import LocalSpec
 from chaoscast_emulators.families.polynomial import PolynomialSpec
 from chaoscast_emulators.families.spec import WindowedSpec
+from chaoscast_emulators.selection.locality import affordable_cnn
 from chaoscast_emulators.selection.profile import Profile
 
 Proposal: TypeAlias = dict[str, Any]
@@ -128,13 +129,23 @@ def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
     return [{"family": "mlp"} | window, {"family": "tdm"} | window]
 
 
+def convolutions(profile: Profile, error: float) -> list[Proposal]:
+    """A cnn for a grid, if a local law promises more than the leader, whose one-step error is given."""
+    if not (profile.locality and profile.locality.promises(error)):
+        return []
+    found = affordable_cnn(profile.schema, profile.rows, min(2, profile.history), profile.allowance, profile.folds)
+    return [proposal | {"transforms": [profile.cycle] if profile.cycle else []} for proposal in found]
+
+
 def averages(ranked: list[FamilySpec], profile: Profile) -> list[Proposal]:
     """Of the best few, and of the best of a few families, whose errors are less alike."""
     leaders = {spec.family: spec for spec in reversed(ranked)}.values()
     best = list(dict.fromkeys(ranked))[:5]
     if profile.spectrum and ranked:  # transforms are most of the cost of wide data, so members must share theirs
         best = [spec for spec in best if spec.transforms == ranked[0].transforms][:3]
-    teams = best, sorted(leaders, key=ranked.index)[:3]
+    mixed = sorted(leaders, key=ranked.index)[:3]
+    # The errors of a local law and of one for the whole grid are least alike, and a third would only dilute them.
+    teams = best, mixed[:2] if profile.locality and any(spec.family == "cnn" for spec in mixed[:2]) else mixed
     plain = {"shared": False} if profile.shared else {}  # the average is then shared as a whole
     return [_average(team, plain) for team in teams if team[1:]]
 

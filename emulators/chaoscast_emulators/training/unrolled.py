@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,11 @@ from chaoscast_emulators.training.examples import Recipe
 from chaoscast_emulators.training.network import Activation, Layer, Network
 from chaoscast_emulators.training.windows import Windows, batches
 
-_CONVOLUTIONS = {1: functional.conv1d, 2: functional.conv2d, 3: functional.conv3d}
+_CONVOLUTIONS: dict[int, Callable[..., torch.Tensor]] = {
+    1: functional.conv1d,
+    2: functional.conv2d,
+    3: functional.conv3d,
+}
 _SAMPLED_VALUES, _SITES_AT_ONCE = 1_000_000, 16_384
 
 
@@ -119,7 +124,7 @@ class GridTrainee:
             frames[step + 1] = torch.cat([torch.where(free, made, observed), forcing], dim=1)
         return total / (steps * len(rows))
 
-    def _tile(self, rng: np.random.Generator) -> tuple[tuple[Integers, ...], Floats]:
+    def _tile(self, rng: np.random.Generator) -> tuple[tuple[Any, ...], Floats]:
         """Round a random site; and 1 where the network's stencils do not reach a cut."""
         mesh, along, inner = self.mesh, [], np.ones(self._course.tile)
         centre = np.unravel_index(rng.choice(np.flatnonzero(mesh.active)), mesh.shape)

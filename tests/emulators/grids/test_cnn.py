@@ -3,11 +3,13 @@ import pytest
 import xarray as xr
 from scipy import ndimage
 from scipy.integrate import solve_ivp
+from scipy.signal import lfilter
 
 from chaoscast_emulators import Emulator, InputError
 from chaoscast_emulators.data.grids import gridded
 from chaoscast_emulators.reports.held_out import covering
 from chaoscast_emulators.reports.report import ReportRequest, make_report
+from chaoscast_emulators.selection.locality import Locality, affordable_cnn
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import usable
 from chaoscast_emulators.systems import Simulation, simulate
@@ -115,3 +117,14 @@ def test_the_ginzburg_landau_system_solves_its_equation_on_a_periodic_grid():
     solved = solve_ivp(rates, (0, 0.5), amplitude[0].ravel(), rtol=1e-10, atol=1e-12).y[:, -1]
     assert (run.u.dims, run.attrs["periodic"]) == (("time", "y", "x"), "y:8,x:8")
     np.testing.assert_allclose(amplitude[2].ravel(), solved, atol=1e-6)
+
+
+def test_the_default_search_proposes_it_only_where_a_local_law_promises_more():
+    axes, rng = {"y": None, "x": None}, np.random.default_rng(1)
+    carried = Locality.of(gridded({"u": drifting((8, 10))}, axes, periodic=["x"]))
+    apart = Locality.of(gridded({"u": lfilter([0.2], [1, -0.95], rng.normal(size=(120, 8, 10)), axis=0)}, axes))
+    assert (carried.directed, apart.even) == pytest.approx((0.2, 0.2), rel=0.03)
+    assert [carried.promises(error) for error in (0.05, 0.2)] == [False, True]
+    assert [apart.promises(error) for error in (0.2, 0.4)] == [False, True]
+    small, large = (gridded({"u": np.zeros((2, size, size))}, axes).schema for size in (20, 200))
+    assert [len(affordable_cnn(schema, 3000, 2, Plan().allowance, 1)) for schema in (small, large)] == [1, 0]

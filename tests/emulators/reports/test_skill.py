@@ -105,7 +105,10 @@ def test_data_are_thinned_to_the_models_step():
     regions = [{"name": "high", "box": {"x0": [1, None]}}]
     thinned = report_on(coarse, data, leads=[2], regions=regions)
     fine = report_on(exact_linear(data.schema, [[0.9]]), data, leads=[6], regions=regions)
-    assert rows_of(thinned)["high", 2] == pytest.approx(rows_of(fine)["high", 6] | {"lead": 2})
+    coarse, alike = rows_of(thinned)["high", 2], rows_of(fine)["high", 6] | {"lead": 2}
+    # Each takes the autocorrelation over its own step.
+    assert coarse.pop("damped_persistence_rmse") == pytest.approx(alike.pop("damped_persistence_rmse"), rel=0.01)
+    assert coarse == pytest.approx(alike)
     assert thinned.findings.dt == pytest.approx(0.3)
 
 

@@ -53,7 +53,7 @@ def skill(report: Report) -> Figure:
     tables = [fields(findings.domain, report.samples[f"cells/{name}"]) for name in ("rmse", "correlation", "skill")]
     for rmse, correlation, score in zip(*tables, strict=True):
         shown = few(telling_leads(findings.rows), 3 if len(tables[0]) == 1 else 2)
-        errors = ScalarMappable(Normalize(0, colours_for([rmse[at] for at in shown]).norm.vmax), "magma_r")
+        errors = ScalarMappable(Normalize(0, colours_for([rmse[at] for at in shown]).get_clim()[1]), "magma_r")
         signed = ScalarMappable(Normalize(-1, 1), "BrBG")
         rows += [
             [
