@@ -15,10 +15,9 @@ from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
 
 _CLIP = 3.0  # standard deviations; bounded products cannot make a run explode
-_OWN_ROWS = 2  # enough for a variable to oscillate by itself
 # What a term is expected to contribute, beside the present value of the largest variable. It grows with a power of
 # the term's own size, and falls with a power of its age.
-_SIZE_POWER, _AGE_POWER, _SEASONAL = 0.75, 0.75, 0.4
+_SIZE_POWER, _AGE_POWER, _SEASONAL = 0.75, 0.75, 0.5
 _FACTOR_POWER, _PRODUCT = 0.45, 0.15
 _BATCH_VALUES = 2_000_000
 
@@ -67,11 +66,12 @@ class InverseSpec(WindowedSpec):
         steps = table[windows.rows, :changes] - table[windows.rows - self.spacing, :changes]
         spreads = np.concatenate([table[:, :values].std(axis=0), steps.std(axis=0)])
         own, terms = self._own_autoregression(windows), self._term_count(data.schema)
+        places = 1 + np.arange(self.delays)[:, None] * (table.shape[1] - 2 * self.season) + np.arange(data.width)
         gram, cross, total = np.zeros((terms, terms)), np.zeros((terms, data.width)), 0.0
         for rows in batches(windows.rows, max(512, _BATCH_VALUES // terms)):
             design = np.empty((len(rows), terms))
             fill_terms(design, table, rows, self.lags, 2 * self.season, _CLIP * spreads, values)
-            targets = data.states[rows + 1] - np.einsum("rlv,lv->rv", self._own_rows(windows, rows), own)
+            targets = data.states[rows + 1] - np.einsum("rlv,lv->rv", design[:, places], own)
             gram += design.T @ design
             cross += design.T @ targets
             total += float(np.sum(targets**2))
@@ -87,18 +87,21 @@ class InverseSpec(WindowedSpec):
             self.ridge,
         )
         readout[0] = target_means - means @ readout
-        variables, plain = np.arange(data.width), table.shape[1] - 2 * self.season
-        readout[1 + np.arange(len(own))[:, None] * plain + variables, variables] += own
+        readout[places, np.arange(data.width)] += own
         return {"readout": readout.T.copy(), "bounds": _CLIP * spreads}
 
-    def _own_rows(self, windows: Windows, rows: Integers) -> Floats:
-        return np.asarray(windows.data.states[rows[:, None] - self.lags[:_OWN_ROWS]])
-
     def _own_autoregression(self, windows: Windows) -> Floats:
-        """(lag, variable): the regression of each variable on its own latest values."""
-        past, following = self._own_rows(windows, windows.rows), windows.next_states(windows.rows)
-        inverses = np.linalg.pinv(np.einsum("riv,rjv->vij", past, past), 1e-10, hermitian=True)
-        return np.asarray(np.einsum("vij,jv->iv", inverses, np.einsum("rjv,rv->jv", past, following)))
+        """(lag, variable): each variable's regression on its own past alone.
+
+        Two rows let it oscillate, and the window's mean lets it follow a slow drift.
+        """
+        states, rows = windows.data.states, windows.rows
+        basis = np.vstack([np.eye(2, self.delays), np.full(self.delays, 1 / self.delays)])
+        past = np.zeros((len(basis), len(rows), states.shape[1]))
+        for shares, lag in zip(basis.T, self.lags, strict=True):
+            past[shares > 0] += shares[shares > 0, None, None] * states[rows - lag]
+        inverses = np.linalg.pinv(np.einsum("irv,jrv->vij", past, past), 1e-10, hermitian=True)
+        return np.asarray(basis.T @ np.einsum("vij,jv->iv", inverses, np.einsum("jrv,rv->jv", past, states[rows + 1])))
 
     def _prior_scales(self, table: Floats, width: int, factor_spreads: Floats) -> Floats:
         """The size that each term's coefficient is expected to have."""

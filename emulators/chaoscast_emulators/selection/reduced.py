@@ -16,7 +16,7 @@ _TELLING = 0.2  # of the squared error of one step
 _FEW_EOFS = 12  # in so few coefficients any family may find a law
 _TOO_WIDE, _ROWS_PER_COLUMN = 50, 20  # past both, a weight for each pair of columns cannot be learnt
 _LOCAL_FAMILIES = "cnn", "pde"
-_ROWS_PER_PRODUCT, _MOST_FACTORS = 4, 24
+_ROWS_PER_PRODUCT, _MOST_FACTORS = 4, 32
 
 
 def first(profile: Profile) -> list[Proposal]:
@@ -25,15 +25,13 @@ def first(profile: Profile) -> list[Proposal]:
     is_forced = 0 < forcings <= MOST_FORCINGS and not profile.shared
     # A time scale beyond half the record cannot be told from a trend.
     slowest = min(max(profile.steps // 2, 2), 10_000)
-    response = {"kind": "response", "slowest": slowest}
+    response = {"kind": "response", "slowest": slowest, "patterns": min(profile.width, 2 * forcings)}
     if profile.spectrum is None:
-        frames = [[response | {"patterns": min(profile.width, 100)}]] * (is_forced and profile.slow_forcing)
+        frames = [[response]] * (is_forced and profile.slow_forcing)
     else:
         eofs = {"kind": "eofs", "count": _eof_count(profile, _USUAL_EOFS)}
-        # Under a trend a second pattern would take up whatever is not linear, and pass it off as a lag.
-        counts = (1,) if profile.slow_forcing else (1, 2)
         direct = eofs | ({"forcing_count": _FORCING_EOFS} if forcings > _FORCING_EOFS else {})
-        frames = [[direct], *([response | {"patterns": count * forcings}, eofs] for count in counts if is_forced)]
+        frames = [[direct], *[[response, eofs]] * is_forced]
     return [{"family": "inverse", "transforms": _seasons(profile) + frame} for frame in frames]
 
 
@@ -54,8 +52,8 @@ def with_more_terms(leader: Finisher, profile: Profile) -> list[Proposal]:
     plain = leader.card.spec.model_dump() | {"season": profile.seasonal}
     # Values and half as many changes, in pairs.
     factors = min(_MOST_FACTORS, int(math.sqrt(2 * profile.steps / _ROWS_PER_PRODUCT) / 1.5))
-    short, long = ({"delays": min(delays, profile.history)} for delays in (3, 12))
-    return [plain | short, plain | long, plain | short | {"quadratic": factors}]
+    short, middle, long = (plain | {"delays": min(delays, profile.history)} for delays in (3, 6, 12))
+    return [short, long, middle | {"quadratic": factors}]
 
 
 def around(leader: Finisher, profile: Profile) -> list[Proposal]:

@@ -5,7 +5,7 @@ import numpy as np
 from chaoscast_emulators.base import Floats
 
 _PENALTIES = 10.0 ** np.arange(-13, 2.1, 0.25)  # of the largest eigenvalue; normal equations resolve no less
-_CAUTION = 1.2  # times the degrees of freedom: plain cross-validation now and then picks a fit that interpolates
+_CAUTION = 1.1  # times the degrees of freedom: plain cross-validation now and then picks a fit that interpolates
 
 
 def shrunk_solution(gram: Floats, cross: Floats, total: float, count: int, ridge: float | None) -> Floats:

@@ -79,12 +79,14 @@ class Response(Transform):
         filtered, weights = _filtered(data, self._kept), data.schema.domain.weights
         centre, mean = filtered.mean(axis=0), data.states.mean(axis=0)
         design, left = filtered - centre, data.states - mean
-        coefficients = _averaged_regression(design, left, weights, len(self._kept), effective_count(data.forcing))
+        evidence, forcings = effective_count(data.forcing), len(data.schema.forcings)
+        coefficients = _averaged_regression(design, left, weights, len(self._kept), evidence)
         # The triangular factor stands for all the rows of the design.
         fitted = np.linalg.qr(design, mode="r") @ coefficients
         patterns, _ = leading_patterns(fitted, np.zeros(data.width), weights, self.patterns)
         encoder = projector(patterns, weights)
         gains = coefficients @ encoder
+        gains[:, forcings:] *= _credibility(design @ gains, left @ encoder, evidence / (2 * forcings))[forcings:]
         left -= design @ gains @ patterns
         variability, lags = left @ encoder, filtered - np.tile(data.forcing, len(self._kept))
         # What a row tells of each amplitude, when its errors are as persistent as these.
@@ -152,6 +154,15 @@ def _averaged_regression(
     for pair, inverse, likelihood in zip(pairs, inverses, likelihoods / likelihoods.sum(), strict=True):
         mean[pair] += likelihood * inverse
     return np.asarray(mean @ cross)
+
+
+def _credibility(fitted: Floats, amplitudes: Floats, rows_per_term: float) -> Floats:
+    """The share of each fitted amplitude that stands above its error, as James and Stein shrink an estimate.
+
+    It is for the patterns beyond pattern scaling. Under a trend they pass off whatever is not linear as a lag.
+    """
+    signal, error = fitted.var(axis=0) * rows_per_term, (amplitudes - fitted).var(axis=0)
+    return np.asarray(np.divide(signal, signal + error, np.zeros_like(signal), where=signal > 0))
 
 
 @dataclass(frozen=True, eq=False)
