@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from chaoscast_emulators.base import Floats, Integers, NamedArrays
+from chaoscast_emulators.base import Floats, NamedArrays
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.families.spec import WindowedSpec, expect
 from chaoscast_emulators.kernels.stepper import Stepper, WindowStepper

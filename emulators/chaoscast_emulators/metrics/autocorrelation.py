@@ -76,17 +76,6 @@ def decorrelation_time(data: Trajectories) -> int:
     return int(data.lengths.max())
 
 
-def effective_count(series: Floats) -> float:
-    """How many independent rows a series (row, column) is worth, by its autocorrelation up to the first zero.
-
-    Its mean is not taken off, so a bias that all rows share counts as dependence.
-    """
-    power = np.abs(np.fft.rfft(series, 2 * len(series), axis=0)) ** 2
-    covariances = np.append(np.fft.irfft(power.sum(axis=1))[: len(series)], 0)
-    positive = covariances[1 : np.argmax(covariances <= 0)]
-    return float(len(series) / (1 + 2 * positive.sum() / covariances[0])) if covariances[0] else len(series)
-
-
 def small_sample_margin(count: float, level: Floats | float = 0.9) -> Floats:
     """How much wider an interval must be when it rests on only `count` independent values (Student's t)."""
     from scipy.special import ndtri, stdtrit

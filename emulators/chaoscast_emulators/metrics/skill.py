@@ -9,7 +9,7 @@ import numpy as np
 from chaoscast_emulators.base import Floats, Integers, Strict
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.kernels.stepper import Stepper
-from chaoscast_emulators.metrics.hindcast import Hindcast, capped
+from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, Hindcast, capped
 
 VALID = 0.4
 """A forecast is valid until its RMS error passes this many standard deviations, as is usual for chaotic systems."""
@@ -99,7 +99,7 @@ class Validation:
         Once the forecasts are no better than climatology they are left, and later leads score as the last did.
         """
         domain, hindcast = self.data.schema.domain, Hindcast(stepper, self.data, self.starts, self.context)
-        departures = domain.rms((self.data.states - climatology) * units)
+        departures = departures_from(climatology, self.data, units)
         model, reference = np.full((2, len(self.starts), self.horizon), np.nan)
         is_long = np.isin(hindcast.running, _evenly(len(self.starts), _LONG_FORECASTS))
         leads, scores = _scored_leads(self.horizon, driven=bool(self.data.schema.forcings)), {}
@@ -121,6 +121,13 @@ class Validation:
 
     def best(self, choices: Sequence[Choice], stepper_of: Callable[[Choice], Stepper]) -> Choice:
         return max(choices, key=lambda choice: self.errors(stepper_of(choice)).score)
+
+
+def departures_from(climatology: Floats | float, data: Trajectories, units: Floats | float) -> Floats:
+    """Its RMS error at each row, worked out a block at a time."""
+    usual, size = np.broadcast_to(climatology, data.states.shape), 1 + BLOCK_VALUES // data.width
+    blocks = (slice(first, first + size) for first in range(0, len(data), size))
+    return np.concatenate([data.schema.domain.rms((data.states[rows] - usual[rows]) * units) for rows in blocks])
 
 
 def run_errors(hindcast: Hindcast, units: Floats) -> Floats:

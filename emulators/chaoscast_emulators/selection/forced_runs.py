@@ -8,7 +8,7 @@ from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.metrics.autocorrelation import evenly
-from chaoscast_emulators.metrics.skill import HORIZON, log_error, run_errors
+from chaoscast_emulators.metrics.skill import HORIZON, departures_from, log_error, run_errors
 
 _MOST_RUNS, _MOST_VALUES = 4, 20_000_000
 
@@ -30,7 +30,7 @@ class ForcedRuns:
         scaling, standard, needed = model.scaling, model.standardise(self.data), model.spec.history_needed
         hindcast = model.hindcast(standard, self.data.bounds[:-1] + needed - 1, needed)
         errors = run_errors(hindcast, scaling.state_std / self.std)[self.scored]
-        reference = self.data.schema.domain.rms((self.data.states - self.climatology)[self.scored] / self.std)
+        reference = departures_from(self.climatology, self.data, 1 / self.std)[self.scored]
         return max(0.0, log_error(reference[None]) - log_error(errors[None]))
 
 

@@ -25,6 +25,7 @@ SHORT = 2500  # below this many steps, one held-out block would leave the choice
 _FORECASTS = 32, 160  # fewer would leave the score to luck, and more would hardly steady it
 _INDEPENDENT, _LONGEST_EARLY = 4, 200  # forecasts that start within 4 decorrelation times tell much the same
 _BLOCK_VALUES = 10_000_000  # in the forecasts of one block; wide data get fewer and shorter ones
+_ROTATED_VALUES = 40_000_000  # in the fits of all blocks; the many columns of larger data steady the score instead
 _SAMPLED_VALUES = 100_000
 _EXACT_CYCLE = 1e-3  # data that are nothing but their cycle have no anomalies to forecast
 _USEFUL = 0.8  # of the climatology's error: an anomaly correlation of 0.6, below which forecasters see no useful skill
@@ -132,7 +133,8 @@ class Split:
         return _SHORT_HELD_SHARE if self.is_short else _HELD_SHARE
 
     def block_count(self, *, rotate: bool) -> int:
-        return round(1 / self._held_share) if rotate and self.is_short else 1
+        affordable = max(1, _ROTATED_VALUES // self.data.states.size)
+        return min(round(1 / self._held_share), affordable) if rotate and self.is_short else 1
 
     def folds(self, history: int, context: int, *, rotate: bool) -> list[Fold]:
         """Blocks to hold out from a model that needs `history` rows: the last or, to `rotate` a short record, each.

@@ -56,6 +56,7 @@ def confounded_forcings(data: Trajectories, scaling: Scaling) -> list[str]:
     if not (slow := slow_forcings(data)):
         return []
     rows = evenly(np.arange(len(data)), _SAMPLED_ROWS)
-    states, forcing = (each - each.mean(axis=0) for each in (scaling.states(data.states[rows]), data.forcing[rows]))
-    followed = np.sum((leading_series(states, min(_LEADING, len(rows) // 10)).T @ forcing) ** 2, axis=0)
+    states, forcing = scaling.states(data.states[rows]), data.forcing[rows] - data.forcing[rows].mean(axis=0)
+    series, _ = leading_series(states, min(_LEADING, 1 + len(rows) // 20), states.mean(axis=0))
+    followed = np.sum((series.T @ forcing) ** 2, axis=0)
     return [data.schema.forcings[at] for at in slow if followed[at] > _EXPLAINED * np.sum(forcing[:, at] ** 2)]

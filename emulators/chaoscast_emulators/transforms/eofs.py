@@ -79,24 +79,29 @@ def leading_patterns(table: Floats, mean: Floats, weights: Floats | float, count
 
     All have the size of the first at one standard deviation of its coefficient.
     """
-    weighted = table - mean
-    weighted *= np.sqrt(weights)
-    series, total = leading_series(weighted, count), np.vdot(weighted, weighted)
+    series, total = leading_series(table, count, mean, weights)
     # A regression on the series gives values even to columns that have no weight.
-    found = series.T @ table - np.outer(series.sum(axis=0), mean)
-    energies = np.einsum("kc,kc->k", found * weights, found)
-    signs = np.where(found.max(axis=1) >= -found.min(axis=1), 1, -1)
     patterns, shares = np.zeros((count, table.shape[1])), np.zeros(count)
-    patterns[: len(found)] = found * (signs * np.sqrt(energies[:1] / energies / len(table)))[:, None]
+    found = np.matmul(series.T, table, out=patterns[: series.shape[1]])
+    for pattern, share_of_mean in zip(found, series.sum(axis=0), strict=True):
+        pattern -= share_of_mean * mean
+    energies = _squared_sizes(found, weights)
+    signs = np.where(found.max(axis=1) >= -found.min(axis=1), 1, -1)
+    found *= (signs * np.sqrt(energies[:1] / energies / len(table)))[:, None]
     shares[: len(found)] = energies / total
     return patterns, shares
 
 
 def projector(patterns: Floats, weights: Floats | float) -> Floats:
     """(column, pattern): what turns a state into its coefficients, for patterns that are orthogonal under `weights`."""
-    weighted = patterns * weights
-    sizes = np.einsum("kc,kc->k", weighted, patterns)
-    return np.ascontiguousarray(weighted.T / np.where(sizes > 0, sizes, 1))
+    sizes = _squared_sizes(patterns, weights)
+    encoder = np.multiply(patterns.T, np.reshape(weights, (-1, 1)), order="C")
+    encoder /= np.where(sizes > 0, sizes, 1)
+    return encoder
+
+
+def _squared_sizes(patterns: Floats, weights: Floats | float) -> Floats:
+    return np.array([(pattern * weights) @ pattern for pattern in patterns])
 
 
 def _remainder_decay(data: Trajectories, mean: Floats, coefficients: Floats, patterns: Floats) -> Floats:

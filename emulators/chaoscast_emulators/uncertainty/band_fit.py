@@ -6,7 +6,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.metrics.autocorrelation import effective_count, small_sample_margin
+from chaoscast_emulators.data.correlation import effective_count
+from chaoscast_emulators.metrics.autocorrelation import small_sample_margin
 from chaoscast_emulators.uncertainty.bands import COVERAGE, LEVELS, PLAIN_RISK, Bands, risks
 from chaoscast_emulators.uncertainty.hindcast_errors import LEADS, HindcastErrors
 from chaoscast_emulators.uncertainty.predictors import PREDICTORS, TINY, TWINS, Norms, neighbours, regression

@@ -18,12 +18,15 @@ def test_a_product_adds_its_terms_in_order(shape):
     np.testing.assert_array_equal(product(rows, matrix), expected)
 
 
-@pytest.mark.parametrize("shape", [(40, 300), (300, 40), (400, 500)], ids=["wide", "tall", "randomized"])
+@pytest.mark.parametrize("shape", [(40, 30_000), (30_000, 40), (400, 500)], ids=["wide", "tall", "randomized"])
 def test_the_leading_series_are_the_singular_vectors(shape):
     rng = np.random.default_rng(0)
     table = rng.standard_normal((shape[0], 30)) * 0.6 ** np.arange(30) @ rng.standard_normal((30, shape[1]))
-    expected = scipy.linalg.svd(table, full_matrices=False)[0][:, :4]
-    np.testing.assert_allclose(abs(expected.T @ leading_series(table, 4)), np.eye(4), atol=1e-6)
+    mean, weights = rng.random((2, shape[1]))
+    expected, sizes, _ = scipy.linalg.svd(table * np.sqrt(weights), full_matrices=False)
+    series, total = leading_series(table + mean, 4, mean, weights)
+    np.testing.assert_allclose(abs(expected[:, :4].T @ series), np.eye(4), atol=1e-6)
+    assert total == pytest.approx(np.sum(sizes**2))
 
 
 def test_eofs_are_weighted_by_area_and_their_coefficients_keep_their_proportions():
