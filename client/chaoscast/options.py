@@ -42,6 +42,10 @@ class TrainingOptions(ReadOptions, total=False):
     repeats: int
     exclude: Sequence[Mapping[str, Any]]
     standardise: Literal["seen", "all"]
+    ranges: Mapping[str, Mapping[str, Any]]
+    """For a variable, its `low` and `high`, and whether it `wraps`."""
+    logarithms: Sequence[str]
+    outliers: Literal["drop", "keep"]
     lead: int
     rule: Literal["skill", "one_step", "density", "reference_density", "no_repeats"]
     shared: bool

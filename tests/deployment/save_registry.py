@@ -21,6 +21,7 @@ CANDIDATES = [
     {"family": "equations"},
     {"family": "pde"},
     {"family": "esn", "units": 40, "warmup": 10},
+    {"family": "climatology", "transforms": [{"kind": "level"}]},
     {"family": "local", "delays": 2},
     {"family": "average", "members": [{"family": "linear"}, {"family": "features", "units": 20}]},
     {"family": "mlp", "hidden": [8], **NETWORK},

@@ -36,6 +36,12 @@ def train(
     standardise: Annotated[
         Literal["seen", "all"] | None, _search("With all, excluded rows count in the means and scales.")
     ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        _search('The values that a variable takes, such as flow={"low": 0}.', "--range", metavar="NAME=JSON"),
+    ] = None,
+    logarithm: Annotated[list[str] | None, _search("A variable to model in logarithms. May be repeated.")] = None,
+    outliers: Annotated[Literal["drop", "keep"] | None, _search("What to do with single wild readings.")] = None,
     lead: Annotated[int | None, _search("How many samples one step of the model covers.")] = None,
     shared: Annotated[bool, _search("Only models that forecast any number of sites.", "--shared")] = False,
     max_history: Annotated[int | None, _search("The most rows that the model may need.")] = None,
@@ -58,6 +64,9 @@ def train(
         repeats=repeats,
         exclude=[common.parse_json(text, "--exclude") for text in exclude or ()],
         standardise=standardise,
+        ranges=common.json_values(ranges, "--range"),
+        logarithms=logarithm,
+        outliers=outliers,
         lead=lead,
         shared=shared,
         max_history=max_history,

@@ -111,12 +111,16 @@ def time_of(schema: Schema, moment: str | float) -> float:
     raise InputError(f"time: {moment[:40]!r} is not a day of the data's calendar, which is {schema.calendar!r}.")
 
 
+def days_per_year(schema: Schema) -> float:
+    return MODEL_CALENDARS.get(schema.calendar, _MEAN_YEAR)
+
+
 def years_per_unit(schema: Schema) -> float:
     """On average."""
     unit = _origin_and_unit(schema)[1]
     if unit in MONTHS:
         return MONTHS[unit] / 12
-    days = MODEL_CALENDARS.get(schema.calendar, _MEAN_YEAR * (5 / 7 if schema.calendar == "business" else 1))
+    days = days_per_year(schema) * (5 / 7 if schema.calendar == "business" else 1)
     return MICROSECONDS[unit] / MICROSECONDS["days"] / days
 
 
@@ -126,7 +130,7 @@ def years_of(schema: Schema, times: Floats, since: int = 0) -> Floats:
     if unit in MONTHS:
         # Monthly data are stamped on any day of their month, so the day must not matter.
         return times * years_per_unit(schema) + (origin.month - 1) / 12 + (origin.year - since)
-    year = timedelta(days=MODEL_CALENDARS.get(schema.calendar, _MEAN_YEAR))
+    year = timedelta(days=days_per_year(schema))
     new_year = datetime(2000, 1, 1)
     if schema.calendar in MODEL_CALENDARS:
         start = float((_on_calendar(schema, origin) - _on_calendar(schema, new_year)) / year)

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, NaiveDatetime, model_validator
 
 from chaoscast_emulators.base import Flags, InputError, Strict
+from chaoscast_emulators.data.ranges import ColumnRanges, Range
 from chaoscast_emulators.domains import Layout, domain_of
 from chaoscast_emulators.domains.domain import Domain
 from chaoscast_emulators.domains.geometry import Geometry, mask_of
@@ -41,6 +42,8 @@ class Schema(Strict):
     """
     units: dict[str, str] = Field(default_factory=dict)
     """The unit of each column that states one and, under `time`, that of times that are not dates."""
+    ranges: dict[str, Range] = Field(default_factory=dict, exclude_if=lambda ranges: not ranges)
+    """Of a model's variables, where they cannot take every value."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -86,12 +89,28 @@ class Schema(Strict):
         return self.domain.quantities(self.variables)
 
     @property
+    def column_ranges(self) -> ColumnRanges:
+        return ColumnRanges.of(self.ranges, self.quantities if self.ranges else {}, len(self.variables))
+
+    @property
+    def has_angles(self) -> bool:
+        return any(known.wraps for known in self.ranges.values())
+
+    def with_ranges_of(self, other: "Schema") -> Self:
+        """Other variables than those of `other` get a range only if all of its own have the same."""
+        ranges = other.ranges
+        if ranges and self.variables != other.variables:
+            common = {ranges.get(name, Range()) for name in other.quantities}
+            ranges = dict.fromkeys(self.quantities, *common) if len(common) == 1 else {}
+        return self if ranges == self.ranges else self.model_copy(update={"ranges": ranges})
+
+    @property
     def has_dates(self) -> bool:
         return self.time_unit is not None
 
     def as_vector(self, variables: Sequence[str]) -> Self:
         """With other variables, which lie nowhere."""
-        return self.model_copy(update={"variables": tuple(variables), "layout": "vector", "grid": None})
+        return self.model_copy(update={"variables": tuple(variables), "layout": "vector", "grid": None, "ranges": {}})
 
     def with_cells(self, added: Mapping[str, Flags]) -> Self:
         """With columns for more cells of its gridded variables, which are flagged on their axes."""
@@ -139,6 +158,7 @@ class Schema(Strict):
                 "layout": "grid" if grid else self.layout if same else self.domain.layout_of(chosen[: len(variables)]),
                 "grid": self.grid if grid == self.grid else grid,
                 "units": {name: unit for name, unit in self.units.items() if name not in dropped},
+                "ranges": {name: known for name, known in self.ranges.items() if name not in dropped},
             }
         )
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Floats, InputError, Integers, Law, NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.data.ranges import ColumnRanges
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import years
 from chaoscast_emulators.data.trajectories import Trajectories
@@ -89,17 +90,25 @@ class Model:
 
     def standardise(self, data: Trajectories) -> Trajectories:
         """The data as the stepper takes them. The forcings in standard units are the first columns of `forcing`."""
+        standard = self.scaling.apply(replace(data, schema=data.schema.with_ranges_of(self.schema)))
         if not self.spec.takes_drive:
-            return self.scaling.apply(data)
+            return standard
         times, following = data.times(), np.arange(len(data)) + (data.rows_after() > 0)
         now = self._clocked(data.forcing, data.schema, times)
         after = self._clocked(data.forcing[following], data.schema, times + data.schema.dt)
-        return replace(data, states=self.scaling.states(data.states), forcing=np.hstack([now, after]))
+        return replace(standard, forcing=np.hstack([now, after]))
 
     def _clocked(self, forcing: Floats, schema: Schema, times: Floats) -> Floats:
         with np.errstate(over="ignore"):
             standard = self.scaling.forcing(forcing)
         return np.column_stack([standard, years(schema, times)]) if self.spec.needs_time else standard
+
+    def differences(self, states: Floats, others: Floats) -> Floats:
+        """In standard units. Those of angles go the short way round."""
+        if not self.schema.has_angles:
+            return states - others
+        turns = self.schema.column_ranges.turn[: len(self.scaling.state_std)] / self.scaling.state_std
+        return ColumnRanges(-turns / 2, turns / 2, turns).nearest(states - others, 0)
 
     def hindcast(self, standard: Trajectories, starts: Integers, context: int) -> Hindcast:
         return Hindcast(self.stepper(standard.width), standard, starts, max(context, self.spec.history_needed))

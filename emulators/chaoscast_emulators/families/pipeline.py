@@ -11,7 +11,9 @@ from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.kernels.threads import ThreadedStepper
 from chaoscast_emulators.terms.equations import Equation
 from chaoscast_emulators.training.task import Task
+from chaoscast_emulators.transforms.angles import Angles
 from chaoscast_emulators.transforms.inputs import Inputs
+from chaoscast_emulators.transforms.logarithm import Logarithm
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.transforms.sharing import Sharing
 from chaoscast_emulators.transforms.transform import Transform
@@ -31,7 +33,10 @@ class Pipeline:
         """Each transform with the schema of its input, from the outermost in."""
         spec, schema = self.spec, self.schema
         stages: list[tuple[Transform, Schema]] = []
-        for transform in (*[Sharing()] * spec.shared, *spec.transforms, spec.inputs):
+        listed: list[Transform] = [*spec.transforms]
+        if schema.has_angles:  # logarithms need the user's own columns, and leave angles alone
+            listed.insert(sum(isinstance(each, Logarithm) for each in listed[:1]), Angles())
+        for transform in (*[Sharing()] * spec.shared, *listed, spec.inputs):
             stages.append((transform, schema))
             schema = transform.inner(schema)
         return stages
@@ -45,6 +50,8 @@ class Pipeline:
     def check(self) -> None:
         if self.spec.needs_time and not self.schema.has_dates:
             raise InputError(f"{'season' if self.spec.season else 'transforms'}: the dataset has no dates.")
+        if any(isinstance(each, Logarithm) for each in self.spec.transforms[1:]):
+            raise InputError("transforms: a logarithm must come first, while the values are still the data's own.")
         for transform, schema in self._stages:
             transform.check(schema)
         self.spec.check(self.inner)
@@ -54,8 +61,11 @@ class Pipeline:
 
     def work(self, rows: int) -> float:
         """About how many multiplications a fit to so many rows takes."""
-        rows *= len(self.schema.variables) if self.spec.shared else 1
-        return self.spec.work(self.inner, rows) + sum(each.work(at, rows) for each, at in self._stages)
+        work = 0.0
+        for transform, schema in self._stages:
+            work += transform.work(schema, rows)
+            rows *= len(schema.variables) if isinstance(transform, Sharing) else 1
+        return work + self.spec.work(self.inner, rows)
 
     def step_cost(self, weights: NamedArrays) -> int:
         cost = self.spec.step_cost(self.family_weights(weights), self.inner)
@@ -71,6 +81,7 @@ class Pipeline:
             weights |= prefixed(f"{_TRANSFORMS}/{index}", arrays)
         # What listed transforms pass on is no longer in the user's units, however it is scaled.
         scaling = task.scaling.without_state_units(data.width) if self.spec.transforms else task.scaling
+        scaling = scaling.widened(data.width) if self.schema.has_angles else scaling
         return weights | self.spec.fit(replace(task, data=data, scaling=scaling))
 
     def stepper(self, weights: NamedArrays, takes_drive: bool) -> Stepper:
@@ -78,7 +89,7 @@ class Pipeline:
         spec = self.spec
         stepper = spec.stepper(self.family_weights(weights), self.inner)
         for index, (transform, schema) in reversed(list(enumerate(self._stages))[spec.shared :]):
-            if takes_drive and not (isinstance(transform, Inputs) and spec.reads_drive):
+            if not isinstance(transform, Inputs) or (takes_drive and not spec.reads_drive):
                 stepper = transform.stepper(section(weights, f"{_TRANSFORMS}/{index}"), schema, stepper)
         cost = self.step_cost(weights) // (len(self.schema.variables) if spec.shared else 1)
         stepper = ThreadedStepper(stepper, cost, spec.lookback - spec.history_needed)
@@ -101,7 +112,7 @@ class Pipeline:
         return [(each, section(weights, f"{_TRANSFORMS}/{index}")) for index, (each, _) in enumerate(self._stages)]
 
     def equations(self, weights: NamedArrays, scaling: Scaling) -> list[Equation] | None:
-        hidden = self.spec.transforms or self.spec.inputs.shifts
+        hidden = self.spec.transforms or self.schema.has_angles or self.spec.inputs.shifts
         return None if hidden else self.spec.equations(weights, self.schema, scaling)
 
     @staticmethod

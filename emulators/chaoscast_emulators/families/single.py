@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
+from chaoscast_emulators.families.climatology import ClimatologySpec
 from chaoscast_emulators.families.cnn import CnnSpec
 from chaoscast_emulators.families.equations import EquationsSpec
 from chaoscast_emulators.families.esn import EsnSpec
@@ -29,6 +30,7 @@ SingleSpec: TypeAlias = Annotated[
     | LocalSpec
     | MlpSpec
     | CnnSpec
-    | TdmSpec,
+    | TdmSpec
+    | ClimatologySpec,
     Field(discriminator="family"),
 ]

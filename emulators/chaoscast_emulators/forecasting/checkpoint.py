@@ -25,6 +25,8 @@ class Checkpoint(Strict):
     inflation: tuple[float, ...] = Field(validation_alias=AliasChoices("inflation", "surprise"))
     bound: float
     """In standard units: a state beyond it has diverged."""
+    outside: tuple[int, ...] = ()
+    """The columns whose history left their range."""
     elapsed: int = 0
     generator: dict[str, Any] | None = None
     """The state of an ensemble's random numbers."""

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from chaoscast_emulators.base import Floats
+from chaoscast_emulators.data.ranges import ColumnRanges
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.forecasting.assessment import Assessment, Launch, forcing_alert, unfamiliar_alert
 from chaoscast_emulators.forecasting.emulator import Emulator
@@ -99,12 +100,20 @@ def _run(request: BandedRequest, initials: list[InitialCondition]) -> Iterator[F
             members, alive = launch.ensemble(run, request.members, forcing, years, np.random.default_rng(request.seed))
             if alive.min() < steps == finite[run]:
                 answer = _warned(answer, [alerts.diverged(int(alive.min()) + 1, int(alive.argmin()))])
-            members = np.ascontiguousarray(restore(members))
+            members = np.ascontiguousarray(initial.ranges.nearest(restore(members), answer.states))
             levels = request.quantiles
             answer = (
                 replace(answer, quantiles=quantiles_of(members, levels)) if levels else replace(answer, members=members)
             )
-        yield answer
+        yield _confined(answer, initial.ranges) if emulator.schema.ranges else answer
+
+
+def _confined(answer: Forecast, ranges: ColumnRanges) -> Forecast:
+    """With each variable in its range."""
+    around = {"states": None, "members": None} | dict.fromkeys(("lower", "upper", "quantiles"), answer.states)
+    parts = {name: part for name in around if (part := getattr(answer, name)) is not None}
+    confined: dict[str, Any] = {name: ranges.confined(part, around[name]) for name, part in parts.items()}
+    return replace(answer, **confined)
 
 
 def _warnings(launch: Launch, found: Assessment, run: int, initial: InitialCondition, steps: int) -> list[Alert]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.alignment.history import Aligned
 from chaoscast_emulators.data.calendar import iso_dates, time_of
 from chaoscast_emulators.data.forcing import Forcing, Schedule
+from chaoscast_emulators.data.ranges import ColumnRanges
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import years
 from chaoscast_emulators.domains.geometry import Geometry
@@ -34,14 +36,20 @@ class InitialCondition:
     """The history in the user's units, unless the run is continued."""
     grid: Geometry | None = None
     """Where a shared model's columns lie, if they are not its own."""
+    was_outside: tuple[int, ...] = ()
+    """`outside`, of the run that this one continues."""
 
     @classmethod
     def of(cls, emulator: Emulator, start: Aligned, steps: int) -> Self:
         if start.time is None and emulator.spec.needs_time:
             raise InputError("time: the model uses the time of year, so give the date of the last history row.")
         schedule = Schedule(emulator.schema.forcings, start.forcing, len(start.history), steps)
+        history, schema = start.history, emulator.schema
+        if schema.has_angles:
+            ranges = schema.as_vector(start.variables).with_ranges_of(schema).column_ranges
+            history = ranges.nearest(history, emulator.scaling.state_mean)
         with np.errstate(over="ignore"):
-            standard = emulator.scaling.states(start.history)
+            standard = emulator.scaling.states(history)
         time = None if start.time is None else time_of(emulator.schema, start.time)
         return cls(emulator, start.variables, standard, schedule, time, start=start, grid=start.grid)
 
@@ -49,7 +57,16 @@ class InitialCondition:
     def continued(cls, emulator: Emulator, after: Checkpoint, forcing: Mapping[str, Forcing], steps: int) -> Self:
         schedule = Schedule(emulator.schema.forcings, forcing, 1, steps)
         history = np.empty((0, after.width))
-        return cls(emulator, after.variables, history, schedule, after.time, after.elapsed, grid=after.grid)
+        return cls(
+            emulator,
+            after.variables,
+            history,
+            schedule,
+            after.time,
+            after.elapsed,
+            grid=after.grid,
+            was_outside=after.outside,
+        )
 
     @property
     def schema(self) -> Schema:
@@ -60,7 +77,23 @@ class InitialCondition:
         columns = {*self.variables, *schema.forcings}
         units = {name: unit for name, unit in schema.units.items() if name in columns}
         layout = {"layout": "grid" if self.grid else "sites", "grid": self.grid}
-        return schema.model_copy(update={"variables": self.variables, "units": units} | layout)
+        return schema.model_copy(update={"variables": self.variables, "units": units} | layout).with_ranges_of(schema)
+
+    @cached_property
+    def outside(self) -> tuple[int, ...]:
+        """The columns whose history leaves their range, which so cannot hold for this run."""
+        if self.start is None or not self.emulator.schema.ranges:
+            return self.was_outside
+        ranges, history = self.schema.column_ranges, self.start.history
+        leaves = ((history < ranges.low) | (history > ranges.high)).any(axis=0) & (ranges.turn == 0)
+        return tuple(np.flatnonzero(leaves).tolist())
+
+    @cached_property
+    def ranges(self) -> ColumnRanges:
+        """Those of this run's answers."""
+        ranges = self.schema.column_ranges
+        ranges.low[[*self.outside]], ranges.high[[*self.outside]] = -np.inf, np.inf
+        return ranges
 
     def times(self, steps: Integers) -> Floats:
         return (self.time or 0.0) + steps * self.emulator.schema.dt

@@ -184,8 +184,9 @@ class Rollout:
         stride, levels = self._request.stride, self._request.quantiles
         kept = slice(-(elapsed + 1) % stride, None, stride)
         states = np.ascontiguousarray(self._emulator.scaling.restore(observed[:, kept]))
+        stored = quantiles_of(states, levels) if levels else states
         forcing = self._initial.given_forcing(elapsed + 1, elapsed + 1 + observed.shape[1])[kept].copy()
-        return Block(self._stored_by(elapsed), quantiles_of(states, levels) if levels else states, forcing)
+        return Block(self._stored_by(elapsed), self._initial.ranges.confined(stored), forcing)
 
     def _stored_by(self, step: int) -> int:
         return step // self._request.stride - self._initial.elapsed // self._request.stride
@@ -203,6 +204,7 @@ def _beginning(initial: InitialCondition, request: RolloutRequest) -> Artifact:
         seed=request.seed,
         time=initial.time,
         context=rows,
+        outside=initial.outside,
         inflation=tuple(launch.inflation[0]),
         bound=float(divergence_bounds(history[-1:], emulator.wanders)[0]),
     )

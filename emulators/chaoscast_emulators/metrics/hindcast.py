@@ -24,6 +24,7 @@ class Hindcast:
         self.running = np.arange(len(starts))
         """The starts that are still followed, as indices."""
         self.lead = 0
+        self._ranges = data.schema.column_ranges
         self.carry = self._start(history_rows(data, starts, context))
 
     def _start(self, lengths: Integers) -> Floats:
@@ -43,14 +44,17 @@ class Hindcast:
         return np.asarray(self.data.forcing[self.rows(first, stop)])
 
     def blocks(self, lead: int) -> Iterator[tuple[Floats, Floats]]:
-        """The forecasts and the truth (running, step, variable), on to `lead`. The truth is NaN where the data end."""
+        """The forecasts and the truth (running, step, variable), on to `lead`. The truth is NaN where the data end.
+
+        A forecast's angles are within half a turn of the true ones.
+        """
         size = max(1, BLOCK_VALUES // (len(self.running) * (self.data.width + self.data.forcing.shape[1])))
         while self.lead < lead:
             first, self.lead = self.lead, min(lead, self.lead + size)
             self.carry, states = self.stepper.advance(self.carry, self.forcing(first, self.lead))
             truth = self.data.states[self.rows(first + 1, self.lead + 1)]
             truth[np.arange(first, self.lead) >= self.ahead[self.running, None]] = np.nan
-            yield states, truth
+            yield self._ranges.nearest(states, truth), truth
 
     def until(self, lead: int) -> tuple[Floats, Floats]:
         """All those blocks in one."""

@@ -120,7 +120,7 @@ class ReportRequest(Strict):
     def network(emulator: Emulator) -> NetworkSpec | None:
         """Its Spec, if it is a network that reads the data's own columns, and not a cnn on a grid."""
         spec = emulator.spec
-        if not isinstance(spec, NetworkSpec) or spec.transforms:
+        if not isinstance(spec, NetworkSpec) or spec.transforms or emulator.schema.has_angles:
             return None
         return None if spec.ring and emulator.schema.domain.gridded else spec
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.families import SPECS, FamilySpec
 from chaoscast_emulators.metrics.skill import VALID
-from chaoscast_emulators.selection import proposals, reduced
+from chaoscast_emulators.selection import proposals, records, reduced
 from chaoscast_emulators.selection.choice import Finisher, beats, ranking
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.proposals import Proposal
@@ -20,6 +20,7 @@ _LAW_TERMS = 4  # in a usual equation
 _REFINEMENTS = 3  # gains after so many rounds are seldom worth their time
 _NETWORK_WORK = 6e11  # an allowance with less room would cut networks short
 _LARGEST_SHARE = 1 / 3  # of the allowance, for one candidate: it runs on one core, and the winner is fitted again
+_PEER_GAP = 0.6  # in score: a model with nearly twice the leader's error only spoils an average
 _DRIVEN_GAIN = 0.2  # in score: a fifth less error
 
 
@@ -44,7 +45,8 @@ def next_round(
     spent, refusal = 0.0, None
     for proposed in _with_reduced(profile, seen):
         costs: list[tuple[float, FamilySpec]] = []
-        for spec in (SPECS.validate_python({"shared": profile.shared} | proposal) for proposal in proposed):
+        for proposal in proposed:
+            spec = SPECS.validate_python({"shared": profile.shared} | records.with_logarithms(proposal, profile))
             if spec.history_needed <= profile.history and spec not in considered:
                 considered.append(spec)
                 try:
@@ -95,13 +97,21 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
     yield proposals.probes(profile)
     if _reached(seen, _EXACT) or not ranking(seen):
         return
+    if records.suits_linear(ranking(seen), profile):
+        yield records.linear(profile)
+    if not _reached(seen, _TRUE_EQUATIONS) and records.is_driven(ranking(seen), profile):
+        yield records.plants(profile)
+        yield records.larger_plant(ranking(seen), profile)
+    if _reached(seen, _EXACT):
+        return
+    frame = ranking(seen)[0].card.spec
     if _needs_memory(profile, ranking(seen)):
-        yield proposals.with_memory(profile)
+        yield records.framed(proposals.with_memory(profile), frame, profile)
     else:
         yield [] if _is_sparse(profile, seen) else proposals.laws(profile)
         if _has_law(seen):
             return
-        yield proposals.from_the_present(profile)
+        yield records.framed(proposals.from_the_present(profile), frame, profile)
     leader = None
     # Where chance rules a short record, small gains are luck, and refining would only chase them.
     for _ in range(0 if profile.short and _chance_rules(ranking(seen)[0]) else _REFINEMENTS):
@@ -113,13 +123,15 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
     if _reached(seen, _NEAR_EXACT):
         return
     yield proposals.convolutions(profile, ranking(seen)[0].skill.one_step_rmse)
-    if not profile.short and profile.allowance >= _NETWORK_WORK:
-        yield proposals.networks(profile, ranking(seen)[0].card.spec)
+    best = ranking(seen)[0]
+    # A plant that leads is a small network already, and was fitted to whole runs.
+    if not profile.short and profile.allowance >= _NETWORK_WORK and best.card.family != "state_space":
+        yield records.framed(proposals.networks(profile, best.card.spec), frame, profile)
     # The mean of chaotic runs keeps no climate, so it is tried only where a run forgets its start.
     if profile.schema.forcings or profile.short or _chance_rules(ranking(seen)[0]):
-        yield proposals.averages(
-            [each.card.spec for each in ranking(seen) if each.long_run.verdict != "diverged"], profile
-        )
+        least = ranking(seen)[0].skill.score - _PEER_GAP
+        peers = [each for each in ranking(seen) if each.long_run.verdict != "diverged" and each.skill.score > least]
+        yield proposals.averages([each.card.spec for each in peers], profile)
 
 
 def _reached(cards: list[Scorecard], error: float) -> bool:

@@ -7,9 +7,10 @@ import numpy as np
 from chaoscast_emulators.base import Flags, Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.model import Model
-from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.metrics.skill import Errors, Validation
+from chaoscast_emulators.selection.baselines import Repeating
 from chaoscast_emulators.selection.forced_runs import ForcedRuns
+from chaoscast_emulators.transforms.scaling import Scaling
 
 _HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64  # a quarter of the sites is held out, or enough for a steady mean
 
@@ -65,10 +66,10 @@ class Fold:
         )
         return replace(errors, forced_score=self.forced_runs.score(model)) if self.forced_runs else errors
 
-    def baseline_errors(self, stepper: Stepper) -> Errors:
-        """Of a stepper that forecasts the departures from climatology."""
-        anomalies = replace(self.held, states=(self.held.states - self.climatology) / self.std)
-        return self._validation(anomalies, self.context).errors(stepper)
+    def baseline_errors(self, baseline: Repeating) -> Errors:
+        departures = replace(self.held, states=self.held.states - self.climatology)
+        anomalies = Scaling(np.zeros(1), self.std, np.zeros(1), np.ones(1)).apply(departures)
+        return self._validation(anomalies, baseline.rows).errors(baseline)
 
     def _validation(self, standard: Trajectories, lookback: int) -> Validation:
         context = min(self.context, lookback)

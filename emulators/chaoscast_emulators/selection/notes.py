@@ -1,8 +1,11 @@
 """What a user must know about a training's result."""
 
+import itertools
 from collections.abc import Sequence
 
-from chaoscast_emulators.data.schema import listing
+from chaoscast_emulators.data.schema import Schema, listing
+from chaoscast_emulators.families.average import AverageSpec
+from chaoscast_emulators.families.spec import Spec
 from chaoscast_emulators.selection.choice import Finisher
 from chaoscast_emulators.selection.default_search import Round
 from chaoscast_emulators.selection.plan import Plan
@@ -10,7 +13,7 @@ from chaoscast_emulators.selection.scorecard import Scorecard
 
 
 def winner_notes(winner: Finisher, unbeaten: list[str], confounded: list[str]) -> list[str]:
-    notes = [f"The model does not beat {name} on held-out data." for name in unbeaten]
+    notes = [f"The model does not beat {name.replace('_', ' ')} on held-out data." for name in unbeaten]
     if confounded:
         credit = (
             "may credit the state with its effect" if winner.card.confounded else "credits the change to the forcing"
@@ -24,6 +27,21 @@ def winner_notes(winner: Finisher, unbeaten: list[str], confounded: list[str]) -
     if winner.long_run.verdict == "wrong_climate":
         notes.append("The model's long run does not keep the data's climate: use it for forecasts, not for statistics.")
     return notes
+
+
+def finding_notes(spec: Spec, schema: Schema) -> list[str]:
+    """What the default search has found to pay, where a user would not guess it."""
+    parts = [spec, *(spec.members if isinstance(spec, AverageSpec) else ())]
+    notes = []
+    for part in parts:
+        for each in part.transforms:
+            if each.kind == "logarithm":
+                notes.append(f"The model works on the logarithm of {listing(each.variables or [*schema.quantities])}.")
+        for name, rows in zip(schema.forcings, itertools.cycle(part.dead_time)):
+            if rows != 1:
+                when = f"only after {rows} rows" if rows else "on its own row"
+                notes.append(f"In the model, the forcing {name} acts {when}.")
+    return [*dict.fromkeys(notes)]
 
 
 def budget_notes(

@@ -7,8 +7,9 @@ from typing import Literal, Self, TypeAlias
 from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from chaoscast_emulators.base import InputError, Strict
+from chaoscast_emulators.data.ranges import Range
 from chaoscast_emulators.data.regions import Region
-from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.families import SPECS, FamilySpec
 from chaoscast_emulators.families.pipeline import Pipeline
 
@@ -39,6 +40,12 @@ class Plan(Strict):
     """Regions that nothing in the training may see."""
     standardise: Literal["seen", "all"] = "seen"
     """Which rows give the means and scales. `all` lets in the excluded and held-out ones, as Scher & Messori did."""
+    ranges: dict[str, Range] = Field(default_factory=dict, max_length=100_000)
+    """The values that variables can take. Angles and floors at zero are found unasked; `{}` says there is neither."""
+    logarithms: tuple[str, ...] | None = None
+    """The variables that the default search models in logarithms. By default it tries those of skewed ones."""
+    outliers: Literal["drop", "keep"] = "drop"
+    """What to do with a row that has a single wild reading."""
     lead: int = Field(1, ge=1, le=10_000)
     """How many samples one step of the model covers."""
     candidates: tuple[FamilySpec, ...] | None = Field(None, min_length=1)
@@ -67,6 +74,8 @@ class Plan(Strict):
             raise InputError("grid: a grid varies the fields of candidates, and none are given.")
         if self.shared and self.candidates:
             raise InputError("shared: this steers the default search; with candidates, set shared in each of them.")
+        if self.logarithms and self.candidates:
+            raise InputError("logarithms: this steers the default search; give candidates the transform logarithm.")
         for field, values in self.grid.items():
             if not values:
                 raise InputError(f"grid: {field} has no values.")
@@ -113,6 +122,11 @@ class Plan(Strict):
     def check(self, schema: Schema, samples: int) -> None:
         """Refuse what cannot work on a dataset of this schema and size."""
         fitted = self.model_schema(schema)
+        for field, names in ("ranges", [*self.ranges]), ("logarithms", self.logarithms):
+            if names:
+                positions(names, [*fitted.quantities], field)
+        if fitted.grid and any(known.wraps for known in self.ranges.values()):
+            raise InputError("ranges: the variables of a grid cannot wrap. Give an angle's sine and cosine instead.")
         steps = samples // self.lead
         at_lead = f" at a lead of {self.lead}" if self.lead > 1 else ""
         if steps < FEWEST_SAMPLES:

@@ -6,7 +6,11 @@ from typing import Self
 from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.selection.locality import Locality
+from chaoscast_emulators.metrics.climatology import seasonal_cycle
+from chaoscast_emulators.selection.dead_times import dead_times
+from chaoscast_emulators.selection.periods import exact_period, strong_period
 from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.quantities import skewed
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.selection.structure import Spectrum, slow_forcings
 from chaoscast_emulators.transforms.anomalies import Anomalies
@@ -29,10 +33,19 @@ class Profile:
     """The standard deviation of the white noise in the noisiest variable, in standard units."""
     seasonal: bool
     """Whether the data resolve the year, and cover several."""
-    cycle: Anomalies | None
-    """The seasonal cycle of their mean, if they have one."""
+    cycles: tuple[Anomalies, ...]
+    """The cycles of the calendar in their mean."""
+    period: int | None
+    """The rows of their strongest cycle, if the history can hold one."""
+    tide: Anomalies | None
+    """A cycle of dated data that keeps its phase, and is not the calendar's."""
+    dead_time: tuple[int, ...]
+    skewed: tuple[str, ...]
+    """The variables whose logarithms may be easier to model."""
+    logarithms: tuple[str, ...]
+    """Those whose logarithms the user wants modelled."""
     spectrum: Spectrum | None
-    """Of wide data, with that cycle taken off, where a joint model may be tried."""
+    """Of wide data, with the calendar's cycles taken off, where a joint model may be tried."""
     locality: Locality | None
     """Of a grid, where a joint model may be tried."""
     slow_forcing: bool
@@ -44,17 +57,23 @@ class Profile:
     def of(cls, split: Split, plan: Plan, context: int) -> Self:
         data = split.scaling.apply(split.data)
         steps = len(data) // plan.lead
+        history = min(context, max(1, steps // 8))
         return cls(
             schema=data.schema,
             rows=len(data),
             steps=steps,
             short=split.is_short,
             folds=split.block_count(rotate=True),
-            history=min(context, max(1, steps // 8)),
+            history=history,
             decorrelation_time=split.decorrelation_time,
             noise=float(noise_level(data).max()),
             seasonal=split.resolves_year,
-            cycle=split.cycle,
+            cycles=split.cycles,
+            period=split.period(context),
+            tide=_tide(split) if data.schema.has_dates and data.width < _WIDE else None,
+            dead_time=dead_times(data, split.scaling, history),
+            skewed=skewed(split.data, plan.shared) if plan.logarithms is None else (),
+            logarithms=plan.logarithms or (),
             spectrum=Spectrum.of(split.anomalies()) if len(data.schema.columns) >= _WIDE and not plan.shared else None,
             locality=Locality.of(split.anomalies()) if data.schema.domain.gridded and not plan.shared else None,
             slow_forcing=bool(slow_forcings(data)),
@@ -69,3 +88,9 @@ class Profile:
     @property
     def width(self) -> int:
         return len(self.schema.variables)
+
+
+def _tide(split: Split) -> Anomalies | None:
+    anomalies = split.anomalies()
+    rows = strong_period(anomalies, len(anomalies))
+    return seasonal_cycle(anomalies, max(exact_period(anomalies, rows), 2)) if rows else None

@@ -93,7 +93,7 @@ def _is_dense(proposal: Proposal, profile: Profile) -> bool:
 
 
 def _seasons(profile: Profile) -> list[Proposal]:
-    return [profile.cycle.model_dump()] if profile.cycle else []
+    return [cycle.model_dump() for cycle in profile.cycles]
 
 
 def _eof_count(profile: Profile, wanted: int) -> int:

@@ -69,6 +69,6 @@ class Summary(Strict):
     refitted: bool
     """Whether the winner was fitted again, on the held-out data too."""
     baselines: dict[str, Skill]
-    """Persistence and climatology, on the same forecasts."""
+    """Persistence, climatology and, for data with a period, `seasonal_naive`, on the same forecasts."""
     beats_baselines: bool
     notes: list[str]

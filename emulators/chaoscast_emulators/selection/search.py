@@ -17,10 +17,10 @@ from chaoscast_emulators.families.spec import Spec
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.skill import Errors, Skill, summary
 from chaoscast_emulators.selection import default_search, long_run
-from chaoscast_emulators.selection.baselines import BASELINES
+from chaoscast_emulators.selection.baselines import baselines_for
 from chaoscast_emulators.selection.choice import Finisher, beats, choose, ranking
 from chaoscast_emulators.selection.fold import Fold
-from chaoscast_emulators.selection.notes import budget_notes, winner_notes
+from chaoscast_emulators.selection.notes import budget_notes, finding_notes, winner_notes
 from chaoscast_emulators.selection.plan import Plan, Trial
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.reduced import responds
@@ -218,7 +218,8 @@ class Search:
                 refit_was_cut = True
         scored = folds[: len(winner.skill.block_scores)]
         baselines = {
-            name: self._skill([fold.baseline_errors(each) for fold in scored]) for name, each in BASELINES.items()
+            name: self._skill([fold.baseline_errors(each) for fold in scored])
+            for name, each in baselines_for(self.split.period(self._context)).items()
         }
         unbeaten = [name for name, baseline in baselines.items() if not beats(winner.skill, baseline)]
         left = (
@@ -231,9 +232,13 @@ class Search:
             refitted=emulator is not checked,
             baselines=baselines,
             beats_baselines=not unbeaten,
-            notes=winner_notes(winner, unbeaten, self._confounded)
-            + budget_notes(plan, scorecards, winner, left, refit_was_cut)
-            + notes,
+            notes=[
+                *winner_notes(winner, unbeaten, self._confounded),
+                *self.split.notes,
+                *([] if plan.candidates else finding_notes(emulator.spec, emulator.schema)),
+                *budget_notes(plan, scorecards, winner, left, refit_was_cut),
+                *notes,
+            ],
         )
         return Outcome(self._calibrated(emulator, checked, winner.card, scored, deadline), record)
 

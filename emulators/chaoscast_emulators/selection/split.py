@@ -1,7 +1,7 @@
 """Which rows a training may use, and which of them are held out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,11 +11,13 @@ from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.domain import by_column
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
-from chaoscast_emulators.metrics.climatology import climatology, resolves_year, seasonal_cycle
+from chaoscast_emulators.metrics.climatology import calendar_cycles, climatology, period_rows, resolves, without
 from chaoscast_emulators.metrics.skill import EARLY, HORIZON, VALID
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.forced_runs import ForcedRuns, forced_rows
+from chaoscast_emulators.selection.periods import ranks_by_phase, repeat_length, strong_period
 from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
+from chaoscast_emulators.selection.quantities import with_ranges, without_wild_readings
 from chaoscast_emulators.transforms.anomalies import Anomalies
 from chaoscast_emulators.transforms.scaling import Scaling, check_squarable
 
@@ -58,22 +60,41 @@ class Split:
     data: Trajectories
     """All that is usable."""
     ranks: Integers
-    """Each row's place in time. Thinning deals rows out to fragments, and held-out blocks must not follow that."""
+    """Each row's place in time. Thinning deals rows out to fragments, and held-out blocks must not follow that.
+
+    In an experiment that repeats, it is the place within the repeat: the other repeats would give a block away.
+    """
     lead: int
     scaled_like: Trajectories | None
     """The rows that set the standard units, unless each fit's own do."""
+    notes: tuple[str, ...] = ()
+    """What was found out about the data."""
 
     @classmethod
     def of(cls, data: Trajectories, plan: Plan) -> Self:
         rows = _unthinned(data, plan)
+        notes: list[str] = []
+        if len(rows):
+            check_squarable(rows)
+            rows, notes = with_ranges(rows, plan.ranges, plan.shared)
+        if plan.outliers == "drop":
+            rows, dropped = without_wild_readings(rows)
+            notes += dropped
         whole = data.pick(rows.schema.variables, rows.schema.forcings) if plan.standardise == "all" else None
-        split = cls(rows.thinned(plan.lead), rows.thinning_order(plan.lead), plan.lead, whole)
+        split = cls(rows.thinned(plan.lead), rows.thinning_order(plan.lead), plan.lead, whole, tuple(notes))
         pairs = len(split.data.starts(1))
         if pairs < FEWEST_SAMPLES - 1:
             cause = "exclude: the excluded regions leave" if plan.exclude else "dataset: its fragments have"
             raise InputError(f"{cause} only {pairs} unbroken steps to learn from; training needs {FEWEST_SAMPLES - 1}.")
         for checked in filter(None, (rows, whole)):
             _check_columns(checked)
+        # What repeats with the calendar will go on doing so, and a season that is never seen cannot be learnt.
+        if (repeat := repeat_length(rows)) and not split.cycles:
+            note = (
+                f"The experiment repeats every {repeat:,} rows, so the same part of every repeat was held out. "
+                "Test the model on another input too."
+            )
+            return replace(split, ranks=ranks_by_phase(len(rows), repeat)[split.ranks], notes=(*notes, note))
         return split
 
     @property
@@ -86,22 +107,28 @@ class Split:
 
     @property
     def resolves_year(self) -> bool:
-        return resolves_year(self.data, len(self.data) // self.lead)
+        return resolves(self.data, len(self.data) // self.lead)
 
     @cached_property
-    def cycle(self) -> Anomalies | None:
-        """The seasonal cycle that the data show, if any."""
-        return seasonal_cycle(self.scaling.apply(self.data)) if self.resolves_year else None
+    def cycles(self) -> tuple[Anomalies, ...]:
+        """Those of the calendar that the data show."""
+        if not self.data.schema.has_dates:
+            return ()
+        return calendar_cycles(self.scaling.apply(self.data), len(self.data) // self.lead, self.scaling)
+
+    def period(self, most: int) -> int | None:
+        """In up to `most` rows: the shortest of the calendar's cycles, or else a strong period of the data's own."""
+        lengths = [rows for cycle in self.cycles if (rows := round(period_rows(self.data, cycle.period))) <= most]
+        return min(lengths) if lengths else strong_period(self.data, most)
 
     def anomalies(self) -> Trajectories:
-        """The data in standard units, less their seasonal cycle."""
-        standard = self.scaling.apply(self.data)
-        return self.cycle.fit(standard, self.scaling)[1] if self.cycle else standard
+        """The data in standard units, less their seasonal cycles."""
+        return without(self.cycles, self.scaling, self.scaling.apply(self.data))
 
     def tolerance(self, scaling: Scaling) -> Floats | float:
         """For each column, in the standard units of `scaling`: the RMS error at which a forecast is lost."""
         domain = self.data.schema.domain
-        if not (self.cycle or (self.resolves_year and domain.is_spatial)):
+        if not (self.cycles or (self.resolves_year and domain.is_spatial)):
             return VALID
         variances = self.anomalies().states.var(axis=0) * self.scaling.state_std**2
         for cells in domain.gridded:
@@ -163,13 +190,13 @@ class Split:
         np.add.at(change, starts + 2, -1)
         shown = np.cumsum(change)[: len(data)] > 0
         train, tested = data.keep(~held), data.keep(shown)
-        usual = climatology(self.cycle, self.scaling, train, tested)
+        usual = climatology(self.cycles, self.scaling, train, tested)
         std = np.broadcast_to(self.scaling.state_std, data.width)
         runs = None
         if data.schema.forcings:
             passed = forced_rows(data, starts + 1, history)
             rows, scored = data.keep(passed), np.isin(np.flatnonzero(passed), starts + 1)
-            runs = ForcedRuns(rows, scored, climatology(self.cycle, self.scaling, train, rows), std)
+            runs = ForcedRuns(rows, scored, climatology(self.cycles, self.scaling, train, rows), std)
         starts = (np.cumsum(shown) - 1)[starts]
         return Fold(data, held, tested, starts, context, self.forecasts, self.horizon, self.early, usual, std, runs)
 

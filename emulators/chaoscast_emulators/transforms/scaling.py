@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Floats, InputError
+from chaoscast_emulators.data.ranges import Range
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.domain import by_column, moments
 
@@ -29,6 +30,11 @@ class Scaling:
     def without_state_units(self, width: int) -> Self:
         return replace(self, state_mean=np.zeros(width), state_std=np.ones(width))
 
+    def widened(self, width: int) -> Self:
+        """For data with further columns, which have no units."""
+        more = np.zeros(max(width - len(self.state_mean), 0))
+        return replace(self, state_mean=np.append(self.state_mean, more), state_std=np.append(self.state_std, 1 + more))
+
     def states(self, states: Floats) -> Floats:
         standard = states - self.state_mean
         standard /= self.state_std  # in place, since fresh memory costs more than the arithmetic
@@ -38,7 +44,15 @@ class Scaling:
         return (forcing - self.forcing_mean) / self.forcing_std
 
     def apply(self, data: Trajectories) -> Trajectories:
-        return replace(data, states=self.states(data.states), forcing=self.forcing(data.forcing))
+        """Angles come to lie within half a turn of their mean."""
+        schema, states = data.schema, self.states(data.states)
+        if schema.has_angles:
+            halves = schema.column_ranges.turn / self.state_std / 2
+            columns = ((name, float(halves[at.start])) for name, at in schema.quantities.items())
+            ranges = {name: Range(low=-half, high=half, wraps=True) for name, half in columns if half}
+            schema = schema.model_copy(update={"ranges": ranges})
+            states = schema.column_ranges.nearest(states, 0)
+        return replace(data, schema=schema, states=states, forcing=self.forcing(data.forcing))
 
     def restore(self, states: Floats) -> Floats:
         with np.errstate(over="ignore"):

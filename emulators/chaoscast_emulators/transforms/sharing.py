@@ -1,10 +1,11 @@
 """One model for every site."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, NamedArrays
+from chaoscast_emulators.base import Floats, InputError, NamedArrays
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.kernels.stepper import Stepper
@@ -13,10 +14,16 @@ from chaoscast_emulators.transforms.transform import Transform
 
 
 class Sharing(Transform):
-    """Each variable of each fragment becomes a fragment of one variable."""
+    """The family sees one column at a time, so all have the same weights. Each keeps its own scale and cycle."""
+
+    kind: Literal["sharing"] = "sharing"
+
+    def check(self, schema: Schema) -> None:
+        if schema.has_angles and not self.inner(schema).has_angles:
+            raise InputError("shared: angles cannot share a model with other variables. Pick some, or set ranges.")
 
     def inner(self, schema: Schema) -> Schema:
-        return schema.as_vector(schema.variables[:1])
+        return schema.as_vector(schema.variables[:1]).with_ranges_of(schema)
 
     def step_cost(self, schema: Schema, inner: int) -> int:
         return inner * len(schema.variables)

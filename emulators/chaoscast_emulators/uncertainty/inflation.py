@@ -27,7 +27,7 @@ def recent_error(model: Model, histories: Floats, forcing: Floats) -> Floats | N
     stepper = model.stepper(width)
     with np.errstate(all="ignore"):
         _, states = stepper.advance(stepper.start(past, drive), np.ascontiguousarray(drive[:, -1:]))
-        errors = states.reshape(runs, checks, width) - histories[:, -checks:]
+        errors = model.differences(states.reshape(runs, checks, width), histories[:, -checks:])
         return np.asarray(np.fmin(np.sqrt((errors**2).mean(axis=1)), _MOST))
 
 

@@ -10,7 +10,7 @@ from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
 from chaoscast_emulators.metrics.hindcast import Hindcast
 from chaoscast_emulators.metrics.skill import Validation
-from chaoscast_emulators.selection.baselines import BASELINES
+from chaoscast_emulators.selection.baselines import Repeating
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import Split
 from tests.emulators.truth import lorenz
@@ -19,7 +19,7 @@ from tests.emulators.truth import lorenz
 @pytest.mark.parametrize("level", [0.9, 0.99, 0.999])
 def test_the_score_is_the_log_of_how_many_times_smaller_the_error_is_than_climatologys(level):
     data = Trajectories.of(np.full(500, 2.0))
-    holding = type(BASELINES["persistence"])(level)
+    holding = Repeating(share=level)
     assert Validation.spread(data, data.starts(1), 1, 20).errors(holding).score == pytest.approx(-np.log(1 - level))
 
 
@@ -39,7 +39,7 @@ def test_knowing_the_seasons_is_no_skill():
 
 @pytest.mark.parametrize(("amplitudes", "count"), [((), None), ((5,), 1), ((5, 0, 0.5), 3)])
 def test_the_cycle_has_the_harmonics_that_repeat(amplitudes, count):
-    cycle = Split.of(monthly(*amplitudes), Plan()).cycle
+    cycle = next(iter(Split.of(monthly(*amplitudes), Plan()).cycles), None)
     assert (cycle and cycle.harmonics) == count
 
 
@@ -52,7 +52,7 @@ def test_a_candidates_scores_are_the_same_beside_any_rivals():
 
 def test_a_hindcast_gives_the_rows_that_followed_and_none_from_another_fragment():
     data = Trajectories.of(np.arange(20.0).reshape(2, 10, 1))
-    states, truth = Hindcast(BASELINES["persistence"], data, np.array([12, 0, 7]), context=3).until(4)
+    states, truth = Hindcast(Repeating(), data, np.array([12, 0, 7]), context=3).until(4)
     np.testing.assert_array_equal(states[..., 0], np.repeat([[12], [0], [7]], 4, axis=1))
     np.testing.assert_array_equal(truth[..., 0], [[13, 14, 15, 16], [1, 2, 3, 4], [8, 9, np.nan, np.nan]])
 
