@@ -119,6 +119,8 @@ def framed(proposals: list[Proposal], leader: FamilySpec, profile: Profile) -> l
 
     On a short record they would mostly add candidates that win by luck.
     """
+    if leader.family == "state_space":  # it has hidden states already
+        proposals = [proposal for proposal in proposals if not proposal.get("hidden_states")]
     if profile.short or leader.family not in ("linear", "state_space"):
         return proposals
     kept = [each.model_dump() for each in leader.transforms if each.kind in ("logarithm", "anomalies")]
