@@ -4,7 +4,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.trajectories import Trajectories
-from chaoscast_emulators.metrics.climatology import resolves_year, seasonal_cycle
+from chaoscast_emulators.metrics.climatology import resolves, seasonal_cycle
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.transforms.anomalies import Anomalies
 from chaoscast_emulators.transforms.scaling import Scaling
@@ -22,7 +22,7 @@ class Baselines:
         source = training if training is not None and has_columns and is_aligned else data
         self._cycle: Anomalies | None = None
         for candidate in dict.fromkeys([source, data]):
-            if data.schema.has_dates and resolves_year(candidate, _steps(candidate)):
+            if data.schema.has_dates and resolves(candidate, _steps(candidate)):
                 scaling = Scaling.of(source := candidate)
                 self._cycle = seasonal_cycle(scaling.apply(source))
                 self._arrays = self._cycle.fit(source, scaling)[0] if self._cycle else {}

@@ -5,9 +5,9 @@ from typing import Self
 
 from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.selection.locality import Locality
 from chaoscast_emulators.metrics.climatology import seasonal_cycle
 from chaoscast_emulators.selection.dead_times import dead_times
+from chaoscast_emulators.selection.locality import Locality
 from chaoscast_emulators.selection.periods import exact_period, strong_period
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.quantities import skewed

@@ -134,7 +134,7 @@ def convolutions(profile: Profile, error: float) -> list[Proposal]:
     if not (profile.locality and profile.locality.promises(error)):
         return []
     found = affordable_cnn(profile.schema, profile.rows, min(2, profile.history), profile.allowance, profile.folds)
-    return [proposal | {"transforms": [profile.cycle] if profile.cycle else []} for proposal in found]
+    return [proposal | {"transforms": [cycle.model_dump() for cycle in profile.cycles]} for proposal in found]
 
 
 def averages(ranked: list[FamilySpec], profile: Profile) -> list[Proposal]:
