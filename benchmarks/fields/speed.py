@@ -57,7 +57,8 @@ def ensemble(cells=1000):
             states[:, at] = mean + series @ patterns + left
         return states
 
-    return {name: [seconds] for name, seconds in race(ours, {"NumPy": with_numpy}, 1e-8, rounds=2).items()}
+    seconds = race(ours, {"NumPy": with_numpy}, 1e-8, rounds=2)
+    return {"chaoscast": [seconds["ours"]], "NumPy": [seconds["NumPy"]]}
 
 
 def tables():

@@ -79,9 +79,8 @@ def _with_reduced(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Prop
         return
     yield next(rounds)
     for propose in reduced.with_more_terms, reduced.around:
-        leaders = [each for each in ranking(seen) if reduced.is_own(each.card.spec)]
-        if leaders and not _reached(seen, _TRUE_EQUATIONS):
-            yield propose(leaders[0], profile)
+        if (leader := reduced.promising(ranking(seen))) and not _reached(seen, _TRUE_EQUATIONS):
+            yield propose(leader, profile)
     yield from rounds
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any, TypeAlias
 
-from chaoscast_emulators.families import FamilySpec
+from chaoscast_emulators.families import SPECS, FamilySpec
 from chaoscast_emulators.selection.choice import Finisher
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.transforms.response import MOST_FORCINGS
@@ -13,6 +13,7 @@ Proposal: TypeAlias = dict[str, Any]
 _USUAL_EOFS, _FORCING_EOFS, _ROWS_PER_EOF = 60, 30, 5
 _MOST_PATTERN_VALUES = 10_000_000
 _TELLING = 0.2  # of the squared error of one step
+_CATCHING_UP = 0.1  # in score, below half the leader's
 _FEW_EOFS = 12  # in so few coefficients any family may find a law
 _TOO_WIDE, _ROWS_PER_COLUMN = 50, 20  # past both, a weight for each pair of columns cannot be learnt
 _LOCAL_FAMILIES = "cnn", "pde"
@@ -42,9 +43,13 @@ def responds(spec: FamilySpec) -> bool:
     return spec.family == "average" and all(map(responds, spec.members))
 
 
-def is_own(spec: FamilySpec) -> bool:
-    """Whether `first` proposed it, or one that differs only in its terms."""
-    return spec.family == "inverse" and any(each.kind in ("eofs", "response") for each in spec.transforms[-1:])
+def promising(ranked: list[Finisher]) -> Finisher | None:
+    """The best of the candidates from these rounds, unless another kind is too far ahead for more terms to matter."""
+    for each in ranked:
+        spec, best = each.card.spec, ranked[0].skill.score
+        if spec.family == "inverse" and any(last.kind in ("eofs", "response") for last in spec.transforms[-1:]):
+            return each if each.skill.score >= best / 2 - _CATCHING_UP else None
+    return None
 
 
 def with_more_terms(leader: Finisher, profile: Profile) -> list[Proposal]:
@@ -60,7 +65,7 @@ def around(leader: Finisher, profile: Profile) -> list[Proposal]:
     """The leader with the seasons the other way and, if what its EOFs leave out matters, with three times as many."""
     spec = leader.card.spec
     changes: list[Proposal] = [{"season": not spec.season}] * profile.seasonal
-    *outer, eofs = spec.model_dump()["transforms"]
+    *outer, eofs = spec.model_dump()["transforms"]  # narrow data have no EOFs, and no spectrum
     left = profile.spectrum.left[eofs["count"] :] if profile.spectrum else ()
     if left and left[0] > _TELLING * leader.skill.one_step_rmse**2:
         changes.append({"transforms": [*outer, eofs | {"count": _eof_count(profile, 3 * eofs["count"])}]})
@@ -73,7 +78,7 @@ def adapted(proposals: list[Proposal], profile: Profile) -> list[Proposal]:
         return proposals
     signal, kept = profile.spectrum.signal, []
     for proposal in proposals:
-        if not _is_dense(proposal, profile):
+        if not _is_dense(SPECS.validate_python(proposal), profile):
             kept.append(proposal)
             continue
         if 0 < signal <= _FEW_EOFS:
@@ -84,12 +89,10 @@ def adapted(proposals: list[Proposal], profile: Profile) -> list[Proposal]:
     return kept
 
 
-def _is_dense(proposal: Proposal, profile: Profile) -> bool:
-    family = proposal["family"]
-    is_local = family in _LOCAL_FAMILIES or (family == "polynomial" and profile.schema.domain.periodic)
-    if is_local or proposal.get("shared") or family == "average":
-        return False
-    return all(each["kind"] != "eofs" for each in proposal.get("transforms", ()))
+def _is_dense(spec: FamilySpec, profile: Profile) -> bool:
+    is_local = spec.family in _LOCAL_FAMILIES or (spec.family == "polynomial" and profile.schema.domain.periodic)
+    is_reduced = any(each.kind == "eofs" for each in spec.transforms)
+    return not (is_local or is_reduced or spec.shared or spec.family == "average")
 
 
 def _seasons(profile: Profile) -> list[Proposal]:

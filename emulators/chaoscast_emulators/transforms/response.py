@@ -22,6 +22,8 @@ from chaoscast_emulators.transforms.transform import MixedForcingStepper, Transf
 MOST_FORCINGS = 50
 _FORGETTING = 4  # time scales, after which a filter has forgotten its start
 _COLLINEAR = 1e-4  # of the largest variance: a fainter mix of forcings is taken to have no effect
+_ROUNDING = 1e-14  # of a sum of squares
+_LEAST_NOISE = 1e-6  # in standard units: no state is taken to be known better
 _PASSES = 100  # what the passes over each value cost, in multiplications
 
 
@@ -38,7 +40,7 @@ class Response(Transform):
     slowest: int = Field(100, ge=2, le=10_000)
     """The longest time scale, in rows. The others are its halves, down to a response on the forcing's own row."""
     patterns: int = Field(1, ge=1, le=100)
-    """How many patterns the responses have between them. One is pattern scaling."""
+    """How many patterns the responses have between them. One for each forcing is pattern scaling."""
 
     @property
     def history_used(self) -> int:
@@ -90,7 +92,9 @@ class Response(Transform):
         left -= design @ gains @ patterns
         variability, lags = left @ encoder, filtered - np.tile(data.forcing, len(self._kept))
         # What a row tells of each amplitude, when its errors are as persistent as these.
-        precision = np.array([effective_count(each) / (each @ each + 1e-12 * len(data)) for each in variability.T])
+        precision = np.array(
+            [effective_count(each) / (each @ each + _LEAST_NOISE**2 * len(data)) for each in variability.T]
+        )
         arrays = {"gains": gains, "patterns": patterns, "offset": mean - centre @ gains @ patterns}
         arrays |= {"lags": lags.T @ lags / len(data), "precision": precision}
         return arrays, replace(data, schema=self.inner(data.schema), states=left, forcing=data.forcing[:, :0])
@@ -135,10 +139,8 @@ def _averaged_regression(
     does not pick one of them by its noise.
     """
     gram, cross = design.T @ design, design.T @ targets
-    explainable, total = (
-        (cross * weights) @ cross.T,
-        np.einsum("rc,rc->c", targets, targets) @ np.broadcast_to(weights, targets.shape[1]),
-    )
+    explainable = (cross * weights) @ cross.T
+    total = np.sum(np.einsum("rc,rc->c", targets, targets) * weights)
     columns = np.arange(len(gram)).reshape(rates, -1)
     pairs = [
         np.ix_(*[columns[[fast, slow]].ravel()] * 2)
@@ -146,10 +148,8 @@ def _averaged_regression(
         if slow > fast + 1
     ]
     inverses = [np.linalg.pinv(gram[pair], _COLLINEAR, hermitian=True) for pair in pairs]
-    errors = total - np.array(
-        [np.vdot(inverse, explainable[pair]) for inverse, pair in zip(inverses, pairs, strict=True)]
-    )
-    errors = np.maximum(errors, 1e-14 * total or 1.0)
+    explained = [np.vdot(inverse, explainable[pair]) for inverse, pair in zip(inverses, pairs, strict=True)]
+    errors = np.maximum(total - np.array(explained), _ROUNDING * total or 1.0)
     likelihoods, mean = (errors / errors.min()) ** (-evidence / 2), np.zeros_like(gram)
     for pair, inverse, likelihood in zip(pairs, inverses, likelihoods / likelihoods.sum(), strict=True):
         mean[pair] += likelihood * inverse
@@ -188,12 +188,13 @@ class _ResponseStepper:
         given = forcing[..., : self.forcings]
         filtered = relax(given, np.tile(given[:, 0], len(self.kept)), self.kept)
         fading = np.repeat(self.kept, self.forcings) ** np.arange(histories.shape[1])[:, None]
-        effects = (fading[:, None] * self.gains.T).reshape(-1, len(self.gains))
-        weighed = self.lags @ (effects.T * np.tile(self.precision, len(fading)))
-        estimator = np.asarray(np.linalg.solve(np.eye(len(self.lags)) + weighed @ effects, weighed).T, float)
+        # The first row's lags are the posterior mean of a linear regression, whose prior is their spread in training.
+        weighed = (self.gains * self.precision).T
+        information = (fading.T @ fading) * (self.gains @ weighed)
+        posterior = np.asarray(np.linalg.solve(np.eye(len(self.lags)) + self.lags @ information, self.lags), float)
         with np.errstate(all="ignore"):
             misfit = mixed(histories, self.encoder) - mixed(self.offset, self.encoder) - mixed(filtered, self.gains)
-            filtered += mixed(misfit.reshape(len(misfit), -1), estimator)[:, None] * fading
+            filtered += mixed((mixed(misfit, weighed) * fading).sum(axis=1), posterior.T)[:, None] * fading
             variability = histories - self._response(filtered)
         return np.hstack([filtered[:, -1], self.inner.start(variability, forcing)])
 

@@ -48,6 +48,14 @@ def test_a_short_history_shows_how_far_the_slow_response_lags():
     assert rms(errors) < 0.15 < rms(lagging(forcing, 32)[251:281] - lagging(forcing[241:], 32)[10:40]) / 5
 
 
+def test_a_forcing_that_never_changed_is_given_no_effect():
+    states = red_noise(0.5, 80, 3)
+    model = fitted(Trajectories.of(states, np.ones(80)), transforms=[RESPONSE[0] | {"patterns": 5}, eofs(2)])
+    same, other = (run(model, Trajectories.of(states, np.full(80, level)), 40, 9, 20) for level in (1.0, 7.0))
+    assert np.isfinite(same).all()
+    np.testing.assert_array_equal(same, other)
+
+
 def test_a_response_needs_a_forcing():
     with pytest.raises(InputError, match="needs 1 to 50 forcings"):
         fitted(Trajectories.of(red_noise(0.5, 50)), transforms=RESPONSE)
