@@ -77,6 +77,8 @@ class VersionView(Columns, VersionBrief):
     context: int
     """The most rows of history that are of use."""
     parameters: int
+    holds_training_states: bool
+    """Whether its export shows some of the data that it was trained on."""
     equations: list[str] | None
     """The model in the data's names and units, if its family can be read."""
     formulas: list[Formula] | None
@@ -103,6 +105,7 @@ class VersionView(Columns, VersionBrief):
             "history_needed": spec.history_needed,
             "context": emulator.context,
             "parameters": emulator.pipeline.parameter_count(),
+            "holds_training_states": emulator.holds_training_states,
             "equations": emulator.equations(),
             "formulas": emulator.formulas(),
             "plan": version.plan,

@@ -1,5 +1,6 @@
 """Commands that manage models, their versions and their aliases."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -117,8 +118,10 @@ def unalias(context: typer.Context, name: str, alias: str, as_json: AsJson = Fal
 def export(context: typer.Context, ref: Ref, file: Path, as_json: AsJson = False) -> None:
     """Save a version as one .safetensors file."""
     model = connect(context).model(ref)
-    model.export(file)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.export(file)
     output.print_done(f"Saved {model.ref} as {file}.", {"model": model.ref, "file": str(file)}, as_json)
+    output.remark("warning", [str(each.message) for each in caught])
 
 
 @commands.command("import")

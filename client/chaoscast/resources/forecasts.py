@@ -77,9 +77,10 @@ class Forecast:
         times: Times = pd.RangeIndex(1 - rows, len(answer["states"]) + 1, name="step")
         if "times" in answer:
             times = time_index(answer["history_times"] + answer["times"], model, like, answer["time_zone"])
+        told: Record = {name: answer.get(name) for name in (*TABLES, "level", "trusted_steps")}
         return cls(
             **{name: answer[name] for name in ("model", "version", "dt")},
-            **{name: answer.get(name) for name in (*TABLES, "level", "trusted_steps")},
+            **told,
             variables=variables,
             index=times[rows:],
             warnings=trust_warnings(answer["warnings"]),
@@ -112,8 +113,8 @@ class Forecast:
 
     def to_csv(self, target: str | os.PathLike[str] | TextIO) -> None:
         """A row for each step: every variable, then its band and any ensemble, and whether the step is `trusted`."""
-        parts = {"": self.states, "_lower": self.lower, "_upper": self.upper}
-        parts = {suffix: table for suffix, table in parts.items() if table is not None}
+        banded = {"": self.states, "_lower": self.lower, "_upper": self.upper}
+        parts = {suffix: table for suffix, table in banded.items() if table is not None}
         if self.quantiles is not None:
             parts |= {f"_q{level:g}": table for level, table in zip(self.levels, self.quantiles, strict=True)}
         elif self.members is not None:

@@ -1,6 +1,7 @@
 """One version of a model, and all that can be asked of it."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, Unpack, cast
@@ -167,7 +168,9 @@ class Model:
         self._http.call("PUT", route("models", self.name, "aliases", alias), {"version": self.version})
 
     def export(self, path: str | os.PathLike[str]) -> Path:
-        """Save it to a file that `Client.import_model` loads into any service."""
+        """Save it to a file that `Client.import_model` loads into any service. It warns if that shows training data."""
+        if self.info["holds_training_states"]:
+            warnings.warn(f"The export of {self.ref} holds some of its training states.", stacklevel=2)
         return self._http.save(self._route("export"), path)
 
     def delete(self) -> None:

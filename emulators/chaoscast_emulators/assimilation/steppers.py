@@ -21,7 +21,7 @@ class FilteringStepper:
     filter: Filter
 
     def start(self, histories: Floats, forcing: Floats) -> Floats:
-        if self.filter.is_exact:
+        if self.filter.is_exact or (histories.shape[1] == 1 and not len(self.filter.hidden_bounds)):
             return histories[:, -1].copy()
         memory = _RING_MEMORY if self.filter.dynamics.is_ring else MEMORY
         return np.stack(list(map(self._present, histories[:, -memory:], forcing[:, -memory:])))

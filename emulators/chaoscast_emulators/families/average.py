@@ -35,6 +35,10 @@ class AverageSpec(Spec):
         return any(member.uses_torch for member in self.members)
 
     @property
+    def memorises(self) -> bool:
+        return any(member.memorises for member in self.members)
+
+    @property
     def needs_time(self) -> bool:
         return super().needs_time or any(member.needs_time for member in self.members)
 

@@ -52,6 +52,10 @@ class FeaturesSpec(WindowedSpec):
     def _power(self) -> float:
         return self.power if self.basis == "radial" else 0.0
 
+    @property
+    def memorises(self) -> bool:
+        return self.basis == "radial"  # whose centres are training windows
+
     def check(self, schema: Schema) -> None:
         super().check(schema)
         check_terms(1 + self.window_size(schema) + self.units + self.shape(schema)[0], "units and delays")

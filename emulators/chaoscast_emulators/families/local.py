@@ -39,6 +39,10 @@ class LocalSpec(WindowedSpec):
     samples: int = Field(50_000, ge=10, le=10**6)
     """The most windows to remember."""
 
+    @property
+    def memorises(self) -> bool:
+        return True
+
     def check(self, schema: Schema) -> None:
         super().check(schema)
         check_terms(self.window_size(schema), "delays")

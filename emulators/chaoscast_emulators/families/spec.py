@@ -46,6 +46,11 @@ class Spec(Strict):
         return False
 
     @property
+    def memorises(self) -> bool:
+        """Whether training states can be read from its weights."""
+        return False
+
+    @property
     def needs_time(self) -> bool:
         return self.season or any(transform.needs_time for transform in self.transforms)
 

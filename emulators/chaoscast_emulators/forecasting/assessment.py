@@ -18,7 +18,7 @@ from chaoscast_emulators.uncertainty.noise import Perturbation
 from chaoscast_emulators.uncertainty.out_of_distribution import ForcingRange
 from chaoscast_emulators.uncertainty.predictors import Runs
 from chaoscast_emulators.uncertainty.trust import Trust
-from chaoscast_emulators.uncertainty.twins import distance, kicked, with_twins
+from chaoscast_emulators.uncertainty.twins import SMALLER, distance, kicked, with_twins
 
 
 def forcing_alert(known: ForcingRange, initial: InitialCondition, first: int, stop: int) -> Alert | None:
@@ -98,14 +98,13 @@ class Launch:
             trust.seen.states,
             emulator.spec.shared,
         )
-        stepper, twins, parts = emulator.stepper(width), [], []
-        for states, squares in with_twins(stepper, self.carry, forcing, kicked(bands.kicks, count, width)):
-            parts.append(states)
-            twins += [distance(squares, shared)] if len(squares) else []
-        states, finite = self._blanked(np.concatenate(parts, axis=1))
+        stepper = emulator.stepper(width)
+        blocks = zip(*with_twins(stepper, self.carry, forcing, kicked(bands.kicks, count, width)), strict=True)
+        states, squares = (np.concatenate(parts, axis=-2) for parts in blocks)
+        (states, finite), twins = self._blanked(states), distance(squares, shared) / SMALLER if len(squares) else None
         series, inflated = np.concatenate([self.histories[:, -known.span :], states], axis=1), self.inflation[:, None]
         recent = None if self.recent is None else self.recent[:, None] / inflated
-        runs = Runs(states, series[:, known.span - 1 : -1], np.hstack(twins) if twins else None, recent, years)
+        runs = Runs(states, series[:, known.span - 1 : -1], twins, recent, years)
         unfamiliar = known.first_unfamiliar(known.of_watched(series), 0)
         forced = self._forcing_strangeness(forcing)
         with np.errstate(invalid="ignore", over="ignore"):
@@ -121,7 +120,8 @@ class Launch:
                 lower[one] = states[one] - np.hypot(states[one] - lower[one], extra)
                 upper[one] = states[one] + np.hypot(upper[one] - states[one], extra)
             kept = slice(None) if emulator.pooled or len(trust.kept) == width else trust.kept
-            trusted = bands.trusted_steps(spread[..., kept], norms.tolerance[kept])
+            apart = None if runs.twins is None else (runs.twins * inflated)[..., kept]
+            trusted = (bands.risks(spread[..., kept], apart, norms.tolerance[kept]) < bands.risk).sum(axis=1)
         return Assessment(states, finite, lower, upper, trusted, unfamiliar)
 
     def ensemble(

@@ -12,6 +12,7 @@ from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.uncertainty.inflation import CHECKED_ROWS
+from chaoscast_emulators.uncertainty.legacy import is_legacy
 from chaoscast_emulators.uncertainty.trust import Trust
 
 _SECTIONS = ("scaling/", "weights/", "trust/")
@@ -32,6 +33,11 @@ class Emulator(Model):
     def wanders(self) -> bool:
         """Whether its training data moved on, and did not come back."""
         return bool(self.trust and self.trust.seen.states.wanders)
+
+    @property
+    def holds_training_states(self) -> bool:
+        """Whether its file shows some of the data that it was trained on. Version 0.1 kept some in every model."""
+        return self.spec.memorises or is_legacy(section(self._artifact.arrays, "trust"))
 
     def for_width(self, width: int) -> Self:
         """The same law on a longer ring, if it can run there. Its calibration holds only for its own ring."""

@@ -14,10 +14,10 @@ from chaoscast_emulators.forecasting.assessment import Assessment, Launch, forci
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 from chaoscast_emulators.forecasting.request import BandedRequest, BatchRequest, ForecastRequest
+from chaoscast_emulators.metrics.quantiles import quantiles_of
 from chaoscast_emulators.uncertainty import alerts
 from chaoscast_emulators.uncertainty.alerts import Alert
 from chaoscast_emulators.uncertainty.bands import COVERAGE
-from chaoscast_emulators.uncertainty.noise import quantiles_of
 
 if TYPE_CHECKING:
     import xarray
@@ -64,7 +64,7 @@ def forecast_batch(emulator: Emulator, request: BatchRequest) -> list[Forecast]:
 
 def forecast_from(request: BandedRequest, initials: list[InitialCondition]) -> list[Forecast]:
     """For a caller who has the request's `initials` already. Histories of one length run together."""
-    groups, answers = defaultdict(list), {}
+    groups, answers = defaultdict(list), dict[int, Forecast]()
     for index, initial in enumerate(initials):
         groups[len(initial.history), initial.time is None].append(index)
     for indices in groups.values():
@@ -86,11 +86,12 @@ def _run(request: BandedRequest, initials: list[InitialCondition]) -> Iterator[F
     found = launch.assess(forcing, years, request.level) if request.trust and emulator.trust else None
     states, finite = (found.states, found.finite) if found else launch.plain(forcing)
     for run, initial in enumerate(initials):
-        times, about = initial.stamps(1, steps + 1), {"levels": request.quantiles or (), "schema": initial.schema}
-        answer = Forecast(initial.variables, restore(states[run]), None, None, None, (), times, **about)
+        times = initial.stamps(1, steps + 1)
+        answer = Forecast(initial.variables, restore(states[run]), None, None, None, (), times, level=request.level)
+        answer = replace(answer, levels=request.quantiles or (), schema=initial.schema)
         if found:
-            edges = {"lower": restore(found.lower[run]), "upper": restore(found.upper[run])}
-            answer = replace(answer, **edges, level=request.level, trusted_steps=int(found.trusted_steps[run]))
+            lower, upper = restore(found.lower[run]), restore(found.upper[run])
+            answer = replace(answer, lower=lower, upper=upper, trusted_steps=int(found.trusted_steps[run]))
             answer = _warned(answer, _warnings(launch, found, run, initial, steps))
         elif request.trust:  # of a model that was never calibrated
             answer = replace(answer, lower=states[run] * np.nan, upper=states[run] * np.nan, trusted_steps=0)

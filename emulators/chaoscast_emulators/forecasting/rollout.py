@@ -14,10 +14,11 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.metrics.divergence import divergence_bounds
+from chaoscast_emulators.metrics.quantiles import quantiles_of
 from chaoscast_emulators.uncertainty import alerts
 from chaoscast_emulators.uncertainty.alerts import Alert
 from chaoscast_emulators.uncertainty.climate_watch import ClimateWatch, WatchState
-from chaoscast_emulators.uncertainty.noise import Perturbation, quantiles_of
+from chaoscast_emulators.uncertainty.noise import Perturbation
 from chaoscast_emulators.uncertainty.trust import as_arrays, from_arrays
 
 _BLOCK_WORK, _BLOCK_VALUES = 10**9, 2**17

@@ -33,6 +33,8 @@ class Skill(Strict):
     """The same for each held-out block, from the last in time."""
     forced_score: float | None = None
     """For data with a forcing, the same for runs that start long before the held-out rows. It is at least 0."""
+    crps_score: float | None = None
+    """Where chance drives the system, the same for the CRPS of ensembles. It then stands for `score` in the choice."""
     valid_steps: float
     """The median number of steps before the error passes 0.4."""
     one_step_rmse: float
@@ -42,6 +44,11 @@ class Skill(Strict):
     """Four of the data's decorrelation times: 12 to 200 steps."""
     driven_rmse: float | None = None
     """For data with a forcing, the error over all the steps that were followed."""
+
+    @property
+    def chance_rules(self) -> bool:
+        """Whether the forecasts are lost within a few decorrelation times."""
+        return self.early_rmse > VALID and self.valid_steps < self.early_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +109,7 @@ class Validation:
         departures = departures_from(climatology, self.data, units)
         model, reference = np.full((2, len(self.starts), self.horizon), np.nan)
         is_long = np.isin(hindcast.running, _evenly(len(self.starts), _LONG_FORECASTS))
-        leads, scores = _scored_leads(self.horizon, driven=bool(self.data.schema.forcings)), {}
+        leads, scores = scored_leads(self.horizon, driven=bool(self.data.schema.forcings)), {}
         for lead in np.union1d(leads, min(self.early, self.horizon)).tolist():
             running = hindcast.running
             hindcast.keep((hindcast.ahead[running] > hindcast.lead) & (is_long[running] | (lead <= 2 * self.early)))
@@ -139,7 +146,7 @@ def run_errors(hindcast: Hindcast, units: Floats) -> Floats:
     return errors
 
 
-def _scored_leads(horizon: int, driven: bool) -> Integers:
+def scored_leads(horizon: int, driven: bool) -> Integers:
     """Under a forcing, skill lasts and every lead counts alike. Without one it fades, so the first count for more."""
     power = 1 if driven else 2
     return np.asarray(np.rint(np.linspace(1, horizon ** (1 / power), _LEADS) ** power), dtype=np.int64)

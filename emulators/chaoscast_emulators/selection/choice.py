@@ -30,7 +30,8 @@ class Finisher:
 
     @property
     def merit(self) -> float:
-        score, size = self.skill.score, self.card.parameters or 0
+        score = self.skill.score if self.skill.crps_score is None else self.skill.crps_score
+        size = self.card.parameters or 0
         price = _SIZE_PRICE * size / (size + _SHORT_LAW) * abs(score)
         if self.long_run.verdict == "wrong_climate":
             price += _CLIMATE_PRICE * max(score - _CHANCE_SCORE, 0)

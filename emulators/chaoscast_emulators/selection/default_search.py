@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.families import SPECS, FamilySpec
-from chaoscast_emulators.metrics.skill import VALID
 from chaoscast_emulators.selection import proposals, records, reduced
 from chaoscast_emulators.selection.choice import Finisher, beats, ranking
 from chaoscast_emulators.selection.profile import Profile
@@ -113,7 +112,7 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
         yield records.framed(proposals.from_the_present(profile), frame, profile)
     leader = None
     # Where chance rules a short record, small gains are luck, and refining would only chase them.
-    for _ in range(0 if profile.short and _chance_rules(ranking(seen)[0]) else _REFINEMENTS):
+    for _ in range(0 if profile.short and ranking(seen)[0].skill.chance_rules else _REFINEMENTS):
         best = ranking(seen)[0]
         if _reached(seen, _EXACT) or (leader and not beats(best.skill, leader.skill)):
             break
@@ -127,7 +126,7 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
     if not profile.short and profile.allowance >= _NETWORK_WORK and best.card.family != "state_space":
         yield records.framed(proposals.networks(profile, best.card.spec), frame, profile)
     # The mean of chaotic runs keeps no climate, so it is tried only where a run forgets its start.
-    if profile.schema.forcings or profile.short or _chance_rules(ranking(seen)[0]):
+    if profile.schema.forcings or profile.short or ranking(seen)[0].skill.chance_rules:
         least = ranking(seen)[0].skill.score - _PEER_GAP
         peers = [each for each in ranking(seen) if each.long_run.verdict != "diverged" and each.skill.score > least]
         yield proposals.averages([each.card.spec for each in peers], profile)
@@ -144,11 +143,6 @@ def _has_law(cards: list[Scorecard]) -> bool:
 def _is_sparse(profile: Profile, cards: list[Scorecard]) -> bool:
     """Whether the leader is as short as a law. A longer one only imitates it, or has terms that stand in for others."""
     return any((best.card.parameters or 0) <= _LAW_TERMS * profile.width for best in ranking(cards)[:1])
-
-
-def _chance_rules(leader: Finisher) -> bool:
-    """Whether even the best forecasts are lost within a few decorrelation times."""
-    return leader.skill.early_rmse > VALID and leader.skill.valid_steps < leader.skill.early_steps
 
 
 def _needs_memory(profile: Profile, ranked: list[Finisher]) -> bool:

@@ -8,9 +8,12 @@ import numpy as np
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.model import Model
+from chaoscast_emulators.forecasting.assessment import perturbation
+from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.climate import WATCHED_SITES
 from chaoscast_emulators.metrics.density import density_rmse, has_repeated_points
 from chaoscast_emulators.metrics.divergence import free_run
+from chaoscast_emulators.selection.chance import Member
 from chaoscast_emulators.selection.scorecard import LongRun
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.uncertainty.climate_watch import ClimateWatch, WatchState
@@ -43,13 +46,20 @@ class LongRunTest:
         scaling = Scaling.of(data, shared)
         return cls(data, scaling, TrainingDistribution.of(data, scaling, 1, shared), reference)
 
-    def judge(self, model: Model, context: int) -> LongRun:
-        """Runs from the first row that has `context` rows behind it, under the data's forcing over and over."""
+    def judge(self, model: Emulator, context: int, *, member: bool = False) -> LongRun:
+        """Runs from the first row that has `context` rows behind it, under the data's forcing over and over.
+
+        The run is that of a `member` of an ensemble if asked, and else has no noise.
+        """
         data, steps, standard = self.data, self._steps(model), model.standardise(self.data)
         start = data.starts(max(context, model.spec.history_needed), 0)[:1]
         rows, hindcast = (start + np.arange(steps)) % len(data), model.hindcast(standard, start, context)
         drive, present = standard.forcing[rows], standard.states[start[0]]
-        blocks = free_run(hindcast.stepper, hindcast.carry, drive, present, self.seen.states.wanders)
+        stepper = hindcast.stepper
+        if member and model.trust:
+            calm, rng, state = np.zeros((1, data.width)), np.random.default_rng(0), present[None].copy()
+            stepper = Member(stepper, perturbation(model, model.trust, context, np.ones((1, 1)), rng, calm, state))
+        blocks = free_run(stepper, hindcast.carry, drive, present, self.seen.states.wanders)
         known, restored = self.seen.states, map(model.scaling.restore, blocks)
         whole = list(restored) if self.reference else []
         states = np.concatenate([known.of_watched(self.scaling.states(block)) for block in whole or restored])

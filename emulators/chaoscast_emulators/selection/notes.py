@@ -12,7 +12,7 @@ from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Scorecard
 
 
-def winner_notes(winner: Finisher, unbeaten: list[str], confounded: list[str]) -> list[str]:
+def winner_notes(winner: Finisher, unbeaten: list[str], confounded: list[str], members_are_sound: bool) -> list[str]:
     notes = [f"The model does not beat {name.replace('_', ' ')} on held-out data." for name in unbeaten]
     if confounded:
         credit = (
@@ -24,7 +24,9 @@ def winner_notes(winner: Finisher, unbeaten: list[str], confounded: list[str]) -
         )
     if winner.long_run.verdict == "diverged":
         notes.append("The model's long run diverged: use it for short forecasts only.")
-    if winner.long_run.verdict == "wrong_climate":
+    if members_are_sound:
+        notes.append("Chance drives these data, so a run without noise is too calm: for statistics, ask for members.")
+    elif winner.long_run.verdict == "wrong_climate":
         notes.append("The model's long run does not keep the data's climate: use it for forecasts, not for statistics.")
     return notes
 

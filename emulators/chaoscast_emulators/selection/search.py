@@ -18,6 +18,7 @@ from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.skill import Errors, Skill, summary
 from chaoscast_emulators.selection import default_search, long_run
 from chaoscast_emulators.selection.baselines import baselines_for
+from chaoscast_emulators.selection.chance import crps_score
 from chaoscast_emulators.selection.choice import Finisher, beats, choose, ranking
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.notes import budget_notes, finding_notes, winner_notes
@@ -142,9 +143,12 @@ class Search:
         # A law may well run away beyond a short transient, but not from data that stayed bounded for long.
         if law == "exact" and run and run.verdict == "diverged" and not self.split.is_short:
             law = "approximate"
+        skill = self._skill(errors)
+        if skill.chance_rules and self.split.shows_chance and not (dropped or trial.spec.shared):
+            skill = skill.model_copy(update={"crps_score": crps_score(emulator, folds[0])})
         card = Scorecard.of(
             trial,
-            skill=self._skill(errors),
+            skill=skill,
             long_run=run,
             dropped=dropped,
             confounded=bool(self._confounded) and not responds(trial.spec),
@@ -226,21 +230,28 @@ class Search:
             None if plan.candidates else default_search.next_round(self._profile, scorecards, plan.repeats, self._work)
         )
         notes = [*dict.fromkeys([*notes, *(note for card in scorecards for note in card.notes)])]
+        is_refit, emulator = emulator is not checked, self._calibrated(emulator, checked, winner.card, scored, deadline)
         record = Summary(
             candidates=sorted(scorecards, key=lambda card: card.index),
             chosen=winner.card.index,
-            refitted=emulator is not checked,
+            refitted=is_refit,
             baselines=baselines,
             beats_baselines=not unbeaten,
             notes=[
-                *winner_notes(winner, unbeaten, self._confounded),
+                *winner_notes(winner, unbeaten, self._confounded, self._members_are_sound(winner, emulator)),
                 *self.split.notes,
                 *([] if plan.candidates else finding_notes(emulator.spec, emulator.schema)),
                 *budget_notes(plan, scorecards, winner, left, refit_was_cut),
                 *notes,
             ],
         )
-        return Outcome(self._calibrated(emulator, checked, winner.card, scored, deadline), record)
+        return Outcome(emulator, record)
+
+    def _members_are_sound(self, winner: Finisher, emulator: Emulator) -> bool:
+        """Whether a member of an ensemble keeps the climate that the run without noise loses."""
+        if winner.long_run.verdict != "wrong_climate" or not winner.skill.chance_rules:
+            return False
+        return self._long_run_test(emulator.spec.shared).judge(emulator, self._context, member=True).verdict == "sound"
 
     def _calibrated(
         self, emulator: Emulator, checked: Emulator, card: Scorecard, folds: list[Fold], deadline: float

@@ -30,6 +30,7 @@ _BLOCK_VALUES = 10_000_000  # in the forecasts of one block; wide data get fewer
 _ROTATED_VALUES = 40_000_000  # in the fits of all blocks; the many columns of larger data steady the score instead
 _SAMPLED_VALUES = 100_000
 _EXACT_CYCLE = 1e-3  # data that are nothing but their cycle have no anomalies to forecast
+_FEW_VARIABLES = 16
 _USEFUL = 0.8  # of the climatology's error: an anomaly correlation of 0.6, below which forecasters see no useful skill
 
 
@@ -120,6 +121,12 @@ class Split:
         """In up to `most` rows: the shortest of the calendar's cycles, or else a strong period of the data's own."""
         lengths = [rows for cycle in self.cycles if (rows := round(period_rows(self.data, cycle.period))) <= most]
         return min(lengths) if lengths else strong_period(self.data, most)
+
+    @property
+    def shows_chance(self) -> bool:
+        """Whether candidates can be told apart by their ensembles: in a long record that no forcing or clock drives."""
+        schema = self.data.schema
+        return not (self.is_short or schema.forcings or schema.has_dates or self.data.width > _FEW_VARIABLES)
 
     def anomalies(self) -> Trajectories:
         """The data in standard units, less their seasonal cycles."""

@@ -8,13 +8,18 @@ from scipy.optimize import isotonic_regression
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.correlation import effective_count
 from chaoscast_emulators.metrics.autocorrelation import small_sample_margin
-from chaoscast_emulators.uncertainty.bands import COVERAGE, LEVELS, PLAIN_RISK, Bands, risks
+from chaoscast_emulators.metrics.quantiles import quantiles_of
+from chaoscast_emulators.uncertainty.bands import COVERAGE, LEVELS, PLAIN_RISK, Bands
 from chaoscast_emulators.uncertainty.hindcast_errors import LEADS, HindcastErrors
 from chaoscast_emulators.uncertainty.predictors import PREDICTORS, TINY, TWINS, Norms, neighbours, regression
 
 _STILL_VALID = 0.8
 _NEAR = 2  # leads on either side whose scores count too
 _DRIFT = 0.75  # the least power of the lead for data that drift: between a random walk's and a trend's
+_STEEPER = (1, 1.15, 1.3, 1.5)  # large errors follow the twins more closely than the typical ones of the regression
+_PRIOR = 0.003
+_SLIGHT = 0.1  # in the logarithm: a predictor that changes the spread by less is not worth its time
+_CHAOS = 20
 _STEADY = 0.1  # a spread that grows with a lower power of the lead has stopped growing
 
 
@@ -33,6 +38,11 @@ def fit_bands(sample: HindcastErrors, norms: Norms, context: int, rare: float, p
             for each, slope, centre in zip(values, slopes, centres, strict=True)
         ]
     )
+    slight = np.abs(terms).mean(axis=(1, 3)).max(axis=1) < _SLIGHT
+    slight[TWINS] = False
+    slopes[slight], terms[slight] = 0, 0
+    steeper = min(_STEEPER, key=lambda gain: _pinball(errors, terms.sum(axis=0) + (gain - 1) * terms[TWINS], pooled))
+    slopes[TWINS], terms[TWINS] = steeper * slopes[TWINS], steeper * terms[TWINS]
     unexplained = np.abs(errors) / np.exp(terms.sum(axis=0))
     typical = np.column_stack([isotonic_regression(each).x for each in _log_quantile(unexplained, pooled).T])
     scores = unexplained / np.exp(typical)
@@ -42,13 +52,38 @@ def fit_bands(sample: HindcastErrors, norms: Norms, context: int, rare: float, p
     rest = terms[TWINS + 1 :].sum(axis=0)
     limits = np.array([np.quantile(rest, 0.01), rest.max() + 1])
     tables = leads, typical + units, slopes, centres, np.array(unknown)
-    bands = _extended(Bands(context, rare, kicks, *tables, limits, False, np.empty(0), PLAIN_RISK), drifting)
+    bands = _extended(
+        Bands(context, rare, kicks, *_chaos(sample, own), *tables, limits, False, np.empty(0), PLAIN_RISK), drifting
+    )
     spread = (replace(bands, log_spread=bands.log_spread[:, kept]) if wide else bands).spread(sample.runs, own)
     at_leads = runs.states, spread[:, leads - 1], sample.errors[:, leads - 1], own
-    fades = not drifting and _fades(*at_leads, prior=len(kicks) > 0)
-    bands = replace(bands, fades=fades, risk=_risk(risks(spread, own.tolerance), sample))
+    fades = len(kicks) > 0 and not drifting and _fades(*at_leads, prior=bands.growth_rate > 0)
+    bands = replace(bands, fades=fades, risk=_risk(bands.risks(spread, sample.runs.twins, own.tolerance), sample))
     multiples = _multiples(bands, *at_leads, sites=len(kept) if pooled else 1)
     return replace(bands, multiples=np.pad(multiples, ((0, 2), (0, 0)), "edge"))
+
+
+def _chaos(sample: HindcastErrors, norms: Norms) -> tuple[float, float]:
+    """The twins' growth rate, which is 0 unless they grow many times and without slowing; and the even odds."""
+    if sample.runs.twins is None:
+        return 0.0, 1.0
+    apart = np.maximum.accumulate(np.sqrt(((sample.runs.twins / norms.tolerance) ** 2).mean(axis=2)), axis=1) + TINY
+    logs = np.log(np.median(apart, axis=0))
+    logs = logs[logs < 1]
+    if len(logs) < 2 or logs[-1] - logs[0] < np.log(_CHAOS) or logs[-1] - logs[(len(logs) - 1) // 2] < 1:
+        return 0.0, 1.0
+    # Until either saturates, twins and errors keep their ratio.
+    errors = np.fmax.accumulate(sample.lost, axis=1)
+    last = np.maximum(np.minimum(sample.valid_steps + 1, np.isfinite(sample.lost).sum(axis=1)) - 1, 0)
+    ratios = np.take_along_axis(apart / np.clip(errors, TINY, 1), last[:, None], axis=1)
+    return float(logs[-1] - logs[0]) / (len(logs) - 1), float(np.quantile(ratios, 0.5))
+
+
+def _pinball(errors: Floats, log_spread: Floats, pooled: bool) -> float:
+    """The loss of a spread as the errors' 90 % quantile, once it is scaled at each lead."""
+    sizes = np.abs(errors) / np.exp(log_spread)
+    gaps = np.log(sizes + TINY) - _log_quantile(sizes, pooled)
+    return float(np.nanmean(gaps * (COVERAGE - (gaps < 0))))
 
 
 def _relative_sizes(squares: Floats, leads: Integers) -> Floats:
@@ -60,8 +95,8 @@ def _relative_sizes(squares: Floats, leads: Integers) -> Floats:
 
 def _log_quantile(sizes: Floats, pooled: bool) -> Floats:
     """(lead, variable or 1)"""
-    found = np.nanquantile(sizes, COVERAGE, axis=(0, 2) if pooled else 0, keepdims=True)[0]
-    return np.asarray(np.log(found + TINY))
+    samples = sizes.transpose(0, 2, 1).reshape(-1, sizes.shape[1], 1) if pooled else sizes
+    return np.asarray(np.log(quantiles_of(samples, (COVERAGE,))[0] + TINY))
 
 
 def _extended(bands: Bands, drifting: bool) -> Bands:
@@ -77,14 +112,14 @@ def _extended(bands: Bands, drifting: bool) -> Bands:
         np.pad(table, ((0, 0), (0, 2), (0, 0)), "edge") for table in (bands.slopes, bands.centres, bands.unknown)
     )
     slopes[TWINS, len(slope) :] = len(bands.kicks) > 0
-    tables = {"slopes": slopes, "centres": centres, "unknown": unknown}
-    return replace(bands, leads=np.append(leads, later), log_spread=np.vstack([bands.log_spread, logs]), **tables)
+    leads, logs = np.append(leads, later), np.vstack([bands.log_spread, logs])
+    return replace(bands, leads=leads, log_spread=logs, slopes=slopes, centres=centres, unknown=unknown)
 
 
 def _fades(states: Floats, spread: Floats, errors: Floats, norms: Norms, prior: bool) -> bool:
     """Whether the truth lies nearer the climate than a lost forecast does. `prior` decides if none was lost."""
     pull = np.minimum((spread / norms.half) ** 2 / 2, 1) * (norms.middle - states).clip(-10, 10)
-    return bool((np.nansum(pull * errors) + prior) / (np.nansum(pull**2 + 0 * errors) + 1) > 0.5)
+    return bool((np.nanmean(pull * errors) + _PRIOR * prior) / (np.nanmean(pull**2 + 0 * errors) + _PRIOR) > 0.5)
 
 
 def _multiples(bands: Bands, states: Floats, spread: Floats, errors: Floats, norms: Norms, sites: int) -> Floats:
@@ -98,7 +133,7 @@ def _multiples(bands: Bands, states: Floats, spread: Floats, errors: Floats, nor
         count = min(effective_count(series), effective_count(np.abs(series) - np.abs(series).mean())) * np.sqrt(sites)
         found = np.nanquantile(scores[:, max(at - _NEAR, 0) : at + _NEAR + 1], LEVELS, method="weibull")
         rows.append(found * small_sample_margin(count, LEVELS))
-    return np.maximum(rows, LEVELS / 10)
+    return np.asarray(np.maximum(rows, LEVELS / 10))
 
 
 def _risk(curves: Floats, sample: HindcastErrors) -> float:

@@ -11,6 +11,7 @@ from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time, duration, evenly, small_sample_margin
+from chaoscast_emulators.metrics.quantiles import quantiles_of
 from chaoscast_emulators.metrics.skill import VALID
 from chaoscast_emulators.uncertainty.band_fit import fit_bands
 from chaoscast_emulators.uncertainty.bands import COVERAGE, deviate
@@ -30,6 +31,7 @@ _USUAL_STEPS, _FEWEST_STEPS, _MOST_STEPS = 1200, 12, 20_000
 _SHORT_CONTEXTS = (CHECKED_ROWS, 5 * CHECKED_ROWS)  # rows beyond the least
 _OPTIMISM = 1.15  # a fit whose held-out errors are within this factor of its own has not memorised its rows
 _WANDERING = 3.0  # times their spread so far: where data that wander may be later
+_COSTLY = 5000  # multiplications a step, from which a third twin would slow forecasts more than it sharpens them
 _SETTLED = 20  # decorrelation times
 _NO_KICKS = np.empty((0, 1))
 
@@ -72,16 +74,16 @@ def calibrate(
         share = affordable if context == contexts[-1] else affordable / 4
         forecasts, steps = _planned(model, folds, context, share, min(_USUAL_STEPS, 60 * memory))
         tiers.append((forecasts, HindcastErrors.measure(forecasts, steps, _NO_KICKS, norms, kept)))
-    curves = [np.nanquantile(sample.rms[:, sample.leads - 1], MATCHED, axis=0) for _, sample in tiers]
+    curves = [quantiles_of(sample.rms[:, sample.leads - 1], (MATCHED,))[0] for _, sample in tiers]
     noise = residuals.noise
     responses = Responses.of(model, data, noise, memory, tiers[-1][1].rms.shape[1], work / 4, seed)
     gains, persistence = responses.gains(curves)
     if (gains == INNOVATIONS).all():
         noise = residuals.uneven_noise(norms, kept, pooled)
 
-    bands = []
+    bands, twins = [], 3 if model.step_cost(data.width) < _COSTLY else 2
     for context, (forecasts, sample), curve in zip(contexts, tiers, curves, strict=True):
-        kicks = responses.kicks(curve, np.resize(norms.error, residuals.errors.shape[1]), seed)
+        kicks = responses.kicks(curve, np.resize(norms.error, residuals.errors.shape[1]), twins, seed)
         twinned = HindcastErrors.measure(forecasts, sample.rms.shape[1], kicks, norms, kept) if len(kicks) else sample
         bands.append(fit_bands(twinned, norms, context, rare, pooled, drifting))
     return Trust(norms, kept, tuple(bands), replace(noise, gains=gains, persistence=persistence), distribution)

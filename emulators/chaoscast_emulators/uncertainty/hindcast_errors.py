@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, capped
 from chaoscast_emulators.transforms.scaling import LARGEST, Scaling
 from chaoscast_emulators.uncertainty.inflation import recent_error_at
 from chaoscast_emulators.uncertainty.predictors import Norms, Runs
-from chaoscast_emulators.uncertainty.twins import distance, kicked, with_twins
+from chaoscast_emulators.uncertainty.twins import SMALLER, distance, kicked, with_twins
 
 LEADS = ladder(2**30)
 _NO_SKILL = 1.15  # in standard units: a typical error beyond this is no better than climatology's
@@ -44,6 +45,10 @@ class Forecasts:
         self.hindcast = fold.model.hindcast(data, self.starts, context)
         self.factor, self._shift = own.state_std / scaling.state_std, scaling.states(own.state_mean)
 
+    @cached_property
+    def recent(self) -> Floats:
+        return recent_error_at(self.model, self.data, self.starts) * self.factor
+
     def converted(self, states: Floats) -> Floats:
         return states * self.factor + self._shift
 
@@ -59,7 +64,7 @@ class Forecasts:
             leads, done = done + 1 + np.arange(states.shape[1]), done + states.shape[1]
             truth = self.data.states[self.starts[:, None] + np.minimum(leads, hindcast.ahead[:, None])]
             truth[leads > hindcast.ahead[:, None]] = np.nan
-            apart = distance(squares * self.factor**2, self.model.spec.shared) if len(kicks) else states
+            apart = distance(squares * (self.factor / SMALLER) ** 2, self.model.spec.shared) if len(kicks) else states
             bounded = np.fmax(np.fmin(states, LARGEST), -LARGEST)
             yield self.converted(bounded), -capped(states, truth) * self.factor, apart
 
@@ -74,8 +79,8 @@ class HindcastErrors:
     errors: Floats
     """(run, step, kept column): the truth less the forecast."""
     rms: Floats
-    """(run, step), over all columns."""
-    valid_steps: Integers
+    lost: Floats
+    """(run, step): the RMS error over all columns, and the same in tolerances."""
     squares: Floats
     """(lead, column): every column's mean square error."""
 
@@ -103,28 +108,32 @@ class HindcastErrors:
         present = np.concatenate(
             [_kept(fold.converted(fold.data.states[fold.starts, None]), kept, fold.model.pooled) for fold in folds]
         )
-        recent = (recent_error_at(fold.model, fold.data, fold.starts) * fold.factor for fold in folds)
+        recent = np.concatenate([_kept(fold.recent[:, None], kept, fold.model.pooled) for fold in folds])
+        checked = np.isfinite(recent[:, 0, 0])
+        recent[~checked] = np.median(recent[checked], axis=0) if checked.any() else np.nan
+        dated = folds[0].data.schema.has_dates
         runs = Runs(
             states,
             np.concatenate([present, states[:, :-1]], axis=1),
             apart if len(kicks) else None,
-            np.concatenate([_kept(each[:, None], kept, folds[0].model.pooled) for each in recent]),
-            np.concatenate([fold.years(np.arange(1, done + 1)) for fold in folds])
-            if folds[0].data.schema.has_dates
-            else None,
+            recent if checked.any() else None,
+            np.concatenate([fold.years(np.arange(1, done + 1)) for fold in folds]) if dated else None,
         )
-        valid = np.logical_and.accumulate(lost <= 1, axis=1).sum(axis=1)
-        return cls(kept, kicks, runs, errors, sizes, valid, np.array(squares))
+        return cls(kept, kicks, runs, errors, sizes, lost, np.array(squares))
 
     @property
     def leads(self) -> Integers:
         return LEADS[: len(self.squares)]
 
+    @property
+    def valid_steps(self) -> Integers:
+        return np.asarray(np.logical_and.accumulate(self.lost <= 1, axis=1).sum(axis=1))
+
     def at_leads(self) -> tuple[Runs, Floats]:
         """The runs and their errors at `leads` alone."""
         at = self.leads - 1
         tables = (each if each is None or each.shape[1] == 1 else each[:, at] for each in vars(self.runs).values())
-        return Runs(*tables), self.errors[:, at]  # type: ignore[arg-type]
+        return Runs(*tables), self.errors[:, at]
 
 
 def _kept(table: Floats, columns: Integers, pooled: bool) -> Floats:

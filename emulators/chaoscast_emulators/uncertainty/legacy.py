@@ -9,6 +9,10 @@ from chaoscast_emulators.uncertainty.bands import COVERAGE, DEVIATES, PLAIN_RISK
 from chaoscast_emulators.uncertainty.predictors import PREDICTORS
 
 
+def is_legacy(arrays: NamedArrays) -> bool:
+    return "bands/log_reach" in arrays
+
+
 def upgraded(arrays: NamedArrays, width: int) -> NamedArrays:
     old, factor = section(arrays, "bands"), arrays["spread/factor"]
     middle, half, leads = old["middle"], old["half"], len(old["leads"])
@@ -40,6 +44,8 @@ def upgraded(arrays: NamedArrays, width: int) -> NamedArrays:
             "context": context,
             "rare_error": rare,
             "kicks": np.empty((0, 1)),
+            "growth_rate": 0.0,
+            "even_odds": 1.0,
             "leads": old["leads"],
             "log_spread": log_spread,
             **dict.fromkeys(("slopes", "centres", "unknown"), even),

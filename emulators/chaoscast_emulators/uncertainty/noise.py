@@ -84,11 +84,3 @@ class Perturbation:
             blocks.append(states)
         states = np.concatenate(blocks, axis=1)
         return carry, states, states + draws[1] * (observation * hardness[:, None]) if observation else states
-
-
-def quantiles_of(members: Floats, levels: tuple[float, ...]) -> Floats:
-    """(level, step, variable), over the members (member, step, variable) that are not NaN."""
-    ordered = np.sort(members, axis=0)
-    places = np.multiply.outer(levels, np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0))
-    below, above = (np.take_along_axis(ordered, at(places).astype(np.int64), axis=0) for at in (np.floor, np.ceil))
-    return np.asarray(below + (above - below) * (places % 1))

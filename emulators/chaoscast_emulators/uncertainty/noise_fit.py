@@ -25,7 +25,7 @@ MATCHED = 0.8
 """The quantile at which an ensemble matches the errors. Their tail is longer than its own, so the median is too low."""
 INNOVATIONS = np.array([0.0, 1.0, 0.0])
 """The gains of a random process."""
-_RANK, _TWINS = 64, 3
+_RANK = 64
 _PROBE = 1e-4  # small enough to grow linearly, and large enough for single precision
 _CLOSE = 0.15  # in the logarithm: errors that grow so nearly as innovations would make them are put down to chance
 _CLEARLY = 0.1  # less misfit that lasting noise must have, since it would distort a random process's climate
@@ -43,9 +43,9 @@ class Residuals:
     years: Floats | None
 
     @classmethod
-    def of(cls, folds: Sequence[Forecasts], pooled: bool) -> Self:
+    def of(cls, folds: Sequence[Forecasts], shared: bool) -> Self:
         """Each site of a shared model is a sample of one variable."""
-        width = 1 if pooled else folds[0].data.width
+        width = 1 if shared else folds[0].data.width
         errors = [next(fold.blocks(1, np.empty((0, 1)), 1))[1].reshape(-1, width) for fold in folds]
         states = [fold.converted(fold.data.states[fold.starts]).reshape(-1, width) for fold in folds]
         if not folds[0].data.schema.has_dates:
@@ -62,7 +62,9 @@ class Residuals:
         values, vectors = np.linalg.eigh(scaled @ scaled.T if count < width else scaled.T @ scaled)
         rank = min(_RANK, count // 2, width) if width > 1 else 0
         values, vectors = values[::-1][:rank].clip(0), vectors[:, ::-1][:, :rank]
-        patterns = (vectors.T @ scaled if count < width else (vectors * np.sqrt(values)).T) * np.sqrt(variances)
+        patterns = vectors.T @ scaled if count < width else (vectors * np.sqrt(values)).T
+        # The symmetric root gives like residuals like noise from the same draws, whatever the eigenvectors' signs.
+        patterns = (vectors @ patterns if rank == width else patterns) * np.sqrt(variances)
         rest = np.sqrt(np.maximum(variances - (patterns**2).sum(axis=0), 0)) * (rank < width)
         even = np.zeros((len(PREDICTORS), 1))
         return Noise(np.ascontiguousarray(patterns), rest, even, even, INNOVATIONS[None], 0.0)
@@ -128,16 +130,16 @@ class Responses:
         lasts = _gains(slow, curves[-1])[1] + _CLEARLY < _gains(fresh, curves[-1])[1]
         return np.array([_gains(slow if lasts else fresh, curve)[0] for curve in curves]), self.persistence * lasts
 
-    def kicks(self, curve: Floats, errors: Floats, seed: int) -> Floats:
+    def kicks(self, curve: Floats, errors: Floats, twins: int, seed: int) -> Floats:
         """(twin, variable), at right angles, of the size that grows as the errors do. None unless kicks can grow."""
         growth = self.once / self.once[0]
         if (growth[-1] < 3) if self.is_linear else (growth.max() < 1.5):
             return np.empty((0, len(errors)))
         curve = self._comparable(curve)
         at = self.once[: len(curve)].argmax()
-        axes = np.linalg.qr(np.random.default_rng(seed).standard_normal((len(errors), _TWINS)))[0].T
+        axes = np.linalg.qr(np.random.default_rng(seed).standard_normal((len(errors), twins)))[0].T
         kicks = np.minimum(errors * curve[at] / self.once[at], _LINEAR / 2) * axes * np.sqrt(len(errors))
-        return np.asarray(np.vstack([kicks, -kicks])[:_TWINS])
+        return np.asarray(np.vstack([kicks, -kicks])[:twins])
 
     def _comparable(self, curve: Floats) -> Floats:
         """The probes are small, so they stand for large errors only in a linear model."""

@@ -19,6 +19,8 @@ _THINNEST = 0.25  # of the widest axis: thinner ones are not stretched further, 
 _FIRST_STEP_ALARMS, _PEAKS = 0.002, 20
 _LEAST_RADIUS = 0.1
 _LEAST_TAIL = 0.6  # over the root of the number of episodes: a short record may by luck have had no excursion
+_THIN = 0.15  # data that keep closer than this to one curve are that much less likely to have an excursion
+_BEYOND_RETURNS = 1.5
 _FORCING_SLACK = 0.02
 
 
@@ -84,10 +86,17 @@ class StateDistribution:
         # Anchors from a point's own stretch of time are left out, so that it stands for data that were never seen.
         tested = evenly(np.arange(len(points)), _TESTED)
         distances = nearest_apart(points[tested], at[tested], anchors, at[chosen], apart)
-        radius, tail = _radius(distances, at[tested] // apart if apart > 1 else tested // BLOCK, _roughness(data))
-        if wandering:
-            # A run that leaves such data is on new ground, so its warning is no false alarm to be made rare.
-            radius, tail = float(np.clip(distances.max(), _LEAST_RADIUS, radius)), 0.0
+        roughness, stride = _texture(data)
+        radius, tail = _radius(distances, at[tested] // apart if apart > 1 else tested // BLOCK, roughness)
+        farthest = distances.max() if wandering else np.inf
+        if roughness < _THIN and not shared:
+            # Where a smooth curve never comes back, the nearest anchor is only further along it, and says nothing of
+            # how far across it the model was checked.
+            returns = distances == nearest_apart(points[tested], at[tested], anchors, at[chosen], 2 * apart)
+            farthest = min(farthest, max(_BEYOND_RETURNS * distances[returns].max(initial=0), stride))
+        shrunk = float(np.clip(farthest, _LEAST_RADIUS, radius))
+        # A run that leaves data that wander is on new ground, so its warning is no false alarm to be made rare.
+        radius, tail = shrunk, 0.0 if wandering else tail * shrunk / radius
         return replace(unanchored, anchors=anchors, radius=radius, tail=tail)
 
     @property
@@ -112,10 +121,10 @@ class StateDistribution:
         return firsts.reshape(len(series), -1)
 
     def strangeness(self, series: Floats) -> Floats:
-        """(window, site or 1) for one run from step 0: by how many radii each window lies outside, or 0."""
+        """(window, site or 1) for one run from step 0: how far outside each window lies, in spreads or in radii."""
         distances = self._distances(series, 1)
         radii = self._radii(distances.shape[1])[np.frexp(np.arange(len(distances)))[1], None]
-        return np.asarray(np.maximum(distances / radii - 1, 0))
+        return np.asarray(np.maximum(distances - radii, 0) / np.maximum(radii, 1))
 
     def holds(self, series: Floats, every: int) -> Flags:
         """Whether every `every`-th window of `series` (row, variable) is familiar, as (window, site or 1)."""
@@ -158,10 +167,8 @@ class StateDistribution:
 
 def _continued(data: Trajectories) -> Trajectories:
     """With a copy that lies half their length further along every trend that is steady to the end."""
-    quarter = 4 * data.rows_before() // np.repeat(data.lengths, data.lengths)
-    if quarter.max() < 3:
-        return data
-    moves = np.diff([data.states[quarter == each].mean(axis=0) for each in range(4)], axis=0)
+    quarters = np.array_split(np.argsort(data.times(), kind="stable"), min(4, len(data)))
+    moves = np.diff([data.states[rows].mean(axis=0) for rows in quarters], axis=0)
     usual = moves.mean(axis=0)
     steady = (moves * usual > 0).all(axis=0) & (np.abs(moves[-1]) > np.abs(usual) / 2)
     if not steady.any():
@@ -174,10 +181,13 @@ def _continued(data: Trajectories) -> Trajectories:
     )
 
 
-def _roughness(data: Trajectories) -> float:
-    """The size of second differences. Data with none lie on a thin curve, and are not expected to stray from it."""
-    rows, states = evenly(data.starts(2), 1000), data.states
-    return float(np.std(states[rows - 1] - 2 * states[rows] + states[rows + 1])) if len(rows) else 1.0
+def _texture(data: Trajectories) -> tuple[float, float]:
+    """The size of second differences, which are small if the data lie on a thin curve; and the longest step."""
+    rows, states = evenly(data.starts(2), _TESTED), data.states
+    if not len(rows):
+        return 1.0, 1.0
+    before, after = states[rows] - states[rows - 1], states[rows + 1] - states[rows]
+    return float(np.std(after - before)), float(np.linalg.norm(before, axis=1).max())
 
 
 def _lags(history: int, columns: int) -> Integers:
@@ -230,6 +240,6 @@ def _radius(distances: Floats, episodes: Integers, roughness: float) -> tuple[fl
     threshold = peaks[-top - 1]
     excesses = peaks[-top:] - threshold
     tail = np.minimum(excesses, 8 * np.median(excesses)).mean()  # one glitch in the data must not blind the test
-    tail = max(tail, _LEAST_TAIL * min(1, max(threshold, 2 * roughness, _LEAST_RADIUS / 4)) / np.sqrt(len(peaks)))
+    tail = max(tail, _LEAST_TAIL * np.clip(max(threshold, roughness) / _THIN, 0.1, 1) / np.sqrt(len(peaks)))
     rarer = np.log(np.mean(distances >= threshold) / _FIRST_STEP_ALARMS)
     return max(float(threshold + tail * rarer), _LEAST_RADIUS), float(tail)

@@ -7,6 +7,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.data.season import harmonics
+from chaoscast_emulators.metrics.quantiles import quantiles_of
 
 TWINS, RECENT, MOTION, LEVEL, EXTREME, SINE, COSINE = PREDICTORS = range(7)
 TINY = 1e-15  # errors below this are rounding
@@ -56,7 +57,9 @@ class Runs:
     def predictor(self, index: int, norms: Norms) -> Floats | None:
         """Sizes enter as logarithms, so that an error may be proportional to any power of them."""
         if index == TWINS:
-            return None if self.twins is None else np.log1p((self.twins / norms.error) ** 2) / 2
+            return (
+                None if self.twins is None else np.log1p((np.minimum(self.twins, norms.ceiling) / norms.error) ** 2) / 2
+            )
         if index == RECENT:
             return None if self.recent is None else np.log(self.recent / norms.error + 0.01)
         if index == MOTION:
@@ -80,7 +83,7 @@ def regression(runs: Runs, errors: Floats, norms: Norms, leads: Integers, pooled
     separate stretches of time agree on it, by the jackknife.
     """
     sizes = np.abs(errors)
-    logs = np.log(sizes + 0.003 * np.nanquantile(sizes, 0.9, axis=0) + TINY)  # a lucky error must not weigh much
+    logs = np.log(sizes + 0.003 * quantiles_of(sizes, (0.9,)) + TINY)  # a lucky error must not weigh much
     found = (runs.predictor(index, norms) for index in PREDICTORS)
     table = np.stack([*(0 * logs + (0 if each is None else each) for each in found), logs], axis=-1)
     known, over = np.isfinite(table), (0, 2) if pooled else (0,)

@@ -15,7 +15,7 @@ from chaoscast_emulators.metrics.autocorrelation import decorrelation_time, wand
 from chaoscast_emulators.metrics.climate import WIDEST_WINDOW, Climate
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.uncertainty.bands import LEVELS, Bands
-from chaoscast_emulators.uncertainty.legacy import upgraded
+from chaoscast_emulators.uncertainty.legacy import is_legacy, upgraded
 from chaoscast_emulators.uncertainty.noise import Noise
 from chaoscast_emulators.uncertainty.out_of_distribution import BLOCK, ForcingRange, StateDistribution
 from chaoscast_emulators.uncertainty.predictors import PREDICTORS, Norms
@@ -67,7 +67,7 @@ class Trust:
 
     @classmethod
     def of(cls, arrays: NamedArrays, width: int) -> Self:
-        arrays = upgraded(arrays, width) if "bands/log_reach" in arrays else arrays
+        arrays = upgraded(arrays, width) if is_legacy(arrays) else arrays
 
         def part(kind: type[Part], name: str) -> Part:
             return from_arrays(kind, section(arrays, name))
@@ -138,13 +138,18 @@ def _check_bands(arrays: NamedArrays, columns: int, joint: int) -> None:
     *_, groups = table = expect(arrays, "slopes", len(PREDICTORS), leads, None)
     twins, _ = expect(arrays, "kicks", None, joint if arrays["kicks"].size else 1)
     shapes = {"log_spread": (leads, columns), "centres": table, "unknown": (len(PREDICTORS), leads, 1)}
-    for name, shape in (shapes | {"multiples": (leads, len(LEVELS)), "limits": (2,), "risk": ()}).items():
+    shapes |= {"multiples": (leads, len(LEVELS)), "limits": (2,)}
+    for name, shape in (shapes | dict.fromkeys(("rare_error", "growth_rate", "even_odds", "risk"), ())).items():
         expect(arrays, name, *shape)
     expect(arrays, "context", dtype=np.int64)
     expect(arrays, "fades", dtype=np.bool_)
-    expect(arrays, "rare_error")
     _require(_rises(arrays["leads"], 1) and groups in (1, columns) and twins <= _MOST_TWINS, "bands")
-    _require(arrays["rare_error"] > 0 and (arrays["multiples"] > 0).all(), "bands")
+    _require(
+        min(arrays["rare_error"], arrays["even_odds"]) > 0
+        and arrays["growth_rate"] >= 0
+        and (arrays["multiples"] > 0).all(),
+        "bands",
+    )
 
 
 def as_arrays(part: Any) -> NamedArrays:

@@ -34,12 +34,12 @@ def trained(data, lead=1, **settings):
 
 
 def calibrated_on_other_sites(states):
-    """A shared autoregression, fitted without the second site and calibrated on it."""
+    """A shared autoregression, fitted without the first two sites and calibrated on them."""
     data = Trajectories.of(states, layout="sites")
     first, second, *rest = data.schema.variables
     spec = SPECS.validate_python({"family": "linear", "delays": 2, "shared": True})
-    emulator = Emulator.fit(spec, data.pick([first, *rest]))
-    return replace(emulator, trust=calibrate(emulator, data, [held_out(emulator, data.pick([second]))]))
+    emulator = Emulator.fit(spec, data.pick(rest))
+    return replace(emulator, trust=calibrate(emulator, data, [held_out(emulator, data.pick([first, second]))]))
 
 
 def ask(emulator, history, steps, **fields):

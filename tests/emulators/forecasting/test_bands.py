@@ -8,7 +8,7 @@ from chaoscast_emulators import Trajectories
 from chaoscast_emulators.forecasting.forecast import forecast_batch
 from chaoscast_emulators.forecasting.request import BatchRequest
 from chaoscast_emulators.forecasting.verification import banded, crps, ensemble
-from chaoscast_emulators.uncertainty.noise import quantiles_of
+from chaoscast_emulators.metrics.quantiles import quantiles_of
 from tests.emulators.forecasting.models import (
     ask,
     attractor,
@@ -110,7 +110,7 @@ def test_a_longer_history_tells_easy_sites_from_hard_ones():
     easy_blind, easy_informed = (
         np.median([a.upper[0, 0] - a.lower[0, 0] for a in run[0]]) for run in (blind, informed)
     )
-    assert easy_informed < easy_blind / 3
+    assert easy_informed < easy_blind / 4
 
 
 def test_an_unfamiliar_site_leaves_the_bands_of_the_others_alone():

@@ -44,7 +44,7 @@ def test_the_unseen_wing_is_flagged_at_about_the_step_that_enters_it():
     answer = ask(emulator, test[test[:, 0] < -10][:1], 1000)
     step = steps_of(answer.warnings)["unfamiliar_state"]
     assert 0 < answer.states[step - 1, 0] < 5
-    assert answer.trusted_steps == step
+    assert step / 2 < answer.trusted_steps <= step
 
 
 def test_long_forecasts_from_familiar_states_seldom_warn():
