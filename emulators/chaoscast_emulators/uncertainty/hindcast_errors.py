@@ -65,8 +65,9 @@ class Forecasts:
             truth = self.data.states[self.starts[:, None] + np.minimum(leads, hindcast.ahead[:, None])]
             truth[leads > hindcast.ahead[:, None]] = np.nan
             apart = distance(squares * (self.factor / SMALLER) ** 2, self.model.spec.shared) if len(kicks) else states
+            nearest = truth + self.model.differences(states, truth) if self.data.schema.has_angles else states
             bounded = np.fmax(np.fmin(states, LARGEST), -LARGEST)
-            yield self.converted(bounded), -capped(states, truth) * self.factor, apart
+            yield self.converted(bounded), -capped(nearest, truth) * self.factor, apart
 
 
 @dataclass(frozen=True, eq=False)
