@@ -25,7 +25,7 @@ _MOST_TERMS = 40  # that a user may list
 _MOST_CONSTANTS = 40
 _MOST_IN_A_TERM = 4
 _MOST_PARAMETERS = 12
-_SEARCH_WORK = 3e9
+_SEARCH_WORK, _FULL_ROWS = 2.5e9, 3000
 _COST = 4  # multiplications for each character of a formula
 _MOST_STORED = 200_000  # characters of formulas
 
@@ -56,6 +56,10 @@ class EquationsSpec(DynamicsSpec):
         if both := [name for name in self.include if name in self.given]:
             raise InputError(f"include: the equation of {both[0]!r} is given whole.")
         return self
+
+    def __hash__(self) -> int:
+        """Its dictionaries have none."""
+        return hash(self.model_dump_json())
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
@@ -88,7 +92,7 @@ class EquationsSpec(DynamicsSpec):
     def work(self, schema: Schema, rows: int) -> float:
         """The search takes a bounded sample, so its work follows the equations and what they may read."""
         variables, forcings = self.shape(schema)
-        return _SEARCH_WORK * variables * min(variables + forcings, 3)
+        return _SEARCH_WORK * variables * min(variables + forcings, 3) * (1 + min(rows / _FULL_ROWS, 1))
 
     def step_cost(self, weights: NamedArrays, schema: Schema) -> int:
         stages = max(4 * int(weights["substeps"][0]), 1)

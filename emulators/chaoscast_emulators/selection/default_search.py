@@ -15,6 +15,7 @@ from chaoscast_emulators.selection.scorecard import Scorecard
 _EXACT = 1e-8  # below it, data seldom hold more to learn
 _TRUE_EQUATIONS = 1e-6  # a few terms reach it only if they are the right ones; the rest is the data's rounding
 _NEAR_EXACT = 1e-5  # networks, which compute in single precision, do not improve on it
+_AS_WELL = 0.9  # of the leader's score
 _LAW_TERMS = 4  # in a usual equation
 _REFINEMENTS = 3  # gains after so many rounds are seldom worth their time
 _NETWORK_WORK = 6e11  # an allowance with less room would cut networks short
@@ -141,8 +142,17 @@ def _has_law(cards: list[Scorecard]) -> bool:
 
 
 def _is_sparse(profile: Profile, cards: list[Scorecard]) -> bool:
-    """Whether the leader is as short as a law. A longer one only imitates it, or has terms that stand in for others."""
-    return any((best.card.parameters or 0) <= _LAW_TERMS * profile.width for best in ranking(cards)[:1])
+    """Whether a polynomial that does as well as any model is as short as a law, having lost most of its terms.
+
+    A longer one only imitates the law, or has terms that stand in for others.
+    """
+    ranked = ranking(cards)
+    return any(
+        (each.card.parameters or 0)
+        <= min(_LAW_TERMS * profile.width, each.card.spec.parameter_count(profile.schema) / 2)
+        for each in ranked
+        if each.card.family == "polynomial" and each.skill.score > _AS_WELL * ranked[0].skill.score
+    )
 
 
 def _needs_memory(profile: Profile, ranked: list[Finisher]) -> bool:

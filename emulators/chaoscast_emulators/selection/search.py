@@ -133,7 +133,9 @@ class Search:
                 dropped = trial.bar is not None and errors[0].score < trial.bar
                 if law and not self.plan.candidates:
                     # An exact law needs no more blocks, and a search that found none is not worth repeating on each.
-                    dropped |= law == "none" or (law == "approximate" and len(folds) > 1)
+                    # An approximate PDE goes on, since little else competes with it.
+                    repeated = len(folds) > 1 and not self.data.schema.domain.has_sites
+                    dropped |= law == "none" or (law == "approximate" and repeated)
                 if dropped or law == "exact":
                     break
         except (InputError, _FitError) as failure:

@@ -9,6 +9,7 @@ import sympy
 from scipy.integrate import odeint
 
 from chaoscast_emulators import Artifact, Emulator, InputError, Trajectories
+from chaoscast_emulators.families.equations import EquationsSpec
 from chaoscast_emulators.kernels.regression import explained, orthonormalise
 from chaoscast_emulators.training.weak_form import WeakForm
 from tests.emulators.fields.flows import fit, forecast, integrate, noisy
@@ -166,6 +167,10 @@ def test_awkward_data_give_a_sound_model(states):
     emulator.check()
     assert all(np.isfinite(array).all() for array in emulator.weights.values())
     assert "nan" not in str(emulator.formulas())
+
+
+def test_a_spec_can_be_a_key_as_those_of_other_families_can():
+    assert len({EquationsSpec(given={"x": text}) for text in ("-x", "-x", "x")}) == 2
 
 
 def test_white_noise_has_no_law():
