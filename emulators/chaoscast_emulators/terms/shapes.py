@@ -109,6 +109,8 @@ _FORMS = [
     _Form("sin(u + a)", 2, lambda u: [[0.8]]),
     _Form("tanh(a*u)", 2, lambda u: [[1 / size for size in u.sizes(0.04, 0.2, 0.7)]]),
     _Form("exp(a/u)", 4, lambda u: [[-rate * u.size**2 for rate in u.rates(0.1, 0.4, 1.5)] * (u.low > 0)]),
+    _Form("abs(u + a) - abs(u - a)", 2, lambda u: [u.sizes(0.15, 0.4, 0.7) * u.signed], positive=True),  # saturation
+    _Form("abs(u - a) - abs(u - b)", 4, lambda u: [u.middles[:1], u.middles[2:]]),
     _Form("abs(u - a)", 3, lambda u: [u.middles]),
     _Form("1/(u - a)", 5, lambda u: [u.beyond(-1) + u.beyond(1)]),
     *(_Form(f"{name}(u - a)", 4, lambda u: [u.beyond(-1)]) for name in ("log", "sqrt")),

@@ -10,7 +10,7 @@ from chaoscast_emulators.assimilation.kalman import Filter
 from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.base import Floats, Law
 from chaoscast_emulators.terms.dynamics import Dynamics
-from chaoscast_emulators.training.fitting import FINEST, Fitting, integration_error
+from chaoscast_emulators.training.fitting import FINEST, Fitting, integration_error, nanoseconds
 from chaoscast_emulators.training.knowledge import Knowledge
 from chaoscast_emulators.training.law_finder import LawFinder
 from chaoscast_emulators.training.laws import CLEAN_EVIDENCE, SparseLaw, form_of, rung
@@ -19,12 +19,15 @@ from chaoscast_emulators.training.prediction_error import TAILS, Fit, Problem
 from chaoscast_emulators.training.pruning import covariance_root
 from chaoscast_emulators.training.task import Task
 
-_BRIEF, _FINAL = Effort(0.01, 0.02, 6, 0), Effort(0.3, 0.005, 20, 2)
+_BRIEF, _FINAL = Effort(0.01, 0.02, 6, 0), Effort(0.3, 0.001, 20, 2)
 _LAWLESS = 0.1  # the model's error in a step, as a share of the step
 _FREE_RUNNING = 0.05  # the same as a share of the noise: the filter then lets the model run free for tens of steps
+_PROMISING = 0.2
 _ROUNDING, _MOSTLY_NOISE = 1e-6, 0.5  # in standard units
 _FIRST_MARGIN, _MARGIN = 250, 40  # in the weak form's score, which the noise in the first search's terms misleads
 _LAGS, _COLOURED = 24, 72.0  # white noise passes this χ² once in a million times
+_SIGNIFICANT = 3.0  # standard errors
+_JUDGING = 1.5e9  # counted nanoseconds for all the rivals of one search
 _RIVALS = 4
 _RIVAL_STEPS = 5
 
@@ -59,7 +62,13 @@ def fit_equations(
             fit = settle(fitting, problem, system.fit, rounds=3, tunings=0)
             system = _Judge(finder, problem, fit).best(system.laws, finder.rank_laws(fit.filter), _MARGIN)
         task.progress(0.8)
-        problem, fit = _fit_filter(fitting, system.fit.filter.dynamics, noise, _FINAL)
+        laws, fit = system.laws, system.fit
+        problem = replace(problem, precision=fitting.prior(fit.filter.dynamics))
+        # A law that is still far from exact gains nothing from more rows.
+        promising = fit.filter.process_noise.mean() < _PROMISING**2 * fit.filter.observation_noise.mean()
+        if promising or fit.filter.is_exact or not ranked:
+            problem, fit = _fit_filter(fitting, fit.filter.dynamics, noise, _FINAL)
+            problem, fit = (problem, fit) if fit.filter.is_exact else _pruned(finder, laws, problem, fit)
     found = replace(fit.filter, dynamics=_with_errors(fit.filter, problem, finder.moments))
     law = _law(found, fitting.speed)
     return found, "approximate" if law == "exact" and not found.is_exact and _is_coloured(found, problem) else law
@@ -83,7 +92,7 @@ def _is_coloured(filter: Filter, problem: Problem) -> bool:
     return bool((len(standard) * (products[1:] ** 2).sum(axis=0) > _COLOURED * products[0] ** 2).any())
 
 
-def _rivals(laws: list[SparseLaw], margin: float) -> list[SparseLaw]:
+def _rivals(laws: list[SparseLaw], margin: float, most: int) -> list[SparseLaw]:
     """The best few, and the best of each size and kind that no plainer law beats, within a margin; dearest first."""
     near = [law for law in laws if law.score < laws[0].score + margin]
     leaders = {rung(law.terms): law for law in reversed(near) if law.parameters <= laws[0].parameters}.items()
@@ -94,10 +103,8 @@ def _rivals(laws: list[SparseLaw], margin: float) -> list[SparseLaw]:
             other.price < law.price and other.score < law.score and plain <= kind for (_, plain), other in leaders
         )
     ]
-    return sorted(
-        dict.fromkeys([*near[:_RIVALS], *sorted(front, key=lambda law: law.score)[: 2 * _RIVALS]]),
-        key=lambda law: -law.price,
-    )
+    best = sorted(front, key=lambda law: law.score)[: 2 * _RIVALS]
+    return sorted(list(dict.fromkeys([near[0], *best, *near[:_RIVALS]]))[:most], key=lambda law: -law.price)
 
 
 def _fit_filter(fitting: Fitting, dynamics: Dynamics, noise: Floats, effort: Effort) -> tuple[Problem, Fit]:
@@ -110,6 +117,30 @@ def _fit_filter(fitting: Fitting, dynamics: Dynamics, noise: Floats, effort: Eff
             return found
     problem, fit = fit_exact(fitting, exact, TAILS, effort.seconds / 2)
     return (None if noise.any() else fit_noisy(fitting, fit.filter, noise > 0, effort)) or (problem, fit)
+
+
+def _pruned(finder: LawFinder, laws: dict[int, SparseLaw], problem: Problem, fit: Fit) -> tuple[Problem, Fit]:
+    """Terms that the first few rows supported by chance fade on many. The weakest of each equation may then go."""
+    dynamics, shorter = _with_errors(fit.filter, problem, finder.moments), dict(laws)
+    if dynamics.standard_errors is None:
+        return problem, fit
+    values = dynamics.coefficients @ dynamics.terms.shifted(-finder.moments[0] / finder.moments[1])
+    errors = dynamics.standard_errors[: values.size].reshape(values.shape)
+    for output, columns in finder.columns(laws, dynamics.terms.monomials).items():
+        law, first = laws[output], len(finder.knowledge.included.get(output, ()))
+        scores = np.abs(values[output, columns[first:]]) / (errors[output, columns[first:]] + 1e-300)
+        if len(scores) and scores.min() < _SIGNIFICANT:
+            at = first + int(scores.argmin())
+            shorter[output] = replace(
+                law, terms=law.terms[:at] + law.terms[at + 1 :], coefficients=np.delete(law.coefficients, at)
+            )
+    if shorter == laws:
+        return problem, fit
+    dynamics = replace(finder.dynamics(shorter), substeps=dynamics.substeps)
+    fewer = replace(problem, precision=np.zeros(len(dynamics.parameters)))
+    trial = settle(finder.fitting, fewer, fewer.score(replace(fit.filter, dynamics=dynamics)), rounds=6, tunings=0)
+    dropped = sum(shorter[output] is not law for output, law in laws.items())
+    return (fewer, trial) if problem.count * (trial.loss - fit.loss) < dropped * _SIGNIFICANT**2 else (problem, fit)
 
 
 def _with_errors(filter: Filter, problem: Problem, moments: Floats) -> Dynamics:
@@ -129,6 +160,8 @@ class _Judge:
 
     def __init__(self, finder: LawFinder, problem: Problem, fit: Fit) -> None:
         self.finder, self.problem, self.fit = finder, problem, fit
+        row = 3 * nanoseconds(fit.filter, len(fit.filter.dynamics.parameters)) + 6 * nanoseconds(fit.filter, 0)
+        self.affordable = int(_JUDGING / (row * len(problem.scored)))
         # Terms that only make up for the integrator's error are no part of the equations.
         self.floor = float(np.clip(3 * integration_error(fit.filter.dynamics, *finder.fitting.probes), FINEST, 1e-6))
 
@@ -136,7 +169,7 @@ class _Judge:
         """Tries other laws for one equation at a time."""
         system = self.scored(laws, self.fit)
         for output, found in ranked.items():
-            for law in _rivals(found, margin):
+            for law in _rivals(found, margin, max(self.affordable // len(ranked), 3)):
                 if form_of(law.terms) != form_of(system.laws[output].terms) and not self.finder.fitting.task.overdue:
                     system = min(system, self.tried(system, output, law), key=lambda system: system.score)
         return system

@@ -50,7 +50,7 @@ class Fitting:
         """
         patch, columns = filter.in_patches()
         count = len(patch.dynamics.parameters)
-        row = len(columns) * 1e-9 * (_nanoseconds(patch, count) + scorings * _nanoseconds(patch, 0))
+        row = len(columns) * 1e-9 * (nanoseconds(patch, count) + scorings * nanoseconds(patch, 0))
         rows = max(min(seconds / row, most / columns.size), 8 * count / columns.size, length)
         return self.stretches(int(rows), length)
 
@@ -86,7 +86,7 @@ class Fitting:
         return replace(dynamics, terms=terms, coefficients=np.pad(dynamics.coefficients, ((0, 0), (0, len(slopes)))))
 
 
-def _nanoseconds(filter: Filter, coefficients: int) -> float:
+def nanoseconds(filter: Filter, coefficients: int) -> float:
     """About what a row costs the filter on one core, with derivatives by so many coefficients."""
     dynamics, uncertain = filter.dynamics, 0 if filter.is_exact else filter.dynamics.size
     (sites, local), (outputs, terms) = dynamics.neighbours.shape, dynamics.coefficients.shape

@@ -1,5 +1,6 @@
 """Searching for each of a system's equations in weak form, and joining the laws into one model."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -91,11 +92,10 @@ class LawFinder:
         values, free = np.zeros((width, len(terms))), np.zeros((width, len(terms)), dtype=bool)
         count = len(monomials) + len(self.given)
         values[np.ix_(self.knowledge.outputs, [0, *range(len(monomials), count)])] = self.given
-        for output, law in laws.items():
-            for (at, atom), value in zip(law.terms, law.coefficients, strict=True):
-                column, count = (count, count + 1) if atom else (monomials.terms.index(powers[at]), count)
-                values[output, column] = value / self.moments[1, list(powers[at])].prod() if atom else value
-                free[output, column] = True
+        for output, columns in self.columns(laws, monomials).items():
+            law = laws[output]
+            units = [self.moments[1, list(powers[at])].prod() if atom else 1.0 for at, atom in law.terms]
+            values[output, columns], free[output, columns] = law.coefficients / units, True
         to_standard = terms.shifted(self.vocabulary.offsets)
         coefficients = values @ to_standard
         if not field:  # the laws of a map give the next state, and the model its change
@@ -103,6 +103,14 @@ class LawFinder:
         directions = block_diag(sparse_directions(to_standard, free), np.eye(len(terms.functions.constants)))
         substeps = (self.fitting.substeps or 1) * field
         return Dynamics(terms, coefficients, np.arange(width)[None], substeps, directions=directions)
+
+    def columns(self, laws: dict[int, SparseLaw], monomials: Monomials) -> dict[int, list[int]]:
+        """Where each term of each law stands among the terms of their model, which has these monomials."""
+        powers, following = self.vocabulary.monomials.terms, itertools.count(len(monomials) + len(self.given))
+        return {
+            output: [next(following) if atom else monomials.terms.index(powers[at]) for at, atom in law.terms]
+            for output, law in laws.items()
+        }
 
     def _functions(self, laws: dict[int, SparseLaw]) -> Functions:
         """The given equations, and then each term that has an atom."""
