@@ -63,12 +63,14 @@ class System(NamedTuple):
     periodic: bool
     rows: int
     steps: int
+    substeps: int
+    """Of PySINDy's equation."""
 
 
 SYSTEMS = {
-    "Kuramoto-Sivashinsky": System(kuramoto_sivashinsky, 0.25, 22 / 64, True, 6000, 1400),
-    "Ginzburg-Landau": System(ginzburg_landau, 0.2, 0.5, True, 600, 300),
-    "BVAM": System(bvam, 0.1, 0.2, False, 6000, 1000),
+    "Kuramoto-Sivashinsky": System(kuramoto_sivashinsky, 0.25, 22 / 64, True, 6000, 1400, 16),
+    "Ginzburg-Landau": System(ginzburg_landau, 0.2, 0.5, True, 600, 300, 4),
+    "BVAM": System(bvam, 0.1, 0.2, False, 6000, 1000, 4),
 }
 
 
@@ -120,7 +122,7 @@ def on_grid(run, system):
     return Trajectories.of(run.reshape(len(run), -1), dt=system.dt, layout="grid", grid=Geometry.model_validate(grid))
 
 
-def sindy_forecasts(run, histories, system, substeps=32):
+def sindy_forecasts(run, histories, system):
     """Derivatives of the variables up to the fourth, and of their products up to the second, along each axis."""
     size, count, axes = run.shape[-1], run.shape[1], tuple(range(2 - run.ndim, 0))
     run, present = run[: 400_000 // run[0].size], histories[:, -1]
@@ -143,14 +145,14 @@ def sindy_forecasts(run, histories, system, substeps=32):
         weights = np.zeros((count, len(products), *waves[0].shape), dtype=complex)
         for (at, symbol), values in zip(terms, coefficients.T, strict=True):
             weights[:, at] += np.multiply.outer(values, symbol)
-        h, own, modes = system.dt / substeps, np.arange(count), np.fft.fftn(present, axes=axes)
+        h, own, modes = system.dt / system.substeps, np.arange(count), np.fft.fftn(present, axes=axes)
         half, weights[own, own] = np.exp(h / 2 * weights[own, own]), 0
 
         def rate(modes):
             return h * (weights * transformed(np.fft.ifftn(modes, axes=axes).real)[:, None]).sum(axis=2)
 
         while True:
-            for _ in range(substeps):
+            for _ in range(system.substeps):
                 a = rate(modes)
                 b = rate(half * (modes + a / 2))
                 c = rate(half * modes + b / 2)

@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from chaoscast_emulators.training.knowledge import Knowledge
 
 MOST_INPUTS = 12
-_MOST_TERMS = 40  # that a user may list
+_MOST_TERMS = 40  # formulas that a user may give
 _MOST_CONSTANTS = 40
 _MOST_IN_A_TERM = 4
 _MOST_PARAMETERS = 12
 _SEARCH_WORK, _FULL_ROWS = 2.5e9, 3000
 _COST = 4  # multiplications for each character of a formula
-_MOST_STORED = 200_000  # characters of formulas
+_MOST_STORED, _MOST_STORED_CONSTANTS = 80_000, 1000  # the first in characters of formulas
 
 Formula = Annotated[str, Field(max_length=LONGEST)]
 Formulas = Annotated[tuple[Formula, ...], Field(max_length=_MOST_TERMS)]
@@ -50,6 +50,8 @@ class EquationsSpec(DynamicsSpec):
 
     @model_validator(mode="after")
     def _formulas_can_be_read(self) -> Self:
+        if sum(1 for _ in self._formulas()) > _MOST_TERMS:
+            raise InputError(f"terms, include, given: there may be {_MOST_TERMS} formulas in all.")
         used = {name for field, text in self._formulas() for name in parse(text, field).names}
         if idle := [name for name in self.constants if name not in used]:
             raise InputError(f"constants: no formula uses {idle[0]!r}.")
@@ -115,7 +117,9 @@ class EquationsSpec(DynamicsSpec):
         expect(weights, "moments", 2, inputs)
         expect(weights, "units", 1, inputs + 1, 0)
         try:
-            functions = self._functions(weights) if length + constants <= _MOST_STORED else None
+            functions = (
+                self._functions(weights) if length <= _MOST_STORED and constants <= _MOST_STORED_CONSTANTS else None
+            )
         except ValueError as error:
             raise InputError(DAMAGED) from error
         if functions is None or not functions.is_sound():

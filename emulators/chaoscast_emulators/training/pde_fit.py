@@ -18,7 +18,7 @@ from chaoscast_emulators.training.pruning import covariance_root, eliminate
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.weak_form import WeakForm
 
-MOST_SUBSTEPS = 64
+_MOST_SUBSTEPS = 32
 _SAMPLE_VALUES, _DESIGN_VALUES = 250_000, 3_000_000
 _STRETCH = 33
 _ABOVE_NOISE = 30.0  # the power of a mode that the regression uses, over the noise's
@@ -54,7 +54,7 @@ def fit_pde(task: Task, lattice: Lattice, terms: list[PdeTerm], substeps: int | 
     task.progress(0.3)
     pde = replace(pde, substeps=substeps or 1)
     while (
-        not substeps and pde.substeps < MOST_SUBSTEPS // 4 and _integration_error(pde, fitting) > 0.003 * fitting.speed
+        not substeps and pde.substeps < _MOST_SUBSTEPS // 2 and _integration_error(pde, fitting) > 0.003 * fitting.speed
     ):
         pde = replace(pde, substeps=2 * pde.substeps)
     if unexplained > _LAWLESS or len(pde.terms) > _MOST_TERMS or not pde.terms:
@@ -141,7 +141,7 @@ def _refine(fitting: Fitting, pde: Pde, noise: float) -> PdeFit:
     pde, residual, design = rows.descend(pde, gain, fitting.task)
     if noisy and (gain := min(_GAINS, key=lambda gain: np.linalg.norm(rows.innovations(pde, gain)))) != _FIRST_GAIN:
         pde, residual, design = rows.descend(pde, gain, fitting.task)
-    while not fitting.substeps and pde.substeps < MOST_SUBSTEPS // 2 and not fitting.task.overdue:
+    while not fitting.substeps and pde.substeps < _MOST_SUBSTEPS and not fitting.task.overdue:
         if _integration_error(pde, fitting) < max((0.001 if noisy else 0.1) * float(residual.std()), 1e-10):
             break
         finer = rows.descend(replace(pde, substeps=2 * pde.substeps), gain, fitting.task, design)

@@ -137,6 +137,7 @@ def test_named_terms_are_chosen_from_and_included_ones_stay():
         ({"given": {"x": "x"}, "include": {"x": ["x"]}}, "given whole"),
         ({"given": {"x": "log(-x)"}}, "not finite on the data"),
         ({"include": {"x": ["x", "2*x"]}}, "adds nothing"),
+        ({"terms": ["x"] * 40, "given": {"x": "x"}}, "40 formulas in all"),
         ({"terms": ["x.y"]}, "no part of a formula"),
     ],
 )
