@@ -25,6 +25,7 @@ from chaoscast_api.routers import (
     reports,
     rollouts,
     simulations,
+    timelines,
     trainings,
 )
 from chaoscast_api.service import VERSION, Service
@@ -32,7 +33,20 @@ from chaoscast_api.unknown_parameters import refuse_unknown_parameters
 from chaoscast_registry.settings import Settings
 
 # A request tries them in this order, so the routes that must be fastest come first.
-_ROUTERS = (forecasts, inference, jobs, rollouts, simulations, datasets, trainings, models, modes, reports, operations)
+_ROUTERS = (
+    forecasts,
+    inference,
+    jobs,
+    rollouts,
+    simulations,
+    datasets,
+    timelines,
+    trainings,
+    models,
+    modes,
+    reports,
+    operations,
+)
 # The first two read their queries themselves. The others serve probes and scrapers, which may add one of their own.
 _OWN_QUERIES = (forecasts, rollouts, inference, operations)
 _DESCRIPTION = """Learns emulators of dynamical systems from time series, and says how far each forecast can be trusted.

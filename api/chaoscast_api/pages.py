@@ -1,5 +1,6 @@
 """The web console's files. They hold no data, so they need no key."""
 
+from importlib.resources import files
 from pathlib import Path
 
 from fastapi import FastAPI
@@ -8,6 +9,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 _FOLDER = Path(__file__).with_name("console")
+_COASTS = str(files("chaoscast_maps") / "coasts.npy")
 _HEADERS = {
     "Cache-Control": "no-cache",
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
@@ -24,4 +26,5 @@ class _ConsoleFiles(StaticFiles):
 
 def mount_console(app: FastAPI) -> None:
     app.add_route("/", lambda _: FileResponse(_FOLDER / "index.html", headers=_HEADERS), include_in_schema=False)
+    app.add_route("/console/coasts.npy", lambda _: FileResponse(_COASTS, headers=_HEADERS), include_in_schema=False)
     app.mount("/console", _ConsoleFiles(directory=_FOLDER))

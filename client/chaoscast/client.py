@@ -82,6 +82,11 @@ class Client:
         """Store a file, DataFrame, xarray object or array, or a list of runs. Its `notes` say how it was read."""
         return self.start_upload(data, name, **options).see_through()
 
+    def preview(self, data: Data, **options: Unpack[ReadOptions]) -> Record:
+        """How `upload` would read it: each column's role and first values, and any `refusal`. Nothing is stored."""
+        job = self._session.start_upload(data, None, {**options, "preview": True}, lambda done: dict(done["preview"]))
+        return job.see_through()
+
     def dataset(self, id: str) -> Dataset:
         return Dataset.fetch(self._session, id)
 

@@ -28,6 +28,7 @@ class ReadOptions(TypedDict, total=False):
 
 
 class SimulationOptions(TypedDict, total=False):
+    name: str
     parameters: Mapping[str, Any]
     forcing: Mapping[str, Any]
     seed: int

@@ -227,6 +227,9 @@ class StoredTrajectories:
         fragment = np.searchsorted(self.bounds, rows, side="right") - 1
         return fragment, self.start_times[fragment] + (rows - self.bounds[fragment]) * self.schema.dt
 
+    def times(self, rows: Integers) -> Floats:
+        return self.locate(rows)[1]
+
     def _rows(self, name: str, width: int, start: int, stop: int) -> Floats:
         if width == 0 or start >= stop:
             return np.empty((max(stop - start, 0), width))

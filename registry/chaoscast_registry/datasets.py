@@ -1,7 +1,7 @@
 """Datasets: a row that describes each, and arrays that never change."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -27,7 +27,6 @@ _CACHED_COLUMNS = 500_000
 class Dataset(RowModel):
     id: str
     name: str
-    """The uploaded file, the simulated system, or the model that was rolled out."""
     columns: Schema = Field(validation_alias="schema")
     samples: int
     fragments: int
@@ -57,6 +56,15 @@ class DatasetStore:
             if row is None:
                 raise no_dataset(dataset_id)
             return Dataset.model_validate({**row, "schema": self._schema(dataset_id, connection)})
+
+    def learners(self, dataset_ids: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        """The versions that were trained on each dataset, newest first."""
+        query = select(versions.c.dataset_id, versions.c.model, versions.c.version).order_by(versions.c.serial.desc())
+        found = {dataset_id: list[str]() for dataset_id in dataset_ids}
+        with self._db.read() as connection:
+            for dataset_id, model, version in connection.execute(query.where(versions.c.dataset_id.in_(dataset_ids))):
+                found[dataset_id].append(f"{model}@{version}")
+        return found
 
     def list(self, limit: int = 50, cursor: str | None = None) -> Page[Dataset]:
         with self._db.read() as connection:
@@ -112,6 +120,11 @@ class DatasetStore:
         )
         garbage_collection.unmark(connection, written.place)
         return dataset_id
+
+    def rename(self, dataset_id: str, name: str) -> None:
+        with self._db.write() as connection:
+            if not connection.execute(datasets.update().where(datasets.c.id == dataset_id).values(name=name)).rowcount:
+                raise no_dataset(dataset_id)
 
     def delete(self, dataset_id: str) -> None:
         with self._db.write() as connection:

@@ -38,6 +38,7 @@ class Work(Strict):
 class SimulationWork(Work):
     kind = "simulation"
     simulation: Simulation
+    name: str | None = None
 
     def subject(self) -> dict[str, Any]:
         return {"system": self.simulation.system}
@@ -50,6 +51,8 @@ class UploadWork(Work):
     filename: str
     more_filenames: tuple[str, ...] = ()
     options: ReadOptions
+    name: str | None = None
+    preview: bool = False
 
     def subject(self) -> dict[str, Any]:
         return {"file": self.filename}
@@ -77,6 +80,7 @@ class RolloutWork(Work):
     request: RolloutRequest
     after: str | None = None
     """The dataset of the rollout that this one continues."""
+    name: str | None = None
 
     def subject(self) -> dict[str, Any]:
         return {"model": self.model.model, "version": self.model.version}

@@ -154,3 +154,32 @@ def test_a_service_that_is_down_has_its_own_status(run, monkeypatch):
     outcome = run("--url", f"http://127.0.0.1:{free_port()}", "models", "list")
     assert outcome.status == 4
     assert "chaoscast serve" in outcome.err
+
+
+def test_an_upload_is_previewed_named_and_renamed(run, client, tank):
+    tank.to_csv("tank.csv")
+    shown = run("upload", "tank.csv", "--forcings", "rain", "--preview")
+    assert [line.split()[:2] for line in shown.out.splitlines()[1:4]] == [
+        ["month", "time"],
+        ["level", "variable"],
+        ["rain", "forcing"],
+    ]
+    refused = run("upload", "tank.csv", "--dt", 7, "--preview")
+    assert (refused.status, "level" in refused.out, "dt:" in refused.err) == (1, True, True)
+
+    made = run("simulate", "lorenz63", "--samples", 10, "--name", "first try", "--json").json
+    assert (made["name"], made["models"]) == ("first try", [])
+    assert run("datasets", "rename", made["id"], " ").status == 1
+    assert run("datasets", "rename", made["id"], "σ = 10", "--json").json["name"] == client.dataset(made["id"]).name
+    assert client.dataset(made["id"]).name == "σ = 10"
+
+
+def test_the_truth_goes_with_a_forecast_from_a_date(run, client, tank, tank_model):
+    data = client.dataset(tank_model.info["dataset"])
+    assert tank_model.ref in data.info["models"]
+    row = data.row_at("2010-07")
+    truth = tank_model.truth(data, 10, row)
+    pd.testing.assert_frame_equal(truth, tank[["level"]][:250].reindex(truth.index), check_freq=False)
+    assert (truth.index[0], truth["level"].count()) == (pd.Timestamp("2010-08"), 5)
+    assert run("forecast", tank_model.ref, data.id, "--steps", 4, "--row", row, "--plot", "a.svg").status == 0
+    assert "truth" in Path("a.svg").read_text()

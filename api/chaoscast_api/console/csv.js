@@ -6,9 +6,13 @@ const PARTS = { states: "", lower: "_lower", upper: "_upper" };
 const title = (name) => `"${/^(\s*[=+\-@＝＋－＠]|[\t\r\n])/.test(name) ? "'" : ""}${name.replaceAll('"', '""')}"`;
 
 export function forecastCsv(forecast) {
-  const { times, variables, states, trusted_steps: trusted } = forecast;
-  const titles = Object.values(PARTS).flatMap((suffix) => variables.map((name) => title(name + suffix)));
-  const values = (at) => Object.keys(PARTS).flatMap((part) => variables.map((_, each) => forecast[part][at]?.[each]));
+  const { times, variables, states, members = [], trusted_steps: trusted } = forecast;
+  const parts = [
+    ...Object.entries(PARTS).map(([part, suffix]) => [suffix, forecast[part]]),
+    ...members.map((rows, member) => [`_member${member}`, rows]),
+  ];
+  const titles = parts.flatMap(([suffix]) => variables.map((name) => title(name + suffix)));
+  const values = (at) => parts.flatMap(([, rows]) => variables.map((_, column) => rows[at]?.[column]));
   const rows = states.map((_, at) => [times?.[at] ?? at + 1, ...values(at), at < trusted ? "True" : "False"]);
   const lines = [[times ? "time" : "step", ...titles, "trusted"], ...rows].map((cells) => `${cells.join(",")}\n`);
   return new Blob(lines, { type: "text/csv" });

@@ -1,21 +1,15 @@
 // Building elements. Strings always become text nodes: nothing in the console is parsed as HTML.
 
-const SVG = "http://www.w3.org/2000/svg";
-
 const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
-function build(element, attributes, children) {
+export function html(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.replace(/^on/, ""), value);
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, children);
 }
-
-export const html = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
-
-export const svg = (tag, attributes = {}, ...children) =>
-  build(document.createElementNS(SVG, tag), attributes, children);
 
 /** Replace an element's children. Lists are flattened, and null and false are left out. */
 export function fill(element, ...children) {
@@ -24,4 +18,5 @@ export function fill(element, ...children) {
 }
 
 /** A template tag for paths, which escapes each value as one segment. */
-export const path = (literals, ...values) => String.raw(literals, ...values.map(encodeURIComponent));
+export const path = (literals, ...values) =>
+  String.raw(literals, ...values.map((value) => encodeURIComponent(value).replaceAll("%40", "@")));

@@ -1,9 +1,20 @@
-// Labelled controls, and forms that show the service's refusals in place.
+// Labelled controls, and forms that show what is wrong in place.
 
 import { html } from "./dom.js";
-import { attempt, row } from "./widgets.js";
+import { clearRefusal, showRefusal } from "./refusals.js";
+import { once, row } from "./widgets.js";
+
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
 let fieldsMade = 0;
+
+/** A fault that the console finds itself. Its message follows the control's label. */
+export class FieldError extends Error {
+  constructor(control, message) {
+    super(message);
+    this.control = control;
+  }
+}
 
 export function field(label, control, help) {
   const id = `field-${++fieldsMade}`;
@@ -20,42 +31,65 @@ export function field(label, control, help) {
 
 export const fields = (...content) => html("div", { class: "fields" }, content);
 
-export const group = (legend, ...content) => html("fieldset", {}, html("legend", {}, legend), content);
+export const group = (legend, attributes, ...content) =>
+  html("fieldset", attributes, html("legend", {}, legend), content);
 
 export const more = (summary, ...content) => html("details", {}, html("summary", {}, summary), content);
 
 export const textInput = (attributes) =>
   html("input", { type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
 
-export const numberInput = (attributes) => html("input", { type: "number", step: "any", ...attributes });
+/** Not of the type `number`, which drops a typed comma without a word: 1,5 would become 15. */
+export const numberInput = textInput;
 
-export const wholeInput = (attributes) => numberInput({ step: 1, min: 1, ...attributes });
+export const wholeInput = (attributes) => textInput({ inputmode: "numeric", "data-whole": true, ...attributes });
 
-/** `options` are `[value, text]` pairs. */
-export const select = (options, chosen, attributes) =>
-  html(
-    "select",
-    attributes,
-    options.map(([value, text]) => html("option", { value, selected: value === chosen }, text)),
-  );
+export const textArea = (attributes) => html("textarea", { rows: 3, spellcheck: "false", ...attributes });
+
+/** `pairs` are `[value, text]`. */
+export const options = (pairs, chosen) =>
+  pairs.map(([value, text]) => html("option", { value, selected: value === chosen }, text));
+
+export const select = (pairs, chosen, attributes) => html("select", attributes, options(pairs, chosen));
 
 /** An empty control is `undefined`, which JSON leaves out, so that the service's default holds. */
-export const numberIn = (input) => (input.value === "" ? undefined : input.valueAsNumber);
+export const textIn = (control) => control.value.trim() || undefined;
 
-export function jsonIn(control, name) {
+function parsed(control, text) {
+  const value = NUMBER.test(text.replace("−", "-")) ? Number(text.replace("−", "-")) : NaN;
+  if (!Number.isFinite(value)) throw new FieldError(control, `“${text}” is not a number such as 1500 or 0.25.`);
+  if ("whole" in control.dataset && !Number.isSafeInteger(value))
+    throw new FieldError(control, `“${text}” is not a whole number.`);
+  return value;
+}
+
+export const numberIn = (control) => textIn(control) && parsed(control, textIn(control));
+
+/** Numbers with commas, semicolons or spaces between them. */
+export const numbersIn = (control, text = textIn(control)) =>
+  text?.split(/\s*[,;]\s*|\s+/).map((part) => parsed(control, part));
+
+export function jsonIn(control) {
   try {
-    return control.value.trim() ? JSON.parse(control.value) : undefined;
+    return textIn(control) && JSON.parse(control.value);
   } catch (error) {
-    throw new Error(`${name}: this is not JSON (${error.message}).`);
+    throw new FieldError(control, `this is not JSON (${error.message}).`);
   }
 }
 
+/** `submit` is given the form. */
 export function form(buttonText, submit, ...content) {
   const button = html("button", { type: "submit", class: "primary" }, buttonText);
-  const outlet = html("div", { class: "outlet" });
+  async function checked() {
+    clearRefusal(element);
+    const empty = [...element.querySelectorAll("[required]:invalid")].find((control) => !control.closest("[hidden]"));
+    if (empty) throw new FieldError(empty, "this is needed.");
+    await submit(element);
+  }
   function onsubmit(event) {
     event.preventDefault();
-    attempt(button, outlet, submit);
+    once(button, checked).catch((error) => showRefusal(element, error));
   }
-  return html("form", { onsubmit }, content, row(button, outlet));
+  const element = html("form", { onsubmit, novalidate: true }, content, row(button));
+  return element;
 }

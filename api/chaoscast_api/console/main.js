@@ -1,31 +1,33 @@
 // Shows the page that the address names.
 
 import { fill } from "./dom.js";
+import { askForKey, showScope } from "./key.js";
 import { datasetPage, datasetsPage } from "./pages/datasets.js";
 import { jobPage, jobsPage } from "./pages/jobs.js";
-import { keyPage } from "./pages/key.js";
-import { modelPage, modelsPage } from "./pages/models.js";
-import { simulatePage, uploadPage } from "./pages/new-dataset.js";
+import { importPage, modelPage, modelsPage } from "./pages/models.js";
+import { reportPage, reportsPage } from "./pages/reports.js";
+import { simulatePage } from "./pages/simulate.js";
 import { trainPage } from "./pages/train.js";
-import { key } from "./service.js";
-import { action, card, heading, link, problem, reload, row } from "./widgets.js";
+import { uploadPage } from "./pages/upload.js";
+import { get, key } from "./service.js";
+import { action, card, heading, link, mayWrite, problem, readOnly, reload, row } from "./widgets.js";
 
 // A page is given a signal, which aborts when the user leaves it, and the rest of the address.
 const PAGES = {
-  datasets: { section: "datasets", show: (signal, id) => (id ? datasetPage(signal, id) : datasetsPage()) },
-  upload: { section: "datasets", show: uploadPage },
-  simulate: { section: "datasets", show: simulatePage },
-  models: { section: "models", show: (signal, ref, ...rest) => (ref ? modelPage(signal, ref, ...rest) : modelsPage()) },
-  train: { section: "models", show: trainPage },
-  jobs: { section: "jobs", show: (signal, id, then) => (id ? jobPage(signal, id, then) : jobsPage(signal)) },
+  datasets: { show: datasetsPage, showOne: datasetPage },
+  upload: { show: uploadPage, section: "datasets", writes: true },
+  simulate: { show: simulatePage, section: "datasets", writes: true },
+  models: { show: modelsPage, showOne: modelPage },
+  train: { show: trainPage, section: "models", writes: true },
+  import: { show: importPage, section: "models", writes: true },
+  reports: { show: reportsPage, showOne: reportPage },
+  jobs: { show: jobsPage, showOne: jobPage },
 };
 
 const main = document.querySelector("main");
-const forgetKey = document.querySelector("#forget-key");
 let visit;
 
 function errorPage(error) {
-  if (error.status === 401) return keyPage();
   const missing = error.status === 404;
   const wayOn = missing ? link("#/datasets", "Go to the datasets", "button") : action("Try again", reload);
   return [
@@ -36,8 +38,11 @@ function errorPage(error) {
 
 async function content(signal, name, segments) {
   if (!Object.hasOwn(PAGES, name)) return errorPage({ status: 404, message: "The console has no such page." });
+  const { show, showOne = show, writes } = PAGES[name];
   try {
-    return await PAGES[name].show(signal, ...segments.map(decodeURIComponent));
+    if (!document.body.dataset.scope) showScope((await get("/v1/service")).scope);
+    if (writes && !mayWrite()) return [heading("This page needs a write key"), readOnly()];
+    return await (segments.length ? showOne : show)(signal, ...segments.map(decodeURIComponent));
   } catch (error) {
     return errorPage(error);
   }
@@ -52,18 +57,19 @@ async function navigate(event) {
   if (signal.aborted) return;
   fill(main, page).ariaBusy = null;
   document.title = `${main.querySelector("h1").textContent} · chaoscast`;
-  forgetKey.hidden = !key.get();
   for (const entry of document.querySelectorAll(".masthead nav a")) {
-    entry.ariaCurrent = entry.hash === `#/${PAGES[name]?.section}` ? "page" : null;
+    entry.ariaCurrent = entry.hash === `#/${PAGES[name]?.section ?? name}` ? "page" : null;
   }
   if (event) scrollTo(0, 0);
   (main.querySelector("[data-first]") ?? (event && main))?.focus({ preventScroll: true });
+  main.querySelector("form [role=alert]")?.scrollIntoView({ block: "center" });
 }
 
+key.renew = askForKey;
 document.querySelector("#skip").addEventListener("click", () => main.focus());
-forgetKey.addEventListener("click", () => {
+document.querySelector("#forget-key").addEventListener("click", () => {
   key.forget();
-  reload();
+  location.reload(); // and with it every draft and forecast that the tab holds
 });
 addEventListener("hashchange", navigate);
 navigate();

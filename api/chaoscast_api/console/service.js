@@ -8,6 +8,8 @@ export const key = {
   get: () => sessionStorage.getItem(KEY),
   set: (value) => sessionStorage.setItem(KEY, value),
   forget: () => sessionStorage.removeItem(KEY),
+  /** Resolves when the user has given another. Without this, a refused key fails the request. */
+  renew: null,
 };
 
 export class ServiceError extends Error {
@@ -18,28 +20,61 @@ export class ServiceError extends Error {
   }
 }
 
-export async function send(url, { method = "GET", body, query = {}, signal } = {}) {
-  const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
+/** A list in `query` is sent as a repeated parameter. */
+async function request(url, { method = "GET", body, query = {}, signal }, secret) {
+  const headers = secret ? { Authorization: `Bearer ${secret}` } : {};
   if (body && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
-  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
-  let response;
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((each) => [name, each]));
   try {
-    response = await fetch(search.size ? `${url}?${search}` : url, { method, headers, body, signal });
+    return await fetch(pairs.length ? `${url}?${new URLSearchParams(pairs)}` : url, { method, headers, body, signal });
   } catch (error) {
     if (signal?.aborted) throw error;
     throw new ServiceError("The service does not answer. Check that it is running.", 0);
   }
+}
+
+async function accepted(response) {
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   throw new ServiceError(problem.detail ?? `The service answered ${response.status}.`, response.status);
 }
 
+/** What a key may do: "read" or "write". */
+export const scopeOf = async (secret) =>
+  (await (await accepted(await request("/v1/service", {}, secret))).json()).scope;
+
+/** A request whose key is refused waits for another, and is then sent again. */
+export async function send(url, options = {}) {
+  const secret = key.get();
+  const response = await request(url, options, secret);
+  if (response.status !== 401 || !key.renew) return accepted(response);
+  if (key.get() === secret) await key.renew();
+  return send(url, options);
+}
+
 export const get = async (url, query, signal) => (await send(url, { query, signal })).json();
 
+/** Null for what does not exist, or no longer does. */
+export const find = (url) => get(url).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
 export const post = async (url, body) => (await send(url, { method: "POST", body })).json();
+
+/** `work(signal, …)` as a function whose every call cancels the one before, so that a late answer never wins. */
+export function latestOnly(work) {
+  let running;
+  return async (...given) => {
+    running?.abort();
+    const { signal } = (running = new AbortController());
+    try {
+      await work(signal, ...given);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  };
+}
 
 export const hasEnded = (job) => job.state !== "queued" && job.state !== "running";
 

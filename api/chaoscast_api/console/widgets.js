@@ -1,6 +1,7 @@
 // The pieces that pages are made of.
 
 import { fill, html } from "./dom.js";
+import { number, sentenceCase } from "./format.js";
 import { get, send } from "./service.js";
 
 export const link = (href, text, kind) => html("a", { href, class: kind }, text);
@@ -13,9 +14,27 @@ export const problem = (message) => html("p", { class: "notice bad", role: "aler
 
 export const notes = (sentences) => sentences.map((sentence) => html("p", { class: "notice" }, sentence));
 
+/** Those of a forecast or a rollout. */
+export const warnings = (alerts = []) =>
+  alerts.map(({ code, step, detail }) =>
+    html("p", { class: "notice warn" }, html("strong", {}, `${sentenceCase(code)} at step ${number(step)}. `), detail),
+  );
+
 export const card = (title, ...content) => html("section", { class: "card" }, title && html("h2", {}, title), content);
 
 export const row = (...content) => html("div", { class: "row" }, content);
+
+export const stack = (...content) => html("div", { class: "stack" }, content);
+
+export const mayWrite = () => document.body.dataset.scope === "write";
+
+/** Hidden from a key that may only read. */
+export function forWriters(content) {
+  for (const element of [content].flat()) element.classList.add("writes");
+  return content;
+}
+
+export const readOnly = () => card(null, hint("Your key may read and forecast, but not change anything."));
 
 export const empty = (title, explanation, ...actions) =>
   html("div", { class: "empty" }, html("h2", {}, title), html("p", {}, explanation), row(actions));
@@ -33,52 +52,80 @@ export function facts(values) {
   );
 }
 
-/** `columns` are `{title, cell(item), numeric}`. A table that is too wide scrolls, from the keyboard too. */
+/**
+ * `columns` are `{title, cell(item), numeric, writes}`. A table that is too wide scrolls, from the keyboard too.
+ * Its `show(items)` changes the rows, and leaves the scroll and the focus where they are.
+ */
 export function table(label, columns, items, rowClass = () => null) {
-  const align = (column) => (column.numeric ? "numeric" : null);
-  const titles = columns.map((column) => html("th", { scope: "col", class: align(column) }, column.title));
-  const cells = (item) => columns.map((column) => html("td", { class: align(column) }, column.cell(item)));
-  const rows = items.map((item) => html("tr", { class: rowClass(item) }, cells(item)));
-  return html(
+  const kind = ({ numeric, writes }) => (numeric ? "numeric" : writes ? "writes" : null);
+  const titles = columns.map((column) => html("th", { scope: "col", class: kind(column) }, column.title));
+  const cells = (item) => columns.map((column) => html("td", { class: kind(column) }, column.cell(item)));
+  const body = html("tbody");
+  const element = html(
     "div",
     { class: "scroller", role: "region", "aria-label": label, tabindex: 0 },
-    html("table", {}, html("thead", {}, html("tr", {}, titles)), html("tbody", {}, rows)),
+    html("table", {}, html("thead", {}, html("tr", {}, titles)), body),
   );
+  element.show = (shown) =>
+    fill(
+      body,
+      shown.map((item) => html("tr", { class: rowClass(item) }, cells(item))),
+    );
+  element.show(items);
+  return element;
 }
 
-/** A list of the service's, as a table that grows by a page at a time. */
-export async function pagedTable(label, columns, url, { query, whenEmpty }) {
+/** A list of the service's, as a table that grows by a page at a time. It is null if the list is empty. */
+export async function pagedTable(label, columns, url, query) {
   const items = [];
-  const holder = html("div");
+  const list = table(label, columns, items);
+  const footer = row();
   async function extend(cursor) {
     const page = await get(url, { ...query, limit: 25, cursor });
     items.push(...page.items);
-    fill(holder, table(label, columns, items), page.next && row(action("Show more", () => extend(page.next))));
-    if (cursor) holder.firstChild.focus({ preventScroll: true });
+    list.show(items);
+    if (cursor) list.focus({ preventScroll: true });
+    fill(footer, page.next && action("Show more", () => extend(page.next)));
   }
   await extend();
-  return items.length ? holder : whenEmpty;
+  return items.length ? stack(list, footer) : null;
 }
 
-/** Run `work` for a button: once at a time, with a failure shown in `outlet`. The button keeps its focus. */
-export async function attempt(button, outlet, work) {
+/** Run `work` for a button, unless it is running already. The button keeps its focus. */
+export async function once(button, work) {
   if (button.ariaDisabled === "true") return;
   button.ariaDisabled = "true";
-  fill(outlet);
   try {
     await work();
-  } catch (error) {
-    fill(outlet, problem(error.message));
   } finally {
     button.ariaDisabled = null;
   }
 }
 
+/** A button, and the place where its failure is shown. */
 export function action(text, work, { kind, question } = {}) {
   const outlet = html("div", { class: "outlet" });
-  const onclick = () => (!question || confirm(question)) && attempt(button, outlet, work);
+  function onclick() {
+    if (question && !confirm(question)) return;
+    fill(outlet);
+    once(button, work).catch((error) => fill(outlet, problem(error.message)).scrollIntoView({ block: "nearest" }));
+  }
   const button = html("button", { type: "button", class: kind, onclick }, text);
   return [button, outlet];
+}
+
+/** News of something that ended while the user was elsewhere. It stays until it is clicked. */
+export function announce(...content) {
+  const dismiss = html("button", { type: "button", class: "quiet" }, "Dismiss");
+  const news = html("p", { class: "card row", onclick: () => news.remove() }, html("span", {}, content), dismiss);
+  document.querySelector("#news").append(news);
+}
+
+/** A fold whose content is made when it is first opened. */
+export function lazyFold(summary, make) {
+  const details = html("details", {}, html("summary", {}, summary));
+  details.addEventListener("toggle", () => details.append(make()), { once: true });
+  return details;
 }
 
 /** A figure that the service draws, fetched with the key. */

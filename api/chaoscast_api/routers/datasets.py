@@ -10,10 +10,11 @@ from fastapi import APIRouter, Depends, File, Query, Response
 
 from chaoscast_api import encoding, openapi
 from chaoscast_api.backpressure import reserve_stream
+from chaoscast_api.decoding import json_body
 from chaoscast_api.previews import beginning
 from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import FigureQuery, Listing, PagingQuery
-from chaoscast_api.shapes.datasets import DatasetView, Download, Preview, RowRange, RowsView, Upload
+from chaoscast_api.shapes.datasets import DatasetView, Download, Renaming, RowRange, RowsView, Thinned, Upload
 from chaoscast_api.submitting import Submitting
 from chaoscast_api.unknown_parameters import repeated_fields
 from chaoscast_emulators.base import Floats, InputError, Integers
@@ -59,7 +60,14 @@ def upload_dataset(
         if not all(file.size for file in upload.file):
             raise InputError("file: it is empty.")
         staged = service.registry.uploads.stage(*map(_chunks, contents))
-        return UploadWork(upload=staged, filename=first, more_filenames=tuple(others), options=upload)
+        return UploadWork(
+            upload=staged,
+            filename=first,
+            more_filenames=tuple(others),
+            options=upload,
+            name=upload.name,
+            preview=upload.preview,
+        )
 
     return submitter.submit(
         upload, prepare, lambda: b"".join(hashlib.file_digest(each, "sha256").digest() for each in contents)
@@ -74,12 +82,19 @@ def _chunks(content: BinaryIO) -> Iterator[bytes]:
 @router.get("")
 def list_datasets(paging: PagingQuery, service: Serving) -> Listing[DatasetView]:
     page = service.registry.datasets.list(paging.limit, paging.cursor)
-    return Listing(items=[DatasetView.of(dataset) for dataset in page.items], next=page.next)
+    learners = service.registry.datasets.learners([dataset.id for dataset in page.items])
+    return Listing(items=[DatasetView.of(dataset, learners[dataset.id]) for dataset in page.items], next=page.next)
 
 
 @router.get("/{id}")
-def get_dataset(dataset: Found) -> DatasetView:
-    return DatasetView.of(dataset)
+def get_dataset(dataset: Found, service: Serving) -> DatasetView:
+    return DatasetView.of(dataset, service.registry.datasets.learners([dataset.id])[dataset.id])
+
+
+@router.patch("/{id}", openapi_extra=openapi.own_body(Renaming, plain={"name": "Tank 2, spring"}))
+def rename_dataset(id: str, body: Annotated[Renaming, json_body(Renaming)], service: Serving) -> DatasetView:
+    service.registry.datasets.rename(id, body.name)
+    return get_dataset(_dataset(id, service), service)
 
 
 @router.delete("/{id}", status_code=204)
@@ -102,12 +117,13 @@ def download_dataset(dataset: Found, wanted: Annotated[Download, Query()], servi
     blocks = stored.row_blocks(start, stop)
     content = writers.write(wanted.format, stored.schema, bounds - start, stored.locate(bounds[:-1])[1], blocks)
     form = writers.FORMATS[wanted.format]
-    filename = (PurePath(dataset.name).stem if dataset.source["kind"] == "upload" else dataset.name) + form.suffix
+    is_file = dataset.source["kind"] == "upload" and dataset.name in dataset.source.get("files", [dataset.name])
+    filename = (PurePath(dataset.name).stem if is_file else dataset.name) + form.suffix
     return encoding.bytes_response(content, form.media_type, encoding.attachment(filename))
 
 
 @router.get("/{id}/rows", response_model=RowsView, dependencies=[Depends(reserve_stream)])
-def get_rows(dataset: Found, wanted: Annotated[Preview, Query()], service: Serving) -> Response:
+def get_rows(dataset: Found, wanted: Annotated[Thinned, Query()], service: Serving) -> Response:
     """The rows as JSON, with their times, streamed."""
     stored = service.registry.datasets.open(dataset)
     rows, schema = range(*_span(wanted, stored), wanted.step), stored.schema
@@ -136,7 +152,9 @@ def get_rows(dataset: Found, wanted: Annotated[Preview, Query()], service: Servi
 async def draw_dataset(dataset: Found, picture: FigureQuery, service: Serving) -> Response:
     """A picture of the dataset's beginning."""
     stored = service.registry.datasets.open(dataset)
-    drawn = await service.pools.figures.run(lambda: figures.draw_dataset(beginning(stored), picture.format))
+    drawn = await service.pools.figures.run(
+        lambda: figures.draw_dataset(beginning(stored), picture.format, len(stored))
+    )
     return Response(drawn, media_type=figures.FORMATS[picture.format])
 
 

@@ -43,4 +43,4 @@ def _rollout(service: Service, ref: str, body: RolloutBody) -> RolloutWork:
     service.limits.enforce("rollout_bytes", stored, "steps, stride", "give a larger stride, or fewer steps or members")
     work = body.total_work(forecaster.emulator, after)
     service.limits.enforce("rollout_work", work, "steps, members", "ask for fewer")
-    return RolloutWork(model=forecaster.resolved, request=body, after=body.continue_from)
+    return RolloutWork(model=forecaster.resolved, request=body, after=body.continue_from, name=body.name)

@@ -1,10 +1,11 @@
 """Datasets, and parts of them."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from fastapi import UploadFile
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from chaoscast_api.shapes.common import Answer
 from chaoscast_emulators.base import Strict
@@ -14,8 +15,21 @@ from chaoscast_emulators.domains import Layout
 from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_registry.datasets import Dataset
 
+DatasetName: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
-class Upload(ReadOptions):
+
+class Named(Strict):
+    name: DatasetName | None = None
+    """Of the new dataset. By default, that of the file, the system or the model."""
+
+
+class Renaming(Strict):
+    name: DatasetName
+
+
+class Upload(Named, ReadOptions):
+    preview: bool = False
+    """Store nothing. The job's result is then a `preview`: each column's role and first values, and any refusal."""
     file: list[UploadFile] = Field(exclude=True, min_length=1)
     """CSV or other text, xlsx, Parquet, NPY or NetCDF. Several are runs of one system, such as members or scenarios."""
 
@@ -41,7 +55,7 @@ class Columns(Answer):
 class DatasetView(Columns):
     id: str
     name: str
-    """The uploaded file, the simulated system, or the model that was rolled out."""
+    """Any text. Two datasets may have the same."""
     samples: int
     """In all fragments together."""
     fragments: int
@@ -49,13 +63,15 @@ class DatasetView(Columns):
     source: dict[str, Any]
     """How it was made: its `kind` is `upload`, `simulation` or `rollout`.
 
-    An upload whose file has no times has `counted_times`.
+    An upload whose file has no times has `counted_times`, and a rollout has its `warnings`.
     """
+    models: Sequence[str]
+    """The versions that were trained on it, newest first."""
     created_at: datetime
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
-        return cls(**dict(dataset), **dict(dataset.columns))
+    def of(cls, dataset: Dataset, models: Sequence[str]) -> Self:
+        return cls(**dict(dataset), **dict(dataset.columns), models=models)
 
 
 class RowRange(Strict):
@@ -69,7 +85,7 @@ class Download(RowRange):
     format: Literal["npy", "csv", "parquet", "netcdf"] = "npy"
 
 
-class Preview(RowRange):
+class Thinned(RowRange):
     step: int = Field(1, ge=1, le=10**12)
     """Give one row in this many."""
 

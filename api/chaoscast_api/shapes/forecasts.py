@@ -5,6 +5,7 @@ from typing import Self, TypeAlias
 from pydantic import model_validator
 
 from chaoscast_api.shapes.common import Answer
+from chaoscast_api.shapes.datasets import Named
 from chaoscast_emulators.base import InputError, Strict
 from chaoscast_emulators.data.alignment.sources import Source
 from chaoscast_emulators.domains.geometry import Geometry
@@ -30,7 +31,7 @@ class ForecastBody(FromDataset, ForecastRequest):
         return self
 
 
-class RolloutBody(FromDataset, RolloutRequest):
+class RolloutBody(Named, FromDataset, RolloutRequest):
     continue_from: str | None = None
     """In place of `history`: the dataset that an earlier rollout made. This one goes on from its end."""
 

@@ -1,27 +1,43 @@
 """Commands that make and manage datasets."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
 from chaoscast.cli import common, output
 from chaoscast.cli.common import AsJson, NoWait, connect
+from chaoscast.errors import Refused
 from chaoscast.options import given
 
 if TYPE_CHECKING:
     from chaoscast.resources.datasets import Dataset
 
-commands = typer.Typer(help="List, show, download and delete datasets.", no_args_is_help=True)
+commands = typer.Typer(help="List, show, rename, download and delete datasets.", no_args_is_help=True)
+
+Name: TypeAlias = Annotated[str | None, typer.Option(help="What to call the dataset.")]
 
 
 def print_dataset(dataset: "Dataset", as_json: bool) -> None:
     if as_json:
         output.print_json(dataset.info)
         return
-    fields = ("id", "name", "variables", "forcings", "samples", "fragments", "dt", "time_unit", "layout")
+    fields = ("id", "name", "variables", "forcings", "samples", "fragments", "dt", "time_unit", "layout", "models")
     output.print_facts(dataset.info | common.by_name(dataset.info), fields)
     output.remark("note", dataset.notes)
+
+
+def _print_preview(preview: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        output.print_json(preview)
+    else:
+        columns = [column | {"role": column["role"] or "left out"} for column in preview["columns"]]
+        output.print_list(columns, ("name", "unit", "role", "first_values"), False, "No table was found.")
+        if dataset := preview["dataset"]:
+            output.print_facts(dataset, ("samples", "fragments", "dt", "time_unit", "first_time", "last_time"))
+            output.remark("note", dataset["notes"])
+    if preview["refusal"]:
+        raise Refused(preview["refusal"])
 
 
 def systems(context: typer.Context, as_json: AsJson = False) -> None:
@@ -39,12 +55,15 @@ def simulate(
     noise: Annotated[float | None, typer.Option(help="As a share of each standard deviation.")] = None,
     trajectories: Annotated[int | None, typer.Option(help="How many separate runs.")] = None,
     seed: common.Seed = None,
+    name: Name = None,
     target: common.Saved = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a dataset from a known system."""
     common.check_target(target, *common.DATA_SUFFIXES)
-    options = given(noise=noise, trajectories=trajectories, seed=seed, forcing=common.forcing_values(forcing))
+    options = given(
+        name=name, noise=noise, trajectories=trajectories, seed=seed, forcing=common.forcing_values(forcing)
+    )
     options["parameters"] = common.json_values(parameter, "--parameter")
     dataset = connect(context).simulate(system, samples, dt, **options)
     print_dataset(dataset, as_json)
@@ -63,12 +82,17 @@ def upload(
     dt: common.Dt = None,
     layout: common.Layout = None,
     read: common.Reading = None,
+    name: Name = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Show how it would be read, and store nothing.")] = False,
     no_wait: NoWait = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a dataset from a file, or from several runs of one system."""
     options = common.reading(read, variables=variables, forcings=forcings, time=time, dt=dt, layout=layout)
-    job = connect(context).start_upload(files, **options)
+    if preview:
+        _print_preview(connect(context).preview(files, **options), as_json)
+        return
+    job = connect(context).start_upload(files, name, **options)
     if no_wait:
         output.print_job(job, as_json)
     else:
@@ -79,14 +103,25 @@ def upload(
 def list_datasets(context: typer.Context, limit: common.Limit = 50, as_json: AsJson = False) -> None:
     """List the datasets."""
     records = (dataset.info for dataset in connect(context).datasets(limit))
-    fields = ("id", "name", "samples", "dt", "variables", "created_at")
+    fields = ("id", "name", "samples", "dt", "variables", "models", "created_at")
     output.print_list(records, fields, as_json, "There are no datasets. Try `chaoscast upload` or `simulate`.")
 
 
 @commands.command()
 def show(context: typer.Context, id: str, as_json: AsJson = False) -> None:
     """Describe a dataset."""
-    print_dataset(connect(context).dataset(id), as_json)
+    dataset = connect(context).dataset(id)
+    print_dataset(dataset, as_json)
+    alerts = dataset.info["source"].get("warnings", ())
+    output.remark("warning", (f"{alert['code']} at step {alert['step']:,}: {alert['detail']}" for alert in alerts))
+
+
+@commands.command()
+def rename(context: typer.Context, id: str, name: str, as_json: AsJson = False) -> None:
+    """Give a dataset another name."""
+    dataset = connect(context).dataset(id)
+    dataset.rename(name)
+    print_dataset(dataset, as_json)
 
 
 @commands.command()

@@ -76,8 +76,9 @@ def forecast(
     client = connect(context)
     options = _options(client, forcing, scenario, quantiles, members=members, seed=seed, level=level, trust=trust)
     options |= _start(row, every, time, read)
+    model, source = client.model(ref), common.source(client, data)
     with _quietly():
-        found = client.model(ref).forecast(common.source(client, data), steps, **options)
+        found = model.forecast(source, steps, **options)
     if target and target.suffix.lower() == ".nc":
         found.to_xarray().to_netcdf(target)
     elif target or not as_json:
@@ -85,7 +86,10 @@ def forecast(
     if as_json:
         output.print_json(_document(found))
     if plot:
-        found.plot().savefig(plot, dpi=120)
+        # What followed is a test of the forecast only under the forcing that was recorded with it.
+        is_hindcast = row is not None and not (forcing or scenario or found.grid)
+        truth = model.truth(source, steps, row or 0) if is_hindcast and not isinstance(source, Path) else None
+        found.plot(truth=None if truth is None else truth.to_numpy()).savefig(plot, dpi=120)
     present = str(found.history.index[-1]).removesuffix(" 00:00:00")
     trusted = f"trust {found.trusted_steps:,} of " if trust else ""
     output.remark(f"{found.model}@{found.version}", [f"From {found.index.name} {present}, {trusted}{steps:,} steps."])

@@ -38,6 +38,9 @@ def _print_leaderboard(model: "Model", most: int | None) -> None:
     baselines = [row | {"candidate": ""} for row in rows[count:]]
     typer.echo()
     fields = ("candidate", "family", model.info["criterion"], "valid_steps", "one_step_rmse", "verdict", "parameters")
+    for row in shown + baselines:
+        if row["censored"] is True:
+            row["valid_steps"] = f">= {output.plain(row['valid_steps'])}"
     output.print_table(shown + baselines, fields)
     more = f" These are the best {len(shown)} of {count} candidates." if len(shown) < count else ""
     output.say(f"* was chosen.{more}")

@@ -57,7 +57,7 @@ class Picture:
 
 
 class Dataset:
-    """A stored dataset. It never changes, and its values stay on the service until asked for."""
+    """A stored dataset. Its values never change, and stay on the service until asked for."""
 
     def __init__(self, session: Session, info: Record) -> None:
         self._session = session
@@ -138,6 +138,14 @@ class Dataset:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Stream it to a `.csv`, `.npy`, `.parquet` or `.nc` file."""
         return self._session.http.save(route("datasets", self.id, "data"), path, format=format_of(path))
+
+    def row_at(self, time: object, run: int = 0) -> int:
+        """The row at a date, or at a number if it has no dates, for a forecast's `row`."""
+        return int(self._session.http.get(route("datasets", self.id, "row"), time=str(time), run=run)["row"])
+
+    def rename(self, name: str) -> None:
+        self.info = self._session.http.call("PATCH", route("datasets", self.id), {"name": name})
+        self.name = self.info["name"]
 
     def delete(self) -> None:
         self._session.http.send("DELETE", route("datasets", self.id))

@@ -7,7 +7,7 @@ import pandas as pd
 from chaoscast.transport import Record
 
 _COLUMNS = [
-    *("family", "chosen", "score", "valid_steps", "early_rmse", "driven_rmse", "one_step_rmse"),
+    *("family", "chosen", "score", "valid_steps", "censored", "early_rmse", "driven_rmse", "one_step_rmse"),
     *("verdict", "climate_error", "density_rmse", "repeats_points"),
     *("parameters", "seconds", "seed", "spec", "failure"),
 ]

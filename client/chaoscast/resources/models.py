@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack, cast
 import numpy as np
 import pandas as pd
 
-from chaoscast.convert import first_few, is_xarray
+from chaoscast.convert import first_few, is_xarray, time_index
 from chaoscast.errors import Refused
 from chaoscast.grids import quantities
 from chaoscast.options import EnsembleOptions, ReadOptions, ReportOptions, given
@@ -36,6 +36,7 @@ class ForecastOptions(StartOptions, BandOptions, total=False):
 
 class RolloutOptions(StartOptions, EnsembleOptions, total=False):
     stride: int
+    name: str
 
 
 class Model:
@@ -84,6 +85,13 @@ class Model:
         forecast = Forecast.of(answer, self.info, options.get("quantiles", ()), like)
         announce(forecast.warnings)
         return forecast
+
+    def truth(self, data: Dataset, steps: int, row: int = -1) -> pd.DataFrame:
+        """What the dataset holds at each step of a forecast from `row`, in the model's columns. Gaps are NaN."""
+        found = self._http.get(self._route("truth"), dataset=data.id, steps=steps, row=row)
+        blank = [None] * len(found["variables"])
+        index = time_index(found["times"][1:], data.info, None, data.info["time_zone"])
+        return pd.DataFrame([values or blank for values in found["states"][1:]], index, found["variables"], np.float64)
 
     def forecast_many(
         self,

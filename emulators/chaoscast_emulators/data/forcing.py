@@ -29,6 +29,15 @@ Forms: TypeAlias = (
 Forcing: TypeAlias = Annotated[Forms, Discriminator(form_of)]
 
 
+def in_brief(forcing: Mapping[str, object]) -> dict[str, Any]:
+    """The numbers and ramps, to describe a run. A list is as long as the run, whose dataset holds it already."""
+    return {
+        name: {"ramp": value.ramp} if isinstance(value, Ramp) else value
+        for name, value in forcing.items()
+        if isinstance(value, Ramp | float)
+    }
+
+
 class Schedule:
     """The value of each forcing on each of `history + steps` rows, worked out on demand to keep memory flat."""
 

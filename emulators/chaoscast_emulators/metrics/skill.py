@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, Integers, Strict
+from chaoscast_emulators.base import Flags, Floats, Integers, Strict
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, Hindcast, capped
@@ -37,6 +37,8 @@ class Skill(Strict):
     """Where chance drives the system, the same for the CRPS of ensembles. It then stands for `score` in the choice."""
     valid_steps: float
     """The median number of steps before the error passes 0.4."""
+    censored: bool = False
+    """Whether `valid_steps` is only a lower bound, because forecasts were still valid where their test ended."""
     one_step_rmse: float
     early_rmse: float
     """The error over the first `early_steps`."""
@@ -60,6 +62,8 @@ class Errors:
     score: float
     valid_steps: Integers
     """Of each forecast that was to be followed to the horizon."""
+    censored: Flags
+    """Which of those never ceased to be valid."""
     forced_score: float | None = None
 
 
@@ -68,11 +72,14 @@ def summary(blocks: Sequence[Errors], early: int, driven: bool) -> Skill:
         return float(np.sqrt(np.nanmean(np.concatenate([block.values[:, :leads].ravel() for block in blocks]) ** 2)))
 
     forced = [block.forced_score for block in blocks if block.forced_score is not None]
+    valid = np.concatenate([block.valid_steps for block in blocks])
+    at_best = np.where(np.concatenate([block.censored for block in blocks]), np.inf, valid)
     return Skill(
         forced_score=float(np.mean(forced)) if forced else None,
         score=float(np.mean([block.score for block in blocks])),
         block_scores=tuple(block.score for block in blocks),
-        valid_steps=float(np.median(np.concatenate([block.valid_steps for block in blocks]))),
+        valid_steps=float(np.median(valid)),
+        censored=bool(np.median(at_best) > np.median(valid)),
         one_step_rmse=rmse(1),
         early_rmse=rmse(early),
         early_steps=early,
@@ -124,7 +131,8 @@ class Validation:
             if lead >= self.early and scores[lead] <= 0:
                 break
         score = float(np.interp(leads, list(scores), list(scores.values())).mean())
-        return Errors(model, score, np.logical_and.accumulate(model[is_long] <= VALID, axis=1).sum(axis=1))
+        valid_steps = np.logical_and.accumulate(model[is_long] <= VALID, axis=1).sum(axis=1)
+        return Errors(model, score, valid_steps, ~(model[is_long] > VALID).any(axis=1))
 
     def best(self, choices: Sequence[Choice], stepper_of: Callable[[Choice], Stepper]) -> Choice:
         return max(choices, key=lambda choice: self.errors(stepper_of(choice)).score)

@@ -9,7 +9,7 @@ from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
 from chaoscast_emulators.metrics.hindcast import Hindcast
-from chaoscast_emulators.metrics.skill import Validation
+from chaoscast_emulators.metrics.skill import Validation, summary
 from chaoscast_emulators.selection.baselines import Repeating
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import Split
@@ -21,6 +21,14 @@ def test_the_score_is_the_log_of_how_many_times_smaller_the_error_is_than_climat
     data = Trajectories.of(np.full(500, 2.0))
     holding = Repeating(share=level)
     assert Validation.spread(data, data.starts(1), 1, 20).errors(holding).score == pytest.approx(-np.log(1 - level))
+
+
+@pytest.mark.parametrize(("level", "censored"), [(0.5, False), (0.9, True)])
+def test_valid_steps_say_when_they_are_only_the_length_of_the_test(level, censored):
+    data = Trajectories.of(np.full(500, 2.0))
+    errors = Validation.spread(data, data.starts(1), 1, 20).errors(Repeating(share=level))
+    skill = summary([errors], 12, driven=False)
+    assert (skill.censored, skill.valid_steps > 100) == (censored, censored)
 
 
 def monthly(*amplitudes):

@@ -7,6 +7,7 @@ import numpy as np
 import structlog
 from sqlalchemy import Connection
 
+from chaoscast_emulators.data.forcing import in_brief
 from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_registry.arrays import ArrayWriter
 from chaoscast_registry.errors import Unavailable
@@ -82,13 +83,14 @@ def _finish(attempt: Attempt, work: RolloutWork, rollout: Rollout, writer: Array
     fragments = writer.series if writer.rows else 0
     writer.close(np.arange(fragments + 1) * writer.rows, np.full(fragments, rollout.start_time))
     asked = work.request.model_dump(mode="json", exclude={"history", "forcing"}, exclude_none=True)
+    asked["forcing"] = in_brief(work.request.forcing)
 
     def store(connection: Connection) -> dict[str, Any]:
         dataset_id = attempt.registry.datasets.add(
             connection,
             writer,
-            name=str(work.model),
-            source={"kind": "rollout", **work.subject(), "after": work.after, **asked},
+            name=work.name or str(work.model),
+            source={"kind": "rollout", **work.subject(), "after": work.after, **asked, "warnings": summary["warnings"]},
             job_id=attempt.claim.id,
             notes=rollout.notes,
             continuation=continuation,

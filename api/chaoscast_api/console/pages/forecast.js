@@ -1,127 +1,157 @@
-import { forecastChart } from "../chart.js";
+import { forecastView } from "../charts/forecast.js";
+import { datasetList } from "../controls/datasets.js";
+import { scenarioControl } from "../controls/scenario.js";
+import { startControl } from "../controls/start.js";
 import { forecastCsv } from "../csv.js";
 import { fill, html, path } from "../dom.js";
-import { count, instant, number, sentenceCase } from "../format.js";
-import { field, fields, form, more, numberIn, select, textInput, wholeInput } from "../forms.js";
+import { kept } from "../drafts.js";
+import { count, instant, number, step, versionRef } from "../format.js";
+import { FieldError, field, fields, form, more, numberIn, numberInput, options, select, wholeInput } from "../forms.js";
 import { get, post, save } from "../service.js";
-import { action, card, hint, row } from "../widgets.js";
-import { datasetChoices } from "./datasets.js";
+import { action, card, hint, notes, row, stack, warnings } from "../widgets.js";
 
-const PANELS = 4;
+// What a browser draws with ease.
+const MOST_STEPS = 20_000;
+const USUAL_VALUES = 100_000;
 
-function numbersIn(text, name) {
-  const values = text
-    .trim()
-    .split(/\s*[,;:]\s*|\s+/)
-    .map((part) => (part === "" ? NaN : Number(part)));
-  if (!values.every(Number.isFinite)) throw new Error(`${name}: “${text.trim()}” is not made of numbers.`);
-  return values;
+/** About twice as far as the model's forecasts were valid, and a round number. */
+function usualSteps(model) {
+  const valid = model.candidates.find(({ index }) => index === model.chosen)?.skill.valid_steps ?? 100;
+  const most = Math.min(2000, USUAL_VALUES / model.variables.length);
+  return Number(Math.max(Math.min(Math.max(2 * valid, 20), most), 1).toPrecision(1));
 }
 
-function forcingIn(input, name) {
-  if (!input.value.trim()) return undefined;
-  const values = numbersIn(input.value, name);
-  if (input.value.includes(":")) return { ramp: values };
-  return values.length === 1 ? values[0] : values;
+/** A second run from the same start: by another version under the first run's forcing, or under another forcing. */
+async function rivalControl(model, datasets, draft, firstScenario) {
+  const scenario = scenarioControl(model, datasets, "Forcing of the second run");
+  const holder = stack();
+  const choose = () => fill(holder, choice.value === model.ref && scenario.element);
+  const choice = select([], null, { onchange: choose });
+  const element = more("Compare", fields(field("Compare with", choice)), holder);
+  async function list() {
+    const { items } = await get(path`/v1/models/${model.model}/versions`, { limit: 100 });
+    const others = items.filter(({ version }) => version !== model.version);
+    const pairs = [
+      ["", "Nothing"],
+      ...(model.forcings.length ? [[model.ref, "Another scenario"]] : []),
+      ...others.map((item) => [versionRef(item), `${versionRef(item)} (${item.family})`]),
+    ];
+    fill(choice, options(pairs, choice.value));
+    element.hidden = pairs.length < 2;
+  }
+  async function read() {
+    if (choice.value === model.ref) return { model, scenario };
+    return choice.value && { model: await get(path`/v1/models/${choice.value}`), scenario: firstScenario };
+  }
+  await list();
+  draft.onReturn.push(list);
+  return { element, read };
 }
 
-/** The dataset's rows around the present, in the forecast's columns and steps, to draw beside it. */
-async function observedIn(dataset, present, forecast) {
-  const ratio = forecast.dt / dataset.dt;
-  const every = Number.isInteger(Math.round(ratio * 1e6) / 1e6) ? Math.round(ratio) : 1;
+/** What was observed around the present, on the model's steps. */
+async function truthOf(url, start, forecast) {
+  if (!start.dataset) {
+    const { history, history_times: past, times } = forecast;
+    return { first_step: 1 - history.length, states: history, times: times && [...past, ...times] };
+  }
+  const { dataset, row, variables } = start;
   const steps = forecast.states.length;
-  const back = Math.min(Math.max(Math.ceil(steps / 4), 20), Math.floor(present / every));
-  const span = { start: present - back * every, stop: present + steps * every + 1, step: every };
-  const found = await get(path`/v1/datasets/${dataset.id}/rows`, span);
-  const places = new Map([...found.variables, ...found.forcings].map((name, at) => [name, at]));
-  const columns = forecast.variables.map((name) => places.get(name));
-  const picked = (at) =>
-    columns.map((column) => found.states[at][column] ?? found.forcing[at][column - found.variables.length]);
-  return {
-    firstStep: -back,
-    rows: found.fragment.map((fragment, at) => (fragment === found.fragment[back] ? picked(at) : null)),
-  };
+  return get(`${url}/truth`, { dataset, row, variables, steps, before: Math.max(Math.ceil(steps / 4), 20) });
 }
 
-function result(forecast, observed) {
-  const steps = forecast.states.length;
-  const warnings = forecast.warnings.map(({ code, step, detail }) =>
-    html("p", { class: "notice warn" }, html("strong", {}, `${sentenceCase(code)} at step ${number(step)}. `), detail),
-  );
-  const all = [...forecast.variables.keys()];
-  const chart = html("div", {}, forecastChart(forecast, observed, all.slice(0, PANELS)));
-  const groups = all
-    .filter((at) => at % PANELS === 0)
-    .map((at) => [at, forecast.variables.slice(at, at + PANELS).join(", ")]);
-  const onchange = ({ target }) =>
-    fill(chart, forecastChart(forecast, observed, all.slice(+target.value, +target.value + PANELS)));
+async function run({ model, scenario }, start, common) {
+  const url = path`/v1/models/${versionRef(model)}`;
+  const { request, description } = scenario.read(model);
+  const forecast = await post(`${url}/forecast`, { ...start, ...common, ...request });
+  return { model, description, forecast, truth: await truthOf(url, start, forecast) };
+}
+
+function resultCard(runs, dataset, level) {
+  const [{ model, truth }] = runs;
+  const trust = ({ forecast: { trusted_steps: trusted, states } }) =>
+    `${number(trusted)} of ${count(states.length, "step")}`;
+  const followed = truth.states.slice(1 - truth.first_step).some(Boolean);
+  const whatIf = followed && runs.some(({ description }) => description);
+  const present = truth.times && `from ${instant(truth.times[-truth.first_step])}`;
+  const authors = [...new Set(runs.map((each) => versionRef(each.model)))].join(" and ");
+  const download = ({ label, forecast: each }) =>
+    action(runs[1] ? `Download ${label}` : "Download CSV", () => save(forecastCsv(each), `${each.model}-forecast.csv`));
   return card(
-    `Trust ${number(forecast.trusted_steps)} of ${count(steps, "step")}`,
-    forecast.times && hint(`From ${instant(forecast.times[0])} to ${instant(forecast.times.at(-1))}.`),
-    warnings,
-    groups.length > 1 && fields(field("Variables shown", select(groups, 0, { onchange }))),
-    chart,
-    row(action("Download CSV", () => save(forecastCsv(forecast), `${forecast.model}-forecast.csv`))),
+    runs[1] ? "Two forecasts" : `Trust ${trust(runs[0])}`,
+    hint(
+      [`By ${authors}`, present, dataset && `in ${dataset.name}`, `in steps of ${step(model)}.`]
+        .filter(Boolean)
+        .join(", "),
+    ),
+    runs.map((each) => [
+      runs[1] && html("p", {}, html("strong", {}, each.label), `: trust ${trust(each)}.`),
+      warnings(each.forecast.warnings),
+    ]),
+    notes(
+      whatIf ? ["What was observed happened under the recorded forcing, so it is no test of another scenario."] : [],
+    ),
+    forecastView({
+      runs,
+      truth,
+      model,
+      level,
+      clock: dataset ?? model,
+      observedLabel: whatIf ? "Observed, under the recorded forcing" : "Observed",
+    }),
+    row(runs.map(download)),
   );
 }
 
-export async function forecastTab(signal, model) {
-  const { options, byId } = await datasetChoices(model.dataset);
-  const dataset = select(options, model.dataset);
-  const validSteps = model.candidates.find(({ index }) => index === model.chosen)?.skill.valid_steps ?? 100;
-  const steps = wholeInput({
-    value: Math.min(Math.max(Math.ceil(validSteps / 50) * 100, 20), 2000),
-    max: 20000,
-    required: true,
-  });
-  const start = wholeInput({ min: 0, placeholder: "The last" });
-  const forcings = model.forcings.map((name) => [name, textInput({ placeholder: "As recorded" })]);
-  const typed = html("textarea", { rows: 3, spellcheck: "false" });
-  const time = textInput({ placeholder: model.time_unit ? "2004-12-01" : "0" });
-  const outlet = html("div", { class: "stack", "aria-live": "polite" });
+/** Runs with the same variables and step share their panels. Others get a card each. */
+function results(runs, dataset, level) {
+  const versions = new Set(runs.map(({ forecast }) => forecast.version));
+  for (const each of runs) {
+    const name = versions.size > 1 ? versionRef(each.forecast) : "Forecast";
+    each.label = each.description ? `${name} with ${each.description}` : name;
+  }
+  const shapes = new Set(runs.map(({ forecast, model }) => JSON.stringify([forecast.variables, step(model)])));
+  return (shapes.size > 1 ? runs.map((each) => [each]) : [runs]).map((group) => resultCard(group, dataset, level));
+}
 
-  async function fromDataset(request) {
-    const chosen = byId.get(dataset.value);
-    if (!chosen) throw new Error("There is no dataset to start from. Type a history, or upload one.");
-    const present = numberIn(start) ?? chosen.samples - 1;
-    const forecast = await post(`${model.url}/forecast`, { ...request, dataset: chosen.id, row: present });
-    return result(forecast, await observedIn(chosen, present, forecast));
-  }
-  async function fromTyped(request) {
-    const history = typed.value
-      .trim()
-      .split("\n")
-      .map((line) => numbersIn(line, "History"));
-    const moment = model.time_unit ? time.value.trim() || undefined : undefined;
-    const forecast = await post(`${model.url}/forecast`, { ...request, history, time: moment });
-    return result(forecast, { firstStep: 1 - history.length, rows: history });
-  }
+async function forecastForm(model, draft) {
+  const datasets = await datasetList(draft, model.dataset);
+  const [start, scenario] = [startControl(model, datasets), scenarioControl(model, datasets)];
+  const rival = await rivalControl(model, datasets, draft, scenario);
+  const steps = wholeInput({ name: "steps", value: usualSteps(model), required: true });
+  const level = numberInput({ name: "level", placeholder: 90 });
+  const members = wholeInput({ name: "members", placeholder: "No ensemble" });
+  const seed = wholeInput({ name: "seed", placeholder: 0 });
+  const outlet = stack();
   async function submit() {
-    fill(outlet);
-    const request = {
+    if (numberIn(steps) > MOST_STEPS)
+      throw new FieldError(steps, `at most ${number(MOST_STEPS)} are drawn here. A rollout takes more.`);
+    const percent = numberIn(level);
+    if (percent < 1 || percent > 99.9) throw new FieldError(level, "it must be from 1 to 99.9.");
+    const common = {
       steps: numberIn(steps),
-      forcing: Object.fromEntries(forcings.map(([name, input]) => [name, forcingIn(input, name)])),
+      level: percent && percent / 100,
+      members: numberIn(members),
+      seed: numberIn(seed),
     };
-    fill(outlet, await (ownHistory.open && typed.value.trim() ? fromTyped : fromDataset)(request));
+    const [from, second] = [await start.read(), await rival.read()];
+    // The columns were matched to this version's, and another's are found by their names.
+    const same = (role) => (String(second.model[role]) === String(model[role]) ? from[role] : undefined);
+    const runs = await Promise.all([
+      run({ model, scenario }, from, common),
+      ...(second ? [run(second, { ...from, variables: same("variables"), forcings: same("forcings") }, common)] : []),
+    ]);
+    fill(outlet, results(runs, datasets.get(from.dataset), common.level ?? 0.9));
+    outlet.firstChild.tabIndex = -1;
+    outlet.firstChild.focus({ preventScroll: true });
+    outlet.scrollIntoView({ block: "nearest" });
   }
-
-  const columns = model.shared ? "one value for each site" : model.variables.slice(0, 8).join(", ");
-  const inputs = fields(
-    field("Present row", start, "An earlier one shows what followed."),
-    field("Steps", steps),
-    forcings.map(([name, input]) =>
-      field(`Forcing ${name}`, input, "A number, or a ramp such as 10:12. Needed past the end of the record."),
-    ),
+  const numbers = fields(
+    field("Steps", steps, `Of ${step(model)} each.`),
+    field("Band in %", level, "How often it holds what follows."),
+    field("Members", members),
+    field("Seed", seed, "Of the ensemble."),
   );
-  const ownHistory = more(
-    "Type a history instead",
-    field(
-      "History",
-      typed,
-      `A line for each time (${columns}), ending at the present. At least ${count(model.history_needed, "line")}.`,
-    ),
-    model.time_unit && fields(field("Date of the last line", time)),
-  );
-  ownHistory.open = !options.length;
-  return [card(null, form("Forecast", submit, field("Start from", dataset), inputs, ownHistory)), outlet];
+  return [card(null, form("Forecast", submit, start.element, numbers, scenario.element, rival.element)), outlet];
 }
+
+export const forecastTab = (signal, model) => kept(`${model.page}/forecast`, (draft) => forecastForm(model, draft));

@@ -1,52 +1,71 @@
-import { html } from "../dom.js";
-import { number } from "../format.js";
-import { badge, hint, table } from "../widgets.js";
+import { fill, html } from "../dom.js";
+import { number, settings, validSteps } from "../format.js";
+import { badge, hint, stack, table } from "../widgets.js";
 
 const VERDICTS = { sound: ["sound", "good"], wrong_climate: ["wrong climate", "warn"], diverged: ["diverged", "bad"] };
 
 const CRITERIA = { score: "Skill", early_rmse: "Early error", driven_rmse: "Error of the whole run" };
 
 /** The fields of a candidate that differ from its family's defaults. */
-function settings({ spec }, families) {
+function changes({ spec }, families) {
   const standard = (name) => JSON.stringify(families[spec.family]?.properties[name]?.default);
-  const brief = (value) => (typeof value === "number" ? number(value) : JSON.stringify(value).replaceAll('"', ""));
   const changed = Object.entries(spec).filter(([name, value]) => JSON.stringify(value) !== standard(name));
-  return changed.map(([name, value]) => `${name} ${brief(value)}`).join(", ") || "default settings";
+  return settings(Object.fromEntries(changed)) || "default settings";
 }
 
-/** Scorecards, best first, with the baselines below them. `families` holds each family's JSON schema. */
-export function leaderboard({ candidates, chosen, criterion, baselines = {} }, families) {
-  criterion ??= "score";
-  const value = ({ skill }) => skill?.[criterion];
-  const merit = (card) => (value(card) == null ? 0 : criterion === "score" ? Math.max(value(card), 0) : 1 / (value(card) + 1e-16));
+function verdict({ failure, dropped, long_run: run }) {
+  if (failure || dropped) return badge(dropped ? "dropped early" : "no result");
+  return run && badge(...VERDICTS[run.verdict]);
+}
+
+/** Scorecards, best first, with the baselines below them. Each gets its `value`, and its `share` of the best merit. */
+function ranked({ candidates, chosen, baselines = {} }, criterion) {
+  const rated = (card) => {
+    const value = card.skill?.[criterion];
+    const merit = value == null ? -Infinity : criterion === "score" ? value : 1 / (value + 1e-16);
+    return { ...card, value, merit };
+  };
   const rows = [
-    ...candidates.toSorted((a, b) => merit(b) - merit(a)),
-    ...Object.entries(baselines).map(([family, skill]) => ({ family, skill, baseline: true })),
+    ...candidates
+      .map((card) => rated({ ...card, chosen: card.index === chosen }))
+      .sort((a, b) => b.merit - a.merit || 0),
+    ...Object.entries(baselines).map(([family, skill]) => rated({ family, skill, baseline: true })),
   ];
-  const best = Math.max(...rows.map(merit)) || 1;
-  const isChosen = (card) => !card.baseline && card.index === chosen;
+  const best = Math.max(...rows.map(({ merit }) => merit), 1e-16);
+  return rows.map((card) => ({ ...card, share: Math.max(card.merit, 0) / best }));
+}
+
+/** `families` holds each family's JSON schema. `show` takes a model, or a training's scorecards so far. */
+export function leaderboard(families) {
+  const ranking = html("span");
   const name = (card) => [
     html("strong", {}, card.family),
-    isChosen(card) && [" ", badge("chosen", "good")],
-    html("small", {}, card.baseline ? "baseline" : settings(card, families)),
+    card.chosen && [" ", badge("chosen", "good")],
+    html("small", {}, card.baseline ? "baseline" : changes(card, families)),
     card.failure && html("small", {}, card.failure),
   ];
-  const score = (card) => [number(value(card)), html("meter", { value: merit(card) / best, "aria-hidden": "true" })];
-  const verdict = (card) =>
-    card.failure || card.dropped ? badge(card.dropped ? "dropped early" : "no result") : card.long_run && badge(...VERDICTS[card.long_run.verdict]);
+  const score = ({ value, share }) => [number(value), html("meter", { value: share, "aria-hidden": "true" })];
   const columns = [
     { title: "Candidate", cell: name },
-    { title: CRITERIA[criterion], cell: score, numeric: true },
-    { title: "Valid steps", cell: ({ skill }) => number(skill?.valid_steps), numeric: true },
+    { title: ranking, cell: score, numeric: true },
+    { title: "Valid steps", cell: ({ skill }) => validSteps(skill), numeric: true },
     { title: "One-step error", cell: ({ skill }) => number(skill?.one_step_rmse, 2), numeric: true },
     { title: "Long run", cell: verdict },
     { title: "Parameters", cell: (card) => number(card.parameters), numeric: true },
     { title: "Seconds", cell: (card) => number(card.seconds, 2), numeric: true },
   ];
-  return [
-    table("Leaderboard", columns, rows, (card) => (card.baseline ? "baseline" : isChosen(card) ? "chosen" : null)),
-    hint(
-      "Scores come from forecasts of held-out data. Errors are in standard deviations, and a forecast is valid until its error passes 0.4. Of near ties, the smaller model wins.",
-    ),
-  ];
+  const list = table("Leaderboard", columns, [], (card) =>
+    card.baseline ? "baseline" : card.chosen ? "chosen" : null,
+  );
+  const explanation = hint(
+    "Scores come from forecasts of held-out data. Errors are in standard deviations. A forecast is valid until its error passes 0.4, or at least until its test ends. Of near ties, the smaller model wins.",
+  );
+  const element = stack(list, explanation);
+  function show(board) {
+    const criterion = board.criterion ?? "score";
+    fill(ranking, CRITERIA[criterion]);
+    list.show(ranked(board, criterion));
+    element.hidden = !board.candidates.length;
+  }
+  return { element, show };
 }

@@ -1,20 +1,42 @@
+import { equationsCard } from "../charts/equations.js";
+import { quantities } from "../columns.js";
 import { html, path } from "../dom.js";
-import { moment, names, number, step } from "../format.js";
-import { download, get } from "../service.js";
-import { action, badge, card, empty, facts, figure, heading, hint, link, notes, pagedTable, row } from "../widgets.js";
+import { moment, names, number, step, validSteps, versionRef } from "../format.js";
+import { field, fields, form, textIn, textInput } from "../forms.js";
+import { download, get, post } from "../service.js";
+import {
+  action,
+  badge,
+  card,
+  empty,
+  facts,
+  figure,
+  forWriters,
+  go,
+  heading,
+  link,
+  mayWrite,
+  notes,
+  pagedTable,
+  readOnly,
+  row,
+} from "../widgets.js";
 import { forecastTab } from "./forecast.js";
 import { leaderboard } from "./leaderboard.js";
-import { errorsTab } from "./reports.js";
+import { modesTab } from "./modes.js";
+import { reportsTab } from "./reports.js";
+import { rolloutTab } from "./runs.js";
+import { agreesToReuse } from "./train.js";
 import { versionsTab } from "./versions.js";
 
-const MOST_EQUATIONS = 40;
-
 const TABS = {
-  overview: ["Overview", overviewTab],
-  leaderboard: ["Leaderboard", leaderboardTab],
-  forecast: ["Forecast", forecastTab],
-  errors: ["Errors", errorsTab],
-  versions: ["Versions", versionsTab],
+  overview: { label: "Overview", show: overviewTab },
+  leaderboard: { label: "Leaderboard", show: leaderboardTab },
+  modes: { label: "Modes", show: modesTab },
+  forecast: { label: "Forecast", show: forecastTab },
+  rollout: { label: "Rollout", show: rolloutTab, writes: true },
+  reports: { label: "Reports", show: reportsTab },
+  versions: { label: "Versions", show: versionsTab },
 };
 
 export async function modelsPage() {
@@ -27,60 +49,75 @@ export async function modelsPage() {
     { title: "Aliases", cell: aliases },
     { title: "Added", cell: (model) => moment(model.created_at) },
   ];
-  const train = () => link("#/train", "Train a model", "button primary");
-  const whenEmpty = empty(
-    "There are no models yet",
-    "A training tries many candidates on a dataset, and keeps the one that forecasts best.",
-    train(),
-  );
-  const list = await pagedTable("Models", columns, "/v1/models", { whenEmpty });
-  return [heading("Models", "Emulators, each with its versions.", list !== whenEmpty && train()), card(null, list)];
+  const ways = forWriters([
+    link("#/train", "Train a model", "button primary"),
+    link("#/import", "Import one", "button"),
+  ]);
+  const list = await pagedTable("Models", columns, "/v1/models");
+  const explanation = "A training tries many candidates on a dataset, and keeps the one that forecasts best.";
+  return [
+    heading("Models", "Emulators, each with its versions.", list && ways),
+    card(null, list ?? empty("There are no models yet", explanation, ways)),
+  ];
 }
 
-function equations(lines) {
-  const left = lines.length - MOST_EQUATIONS;
-  return card(
-    "Equations",
-    html("pre", {}, lines.slice(0, MOST_EQUATIONS).join("\n")),
-    left > 0 && hint(`And ${left} more.`),
-  );
+export function importPage(signal) {
+  const file = html("input", { type: "file", name: "file", required: true });
+  const name = textInput({ name: "model", "data-also": "name", required: true });
+  async function submit() {
+    if (!(await agreesToReuse(textIn(name)))) return;
+    const body = new FormData();
+    body.append("file", file.files[0]);
+    const made = await post(path`/v1/models/${textIn(name)}/versions`, body);
+    if (!signal.aborted) go(path`#/models/${versionRef(made)}`);
+  }
+  return [
+    heading("Import a model", "A file that any chaoscast service has exported."),
+    card(null, form("Import", submit, field("File", file), fields(field("Model name", name)))),
+  ];
 }
 
-function overviewTab(signal, model) {
+async function overviewTab(signal, model) {
+  const dataset = model.dataset && (await get(path`/v1/datasets/${model.dataset}`));
+  const skill = model.candidates.find(({ index }) => index === model.chosen)?.skill;
   const summary = facts({
     Family: model.family,
-    Variables: model.shared ? "any number of sites" : names(model.variables),
-    Forcings: names(model.forcings),
+    Variables: model.shared && !model.grid ? "any number of sites" : names(quantities(model, "variables")),
+    Forcings: names(quantities(model, "forcings")),
     "Time step": step(model),
     "Rows of history": number(model.history_needed),
-    "Valid steps": model.candidates
-      .filter(({ index }) => index === model.chosen)
-      .map(({ skill }) => number(skill.valid_steps))[0],
-    "Training data": model.dataset && link(path`#/datasets/${model.dataset}`, "Open"),
+    "Valid steps": skill && validSteps(skill),
+    "Training data": dataset && link(path`#/datasets/${dataset.id}`, dataset.name),
   });
   return [
     card(null, summary, notes(model.notes)),
-    model.equations && equations(model.equations),
-    model.dataset &&
-      card("Attractor", figure(`${model.url}/figure`, "A free run of the model beside its training data", signal)),
+    model.equations && equationsCard(model),
+    dataset &&
+      card("A free run", figure(`${model.url}/figure`, "A free run of the model beside its training data", signal)),
   ];
 }
 
 async function leaderboardTab(signal, model) {
   if (!model.candidates.length)
     return card(null, empty("There are no scorecards", "This version was imported without them."));
-  return card(null, leaderboard(model, (await get("/v1/families")).families));
+  const board = leaderboard((await get("/v1/families")).families);
+  board.show(model);
+  return card(null, board.element);
 }
 
-export async function modelPage(signal, ref, tab = "overview", ...rest) {
+export async function modelPage(signal, ref, tab = "overview") {
   const model = await get(path`/v1/models/${ref}`);
   // Tabs are given the version's own addresses, so that they stay with it when an alias moves.
-  model.ref = `${model.model}@${model.version}`;
+  model.ref = versionRef(model);
   model.url = `/v1/models/${model.ref}`;
   model.page = `#/models/${model.ref}`;
   if (!Object.hasOwn(TABS, tab)) tab = "overview";
-  const tabs = Object.entries(TABS).map(([name, [label]]) =>
-    html("a", { href: `${model.page}/${name}`, "aria-current": name === tab && "page" }, label),
+  const tabs = Object.entries(TABS).map(([name, { label, writes }]) =>
+    html(
+      "a",
+      { href: `${model.page}/${name}`, class: writes && "writes", "aria-current": name === tab && "page" },
+      label,
+    ),
   );
   const save = () => download(`${model.url}/export`, {}, `${model.model}-${model.version}.safetensors`);
   return [
@@ -91,6 +128,6 @@ export async function modelPage(signal, ref, tab = "overview", ...rest) {
       action("Export", save),
     ),
     html("nav", { class: "tabs", "aria-label": "Model" }, tabs),
-    await TABS[tab][1](signal, model, ...rest),
+    TABS[tab].writes && !mayWrite() ? readOnly() : await TABS[tab].show(signal, model),
   ];
 }

@@ -18,18 +18,24 @@ from chaoscast_emulators.data.schema import NO_GRID, Schema, listing, repeated
 from chaoscast_emulators.data.trajectories import Trajectories
 
 
-def assemble(table: Table, options: ReadOptions) -> Trajectories:
+def as_series(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
+    """The table with a row for each time, and the options for that."""
     if options.variables in (None, ("value",)) and not options.forcings and (monthly := unfolded(table)) is not table:
         table, options = monthly, options.model_copy(update={"time": "year,month"})
     if len(table) < 2:
         raise InputError(f"file: it has {counted(len(table), 'row')} of data; a time series needs at least 2.")
+    return table, options
+
+
+def assemble(table: Table, options: ReadOptions) -> Trajectories:
+    table, options = as_series(table, options)
     try:
-        return _assembled(table, Roles(table, options), options)
+        return assembled(table, Roles(table, options).assign(), options)
     except InputError as error:
         raise with_preview(error, table.columns, table.place(0)) from None
 
 
-def _assembled(table: Table, roles: Roles, options: ReadOptions) -> Trajectories:
+def assembled(table: Table, roles: Roles, options: ReadOptions) -> Trajectories:
     complete, any_value, holed = _filled_rows(table, roles, options)
     try:
         sampling = _sampling(table, roles, options, any_value)

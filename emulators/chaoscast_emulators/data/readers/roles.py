@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
@@ -32,6 +33,18 @@ class Roles:
         self._nameless = nameless - self._margins
         self._columns = [column for column in table.columns if column not in self._margins]
         self._free = dict.fromkeys(self._columns)
+        self.time: list[Column] = []
+        self.trajectory: list[Column] = []
+        self.forcings: list[Column] = []
+        self.variables: list[Column] = []
+
+    @property
+    def unassigned(self) -> list[Column]:
+        return list(self._free)
+
+    def assign(self) -> Self:
+        """After a refusal, the roles that were found before it remain."""
+        table, options = self.table, self._options
         self.time = self._take(self._named(options.time, "time"))
         self.trajectory = self._take(self._named(options.trajectory, "trajectory"))
         self.forcings = self._take(_held(table, options, "forcings"))
@@ -54,6 +67,7 @@ class Roles:
             if (switch := infer.as_switch(column)) is not None:
                 column.values = switch
         self._check()
+        return self
 
     def _take(self, columns: list[Column]) -> list[Column]:
         for column in columns:

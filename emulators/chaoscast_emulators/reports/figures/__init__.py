@@ -64,12 +64,12 @@ def draw_model(emulator: Emulator, data: Trajectories | None, format: Format = "
     )
 
 
-def draw_dataset(data: Trajectories, format: Format = "png") -> bytes:
-    """A first look at the first `PREVIEW_ROWS` rows."""
+def draw_dataset(data: Trajectories, format: Format = "png", samples: int | None = None) -> bytes:
+    """A look at the first rows, which says so. `samples` is the length of a dataset that `data` only begins."""
     from chaoscast_emulators.reports.figures.previews import dataset
 
     shown = data.states[:PREVIEW_ROWS], data.forcing[:PREVIEW_ROWS], data.start_times
-    return draw(lambda: dataset(data, PREVIEW_ROWS), format, *shown)
+    return draw(lambda: dataset(data, PREVIEW_ROWS, samples or len(data)), format, *shown)
 
 
 def draw(figure: "Callable[[], Figure]", format: Format, *tables: Floats | None) -> bytes:

@@ -23,12 +23,18 @@ from chaoscast_maps.figures import MOST_VARIABLES, draw_maps, overview
 _MOST_SERIES, _MOST_FORCINGS, _FIELD_ROWS = 5, 2, 1000
 
 
-def dataset(data: Trajectories, rows: int) -> Figure:
-    schema = data.schema
-    if not schema.domain.is_line:
-        return _gridded(data)
-    spatial = schema.domain.is_spatial
-    data = data.keep(np.arange(len(data)) < (_FIELD_ROWS if spatial else rows))
+def dataset(data: Trajectories, rows: int, samples: int) -> Figure:
+    domain = data.schema.domain
+    if domain.is_line:
+        data = data.window(0, _FIELD_ROWS if domain.is_spatial else rows)
+    figure = _in_time(data) if domain.is_line else _gridded(data)
+    if len(data) < samples:
+        figure.suptitle(f"The first {len(data):,} of {samples:,} rows")
+    return figure
+
+
+def _in_time(data: Trajectories) -> Figure:
+    schema, spatial = data.schema, data.schema.domain.is_spatial
     names = [*(() if spatial else schema.variables[:_MOST_SERIES]), *schema.forcings[:_MOST_FORCINGS]]
     heights = [3] * spatial + [1] * len(names)
     figure = Figure(figsize=(11, max(3.2, 0.5 + sum(heights))), layout="constrained")
