@@ -13,14 +13,15 @@ CPU_TORCH = $(shell grep '^torch==' constraints.txt)+cpu
 demo: $(INSTALLED)
 	$(BIN)/chaoscast demo
 
-# Slow tests run only when CI is set. Four test processes keep two cores busy, as tests of the service mostly wait.
+# Slow tests run only when CI is set. Many of them mostly wait, so four processes then keep two cores busy.
+# Each process loads the library and starts a service, so the quick tests are done sooner with two.
 test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/lint-imports
 	$(BIN)/python -c "from chaoscast_emulators import kernels; kernels.warm()" & warming=$$!; \
 		$(BIN)/mypy; typed=$$?; wait $$warming && exit $$typed
-	$(BIN)/pytest --numprocesses 4 --dist loadfile $(if $(CI),,-m "not slow")
+	$(BIN)/pytest --dist loadfile $(if $(CI),--numprocesses 4,--numprocesses 2 -m "not slow")
 
 studies: $(INSTALLED)
 	$(BIN)/python -m studies

@@ -70,11 +70,11 @@ def test_slow_forecasts_hold_up_nothing_and_are_limited_in_number(start_api, exp
     api.add_model("m", exported)
     begun, released, real = threading.Event(), threading.Event(), forecasting.forecast_from
 
-    def held_if_long(emulator, request, initials):
+    def held_if_long(request, initials):
         if request.steps > 1:
             begun.set()
             released.wait()
-        return real(emulator, request.model_copy(update={"steps": 1}), initials)
+        return real(request.model_copy(update={"steps": 1}), initials)
 
     def ask(steps):
         return api.http.post("/v1/models/m/forecast", json={"history": PRESENT, "steps": steps})

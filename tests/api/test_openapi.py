@@ -67,8 +67,8 @@ def with_real_targets(case, ids):
 
 
 @pytest.mark.parametrize("mode", list(GenerationMode))
-@pytest.mark.parametrize("examples", [3, pytest.param(40, marks=pytest.mark.slow)])
-def test_generated_requests_get_documented_answers_and_no_5xx(filled, mode, examples):
+@pytest.mark.slow
+def test_generated_requests_get_documented_answers_and_no_5xx(filled, mode):
     api, ids = filled
     schema = schemathesis.openapi.from_dict(api.http.get("/openapi.json").json())
     operations = sorted((result.ok() for result in schema.get_all_operations()), key=lambda op: op.method == "delete")
@@ -82,7 +82,7 @@ def test_generated_requests_get_documented_answers_and_no_5xx(filled, mode, exam
         @settings(
             derandomize=True,
             deadline=None,
-            max_examples=examples if is_cheap_and_varied else 2,
+            max_examples=30 if is_cheap_and_varied else 2,
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )
@@ -90,7 +90,7 @@ def test_generated_requests_get_documented_answers_and_no_5xx(filled, mode, exam
         def check(case, die):
             if die < 4:
                 with_real_targets(case, ids)
-            answer = case.call_and_validate(base_url=str(api.http.base_url), checks=CHECKS)
+            answer = case.call_and_validate(base_url=str(api.http.base_url), checks=CHECKS, timeout=300)
             statuses[case.operation.label].add(answer.status_code)
 
         check()

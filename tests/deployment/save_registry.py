@@ -20,6 +20,7 @@ CANDIDATES = [
     {"family": "state_space", "order": 2},
     {"family": "equations"},
     {"family": "pde"},
+    {"family": "inverse"},
     {"family": "esn", "units": 40, "warmup": 10},
     {"family": "climatology", "transforms": [{"kind": "level"}]},
     {"family": "local", "delays": 2},

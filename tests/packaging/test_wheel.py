@@ -83,6 +83,7 @@ print(chaoscast_api.__path__[0], asyncio.run(visit("/", "/console/pages/train.js
     assert done.stdout.splitlines()[-1:] == [f"{wheel / 'chaoscast_api'} [200, 200, 200, 200]"], done.stderr
 
 
+@pytest.mark.slow
 def test_the_client_works_alone_and_names_the_extra_that_is_missing(wheel, service, tmp_path):
     python = installed(wheel, tmp_path)
     assert not {"fastapi", "matplotlib", "numba", "torch"} & {path.name for path in (tmp_path / "libraries").iterdir()}

@@ -3,7 +3,7 @@ import pytest
 from tests.support.stores import open_registry
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def empty(request, tmp_path):
     """The settings of a database that has no tables."""
     postgres = request.getfixturevalue("postgres") if request.param == "postgresql" else None

@@ -41,6 +41,7 @@ def test_a_faulty_statement_does_not_pass_for_an_outage(registry):
         connection.exec_driver_sql("SELECT 1 RETURNING nothing at all")
 
 
+@pytest.mark.slow
 def test_an_old_sqlite_is_refused_before_anything_is_made(tmp_path):
     library = Path(program("old-sqlite3", "SQLite 3.34 as .ci/run does")).resolve().parents[1] / "lib/libsqlite3.so.0"
     # Python's module names two functions that this library lacks, and that nothing here calls.

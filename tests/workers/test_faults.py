@@ -17,10 +17,11 @@ from tests.support.service import Service
 from tests.support.stacks import HISTORY, running, signal_all
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 KINDS = ["simulation", "upload", "training", "trial", "rollout", "report"]
-TEAM = pytest.param("team", marks=pytest.mark.slow)
-on_both = pytest.mark.parametrize("stack", ["embedded", TEAM], indirect=True)
-on_team = pytest.mark.parametrize("stack", [TEAM], indirect=True)
+on_both = pytest.mark.parametrize("stack", ["embedded", "team"], indirect=True)
+on_team = pytest.mark.parametrize("stack", ["team"], indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +126,6 @@ def test_a_frozen_worker_that_wakes_cannot_make_a_second_result(stack, kind):
 
 
 @on_both
-@pytest.mark.slow
 def test_a_rollout_resumes_from_its_checkpoint_with_the_same_numbers(stack):
     service, path = stack.service, f"/v1/models/{stack.model}/rollouts"
     body = {"history": HISTORY, "steps": 10**6, "stride": 100}
@@ -175,7 +175,6 @@ def test_a_killed_api_is_replaced_and_its_jobs_go_on(stack):
     [("embedded", signal.SIGINT), ("embedded", signal.SIGKILL), ("team", signal.SIGKILL)],
     indirect=["stack"],
 )
-@pytest.mark.slow
 def test_a_service_that_stops_in_a_job_finishes_it_after_a_restart(stack, how):
     service = stack.service
     job, _, worker = catch(stack, "trial")
