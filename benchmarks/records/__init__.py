@@ -1,0 +1,1 @@
+"""The default search beside peers, on public measured records."""
