@@ -5,7 +5,7 @@ from typing import Self
 
 from chaoscast_emulators.assimilation.noise import noise_level
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.metrics.climatology import seasonal_cycle
+from chaoscast_emulators.metrics.climatology import calendar_cycles, seasonal_cycle
 from chaoscast_emulators.selection.dead_times import dead_times
 from chaoscast_emulators.selection.locality import Locality
 from chaoscast_emulators.selection.periods import exact_period, strong_period
@@ -14,7 +14,10 @@ from chaoscast_emulators.selection.quantities import skewed
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.selection.structure import Spectrum, slow_forcings
 from chaoscast_emulators.transforms.anomalies import Anomalies
+from chaoscast_emulators.transforms.logarithm import Logarithm
 
+WIDEST_RECORD = 100
+"""The most columns for which long windows and logarithms are tried. Wider data are only reduced."""
 _WIDE = 20  # columns, from which a reduced model may pay
 
 
@@ -40,10 +43,12 @@ class Profile:
     tide: Anomalies | None
     """A cycle of dated data that keeps its phase, and is not the calendar's."""
     dead_time: tuple[int, ...]
-    skewed: tuple[str, ...]
-    """The variables whose logarithms may be easier to model."""
-    logarithms: tuple[str, ...]
-    """Those whose logarithms the user wants modelled."""
+    logarithm: Logarithm | None
+    """Of the variables that the user names, or else of the skewed ones."""
+    needs_logarithm: bool
+    """Whether the user named them."""
+    logarithm_cycles: tuple[Anomalies, ...]
+    """The calendar's cycles in the logarithms, where the troughs count as much as the peaks."""
     spectrum: Spectrum | None
     """Of wide data, with the calendar's cycles taken off, where a joint model may be tried."""
     locality: Locality | None
@@ -58,6 +63,7 @@ class Profile:
         data = split.scaling.apply(split.data)
         steps = len(data) // plan.lead
         history = min(context, max(1, steps // 8))
+        logarithm = _logarithm(split, plan)
         return cls(
             schema=data.schema,
             rows=len(data),
@@ -72,8 +78,9 @@ class Profile:
             period=split.period(context),
             tide=_tide(split) if data.schema.has_dates and data.width < _WIDE else None,
             dead_time=dead_times(data, split.scaling, history),
-            skewed=skewed(split.data, plan.shared) if plan.logarithms is None else (),
-            logarithms=plan.logarithms or (),
+            logarithm=logarithm,
+            needs_logarithm=bool(plan.logarithms),
+            logarithm_cycles=_logarithm_cycles(split, logarithm, steps),
             spectrum=Spectrum.of(split.anomalies()) if len(data.schema.columns) >= _WIDE and not plan.shared else None,
             locality=Locality.of(split.anomalies()) if data.schema.domain.gridded and not plan.shared else None,
             slow_forcing=bool(slow_forcings(data)),
@@ -88,6 +95,19 @@ class Profile:
     @property
     def width(self) -> int:
         return len(self.schema.variables)
+
+
+def _logarithm(split: Split, plan: Plan) -> Logarithm | None:
+    names = plan.logarithms
+    if names is None:
+        names = skewed(split.data, plan.shared) if split.data.width <= WIDEST_RECORD else ()
+    return Logarithm(variables=None if {*names} == {*split.data.schema.quantities} else names) if names else None
+
+
+def _logarithm_cycles(split: Split, logarithm: Logarithm | None, steps: int) -> tuple[Anomalies, ...]:
+    if not (logarithm and split.data.schema.has_dates):
+        return ()
+    return calendar_cycles(logarithm.fit(split.scaling.apply(split.data), split.scaling)[1], steps, split.scaling)
 
 
 def _tide(split: Split) -> Anomalies | None:

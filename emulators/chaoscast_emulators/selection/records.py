@@ -5,13 +5,12 @@ from typing import Any, TypeAlias
 
 from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.selection.choice import Finisher
-from chaoscast_emulators.selection.profile import Profile
+from chaoscast_emulators.selection.profile import WIDEST_RECORD, Profile
 
 Proposal: TypeAlias = dict[str, Any]
 
-_WIDEST = 100  # columns; wider data are reduced instead
 _LONGEST, _MOST_TERMS, _ROWS_PER_TERM = 200, 1000, 5
-_DRIFT_ROWS, _DRIFT_PERIODS = 100, 14
+_DRIFT_ROWS, _DRIFT_PERIODS = 100, (3, 14)
 _LINEAR_SHARE = 0.5  # of the best score: where linear models reach less, longer ones will not catch up
 _EXPLAINED = 0.8  # the error of long free runs, in standard deviations, below which the forcing drives the data
 _WIDEST_PLANT = 8
@@ -22,38 +21,42 @@ def suits_linear(ranked: Sequence[Finisher], profile: Profile) -> bool:
     """Whether linear models are worth a closer look, as they are not on a chaotic attractor."""
     linear = max((each.skill.score for each in ranked if each.card.family == "linear"), default=0)
     is_known = profile.schema.forcings or profile.cycles
-    return profile.width <= _WIDEST and bool(is_known or linear >= _LINEAR_SHARE * ranked[0].skill.score)
+    return profile.width <= WIDEST_RECORD and bool(is_known or linear >= _LINEAR_SHARE * ranked[0].skill.score)
 
 
 def linear(profile: Profile) -> list[Proposal]:
     """Short and long windows of consecutive rows, around each way to take off what is known or drifts."""
     cycles = [cycle.model_dump() for cycle in profile.cycles]
-    frames = [cycles, *([[*cycles, profile.tide.model_dump()]] if profile.tide else [])]
-    if profile.skewed:
-        frames.append([_logarithm(profile.skewed, profile), *cycles])
+    frames = [cycles]
+    if profile.logarithm:
+        frames.append([each.model_dump() for each in (profile.logarithm, *profile.logarithm_cycles)])
     found = [proposal for frame in frames for proposal in _windows(profile, frame)]
+    if profile.tide:
+        found += _windows(profile, [*cycles, profile.tide.model_dump()])
     if profile.schema.forcings and cycles:  # the forcing may bring the cycle itself
         found += _windows(profile, [])
     if cycles or profile.period:
-        found += [{"family": "climatology", "transforms": cycles}, *_drifting(profile, cycles)]
+        found += [proposal for frame in frames for proposal in _drifting(profile, frame)]
+        found.append({"family": "climatology", "transforms": cycles})
+    if profile.period:
+        found.append(
+            {"family": "climatology", "transforms": [{"kind": "level", "period": profile.period, "memory": 1}]}
+        )
     return found
-
-
-def _logarithm(names: tuple[str, ...], profile: Profile) -> Proposal:
-    return {"kind": "logarithm", "variables": None if {*names} == {*profile.schema.quantities} else names}
 
 
 def with_logarithms(proposal: Proposal, profile: Profile) -> Proposal:
     """Those that the user asked for. An average has them in its members."""
-    if not profile.logarithms or proposal["family"] == "average":
+    if not (profile.logarithm and profile.needs_logarithm) or proposal["family"] == "average":
         return proposal
     others = [each for each in proposal.get("transforms", ()) if each["kind"] != "logarithm"]
-    return proposal | {"transforms": [_logarithm(profile.logarithms, profile), *others]}
+    return proposal | {"transforms": [profile.logarithm.model_dump(), *others]}
 
 
 def _windows(profile: Profile, frame: list[Proposal]) -> list[Proposal]:
+    counts = 2, 6, 24, *([profile.period + 1] if profile.period else [])
     waiting = max(*profile.dead_time, 1) - 1
-    found = [_linear(profile, frame, min(delays, profile.history - waiting)) for delays in (2, 6, 24)]
+    found = [_linear(profile, frame, min(delays, profile.history - waiting)) for delays in counts]
     # A long window holds a dead time of its own.
     prompt = {"dead_time": [min(rows, 1) for rows in profile.dead_time]}
     for transforms in [frame, *([[*frame, *shared]] if (shared := _sharing(profile)) else [])]:
@@ -62,15 +65,13 @@ def _windows(profile: Profile, frame: list[Proposal]) -> list[Proposal]:
     return found
 
 
-def _drifting(profile: Profile, cycles: list[Proposal]) -> list[Proposal]:
-    """Around a level that drifts and, given a period, around a cycle that does; and the seasonal naive forecast."""
+def _drifting(profile: Profile, frame: list[Proposal]) -> list[Proposal]:
+    """Around a level that drifts and, given a period, around a cycle that does."""
     levels = [{"kind": "level", "memory": _DRIFT_ROWS}]
-    found = []
     if profile.period:
-        levels += [{"kind": "level", "period": profile.period, "memory": memory} for memory in (3, _DRIFT_PERIODS)]
-        found.append({"family": "climatology", "transforms": [levels[-1] | {"memory": 1}]})
+        levels += [{"kind": "level", "period": profile.period, "memory": memory} for memory in _DRIFT_PERIODS]
     delays = 2 * profile.period if profile.period else 6
-    return found + [_linear(profile, [*cycles, level, *_sharing(profile)], delays) for level in levels]
+    return [_linear(profile, [*frame, level, *_sharing(profile)], delays) for level in levels]
 
 
 def _sharing(profile: Profile) -> list[Proposal]:
