@@ -42,7 +42,9 @@ class InitialCondition:
     @classmethod
     def of(cls, emulator: Emulator, start: Aligned, steps: int) -> Self:
         if start.time is None and emulator.spec.needs_time:
-            raise InputError("time: the model uses the time of year, so give the date of the last history row.")
+            raise InputError(
+                "time: the model uses the time of year or of day, so give the date of the last history row."
+            )
         schedule = Schedule(emulator.schema.forcings, start.forcing, len(start.history), steps)
         history, schema = start.history, emulator.schema
         if schema.has_angles:

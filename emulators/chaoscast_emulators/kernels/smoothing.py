@@ -20,7 +20,7 @@ def _rolled(means: Floats, rows: int) -> Floats:
 
 @kernel("f8[:, :, ::1](f8[:, :, ::1], i8, f8)", reorder=False)
 def take_off_means(series: Floats, period: int, gain: float) -> Floats:
-    """Leaves each row's departure from the mean of earlier ones, which is 0 in the first period. Gives the next means.
+    """Leaves each row's departure from the mean of earlier ones, and none in the first period. Gives the next means.
 
     A row of the cycle that the series does not reach gets its last value.
     """

@@ -76,7 +76,7 @@ class ReportRequest(Strict):
         fed = self.fed(emulator, schema)
         samples_per_step(emulator.schema, schema)
         if emulator.spec.needs_time and not schema.has_dates:
-            raise InputError("dataset: the model uses the time of year, and the dataset has no dates.")
+            raise InputError("dataset: the model uses the time of year or of day, and the dataset has no dates.")
         for region in self.regions or ():
             if not region.is_spatial:
                 region.check(schema)

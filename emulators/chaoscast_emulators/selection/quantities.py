@@ -48,12 +48,13 @@ def with_ranges(data: Trajectories, given: Mapping[str, Range], pooled: bool) ->
         circle = None if data.schema.grid else _circle(data, columns, low, high)
         if known := circle or (Range(low=0) if low >= 0 and _rests_on_zero(data, _sample(data, columns)) else None):
             found |= {name: known for name in names if name not in given}
+    quantities = data.schema.quantities
     for name, known in given.items():
-        columns = data.schema.quantities[name]
+        columns = quantities[name]
         if not known.wraps and (lows[columns].min() < known.ends[0] or highs[columns].max() > known.ends[1]):
             raise InputError(f"ranges: {name!r} runs from {lows[columns].min():g} to {highs[columns].max():g}.")
     ranges = {name: known for name, known in (found | dict(given)).items() if known != Range()}
-    if not ranges:
+    if not (ranges or data.schema.ranges):
         return data, []
     schema = data.schema.model_copy(update={"ranges": ranges})
     turns, centres = schema.column_ranges.turn, np.zeros(data.width)
@@ -119,8 +120,9 @@ def without_wild_readings(data: Trajectories) -> tuple[Trajectories, list[str]]:
     wild: dict[int, int] = {}
     for _, columns in _groups(data, pooled=False):
         values = data.states[:, columns]
-        steps = np.diff(values, axis=0)
-        sizes = np.abs(steps, out=steps).max(axis=1)[rows]
+        block = 1 + _SAMPLED_VALUES // values.shape[1]
+        steps = (np.diff(values[first : first + block + 1], axis=0) for first in range(0, len(values), block))
+        sizes = np.concatenate([np.abs(each).max(axis=1) for each in steps])[rows]
         if not 0 < (limit := _WILD * np.partition(sizes, rank)[rank]) < sizes.max():
             continue
         suspects = np.union1d(rows[sizes > limit], rows[sizes > limit] + 1)

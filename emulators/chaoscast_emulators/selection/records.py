@@ -10,6 +10,7 @@ from chaoscast_emulators.selection.profile import WIDEST_RECORD, Profile
 Proposal: TypeAlias = dict[str, Any]
 
 _LONGEST, _MOST_TERMS, _ROWS_PER_TERM = 200, 1000, 5
+_FEW = 6  # delays, which need no penalty
 _DRIFT_ROWS, _DRIFT_PERIODS = 100, (3, 14)
 _LINEAR_SHARE = 0.5  # of the best score: where linear models reach less, longer ones will not catch up
 _EXPLAINED = 0.8  # the error of long free runs, in standard deviations, below which the forcing drives the data
@@ -54,7 +55,7 @@ def with_logarithms(proposal: Proposal, profile: Profile) -> Proposal:
 
 
 def _windows(profile: Profile, frame: list[Proposal]) -> list[Proposal]:
-    counts = 2, 6, 24, *([profile.period + 1] if profile.period else [])
+    counts = 2, _FEW, 24, *([profile.period + 1] if profile.period else [])
     waiting = max(*profile.dead_time, 1) - 1
     found = [_linear(profile, frame, min(delays, profile.history - waiting)) for delays in counts]
     # A long window holds a dead time of its own.
@@ -70,7 +71,7 @@ def _drifting(profile: Profile, frame: list[Proposal]) -> list[Proposal]:
     levels = [{"kind": "level", "memory": _DRIFT_ROWS}]
     if profile.period:
         levels += [{"kind": "level", "period": profile.period, "memory": memory} for memory in _DRIFT_PERIODS]
-    delays = 2 * profile.period if profile.period else 6
+    delays = 2 * profile.period if profile.period else _FEW
     return [_linear(profile, [*frame, level, *_sharing(profile)], delays) for level in levels]
 
 
@@ -83,8 +84,9 @@ def _linear(profile: Profile, transforms: list[Proposal], delays: int) -> Propos
     alone = profile.shared or {"kind": "sharing"} in transforms
     columns = (1 if alone else profile.width) + len(profile.schema.forcings)
     terms = min(_MOST_TERMS, profile.rows * (profile.width if alone else 1) // _ROWS_PER_TERM)
-    settings = {"delays": max(1, min(delays, profile.history, terms // columns)), "dead_time": profile.dead_time}
-    return {"family": "linear", "transforms": transforms, "ridge": 1e-2 if profile.noisy else 1e-7} | settings
+    delays = max(1, min(delays, profile.history, terms // columns))
+    settings = {"delays": delays, "ridge": 1e-2 if profile.noisy and delays > _FEW else 1e-7}
+    return {"family": "linear", "transforms": transforms, "dead_time": profile.dead_time} | settings
 
 
 def is_driven(ranked: Sequence[Finisher], profile: Profile) -> bool:

@@ -91,8 +91,8 @@ def adapted(proposals: list[Proposal], profile: Profile) -> list[Proposal]:
 
 def _is_dense(spec: FamilySpec, profile: Profile) -> bool:
     is_local = spec.family in _LOCAL_FAMILIES or (spec.family == "polynomial" and profile.schema.domain.periodic)
-    is_reduced = any(each.kind == "eofs" for each in spec.transforms)
-    return not (is_local or is_reduced or spec.shared or spec.family == "average")
+    is_reduced = any(each.kind in ("eofs", "sharing") for each in spec.transforms)
+    return not (is_local or is_reduced or spec.shared or spec.family in ("average", "climatology"))
 
 
 def _seasons(profile: Profile) -> list[Proposal]:

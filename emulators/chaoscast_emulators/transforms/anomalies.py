@@ -43,7 +43,7 @@ class Anomalies(Transform):
         design = _design(cycles, self.harmonics)
         # A trend would leak into the cycle as a sawtooth. It is fitted beside it, and left in the data.
         trend = (cycles - cycles.mean()) / cycles.std() if np.ptp(cycles) >= 2 else 0 * cycles
-        cycle = np.linalg.lstsq(np.column_stack([design, trend]), data.states, _UNRESOLVED)[0][:-1].copy()
+        cycle = np.linalg.pinv(np.column_stack([design, trend]), _UNRESOLVED)[:-1] @ data.states
         return {"cycle": cycle}, replace(data, states=data.states - design @ cycle)
 
     def values(self, arrays: NamedArrays, data: Trajectories) -> Floats:

@@ -29,6 +29,13 @@ class Level(Transform):
     def history_used(self) -> int:
         return self.period * (1 + round(_FORGETTING * (self.memory - 1))) + 1
 
+    def parameter_count(self, schema: Schema) -> int:
+        """The means, which each run carries."""
+        return self.period * len(schema.variables)
+
+    def work(self, schema: Schema, rows: int) -> float:
+        return 100 * rows * len(schema.variables)
+
     def step_cost(self, schema: Schema, inner: int) -> int:
         return inner + len(schema.variables)
 
