@@ -27,6 +27,19 @@ def test_from_a_file_to_a_model_to_a_forecast_csv(run, tank, name):
     assert Path("forecast.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_forecast_without_trust_has_the_states_alone(run, tank_model, tank):
+    tank.to_csv("tank.csv")
+    printed = run("forecast", tank_model.ref, "tank.csv", "--steps", 3, "--row", 279, "--no-trust", "--plot", "it.png")
+    assert printed.out.splitlines()[0] == "time,level"
+
+
+def test_an_export_says_when_it_holds_training_states(run, tank_model, tank, name):
+    tank.to_csv("tank.csv")
+    run("train", name, "tank.csv", "--forcings", "rain", "--candidate", "local")
+    assert "training states" in run("models", "export", name, "local.safetensors").err
+    assert "training states" not in run("models", "export", tank_model.ref, "linear.safetensors").err
+
+
 def test_the_forcing_may_come_from_a_file_of_its_own(run, tank_model, tank):
     tank.iloc[:280].to_csv("past.csv")
     tank[["rain"]].iloc[270:].to_csv("scenario.csv")

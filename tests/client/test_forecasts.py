@@ -312,6 +312,19 @@ def test_ensembles_in_every_form(circle_model, circle, tmp_path):
     np.testing.assert_array_equal(table["east_upper"], median.to_xarray()["east_upper"])
 
 
+def test_a_band_at_another_level_and_none_at_all(circle_model, circle):
+    usual, narrow = (circle_model.forecast(circle, 6, **options) for options in ({}, {"level": 0.5}))
+    assert (usual.level, narrow.to_xarray().attrs["level"]) == (0.9, 0.5)
+    assert (narrow.upper - narrow.lower < usual.upper - usual.lower).all()
+    for plain in circle_model.forecast(circle, 6, trust=False), *circle_model.forecast_many([circle], 6, trust=False):
+        np.testing.assert_array_equal(plain.states, usual.states)
+        assert (plain.lower, plain.trusted_steps, list(plain.to_xarray())) == (None, None, plain.variables)
+    with pytest.raises(Refused, match="trust=True"):
+        plain.to_pandas("lower")
+    with pytest.raises(Refused, match="level"):
+        circle_model.forecast(circle, 6, level=90)
+
+
 def test_a_batch_equals_its_forecasts(tank_model, tank):
     histories, forcing = [tank.iloc[:100], tank.iloc[40:200]], [{"rain": 0.2}, tank]
     for together, history, drive in zip(

@@ -47,7 +47,12 @@ def finding_notes(spec: Spec, schema: Schema) -> list[str]:
 
 
 def budget_notes(
-    plan: Plan, cards: Sequence[Scorecard], winner: Finisher, left: Round | None, refit_was_cut: bool
+    plan: Plan,
+    cards: Sequence[Scorecard],
+    winner: Finisher,
+    left: Round | None,
+    refit_was_cut: bool,
+    calibration_was_cut: bool,
 ) -> list[str]:
     """`left` is what the default search would still have tried."""
     late = [card.spec for card in cards if card.cut_short or "budget" in (card.failure or "")]
@@ -61,6 +66,8 @@ def budget_notes(
         )
     if winner.card.cut_short:
         notes.append(f"{budget} ended during the chosen model's own trial, so its fit may be unfinished.")
+    if calibration_was_cut:
+        notes.append(f"{budget} cut the calibration short, so the bands rest on fewer forecasts.")
     if refit_was_cut:
         notes.append(f"{budget} left no time to refit the model, so it has not learnt from the held-out data.")
     return notes

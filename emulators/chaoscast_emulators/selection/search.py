@@ -29,7 +29,7 @@ from chaoscast_emulators.selection.scorecard import Scorecard, Summary
 from chaoscast_emulators.selection.split import Split
 from chaoscast_emulators.selection.structure import confounded_forcings
 from chaoscast_emulators.training.device import device_notes
-from chaoscast_emulators.uncertainty.calibration import calibrate
+from chaoscast_emulators.uncertainty.calibration import WORK, calibrate, work_until
 from chaoscast_emulators.uncertainty.hindcast_errors import HeldOut
 
 MOST_PARAMETERS = 50_000_000
@@ -232,7 +232,8 @@ class Search:
             None if plan.candidates else default_search.next_round(self._profile, scorecards, plan.repeats, self._work)
         )
         notes = [*dict.fromkeys([*notes, *(note for card in scorecards for note in card.notes)])]
-        is_refit, emulator = emulator is not checked, self._calibrated(emulator, checked, winner.card, scored, deadline)
+        is_refit = emulator is not checked
+        emulator, calibration_was_cut = self._calibrated(emulator, checked, winner.card, scored, deadline)
         record = Summary(
             candidates=sorted(scorecards, key=lambda card: card.index),
             chosen=winner.card.index,
@@ -243,7 +244,7 @@ class Search:
                 *winner_notes(winner, unbeaten, self._confounded, self._members_are_sound(winner, emulator)),
                 *self.split.notes,
                 *([] if plan.candidates else finding_notes(emulator.spec, emulator.schema)),
-                *budget_notes(plan, scorecards, winner, left, refit_was_cut),
+                *budget_notes(plan, scorecards, winner, left, refit_was_cut, calibration_was_cut),
                 *notes,
             ],
         )
@@ -257,17 +258,19 @@ class Search:
 
     def _calibrated(
         self, emulator: Emulator, checked: Emulator, card: Scorecard, folds: list[Fold], deadline: float
-    ) -> Emulator:
-        """A trial keeps only its first fold's model, so those of the others are fitted again while there is time."""
-        held = [HeldOut(checked, folds[0].held, folds[0].starts)]
+    ) -> tuple[Emulator, bool]:
+        """And whether the deadline cut it. A trial keeps its first fold's model alone, so others are fitted again."""
+        held, is_late = [HeldOut(checked, folds[0].held, folds[0].starts)], False
         for fold in folds[1:]:
-            if time.monotonic() + 2 * (card.seconds or 0) / len(folds) < deadline:
-                with suppress(InputError, _FitError):
-                    model = self._fit(card.spec, fold.train, card.seed, deadline, ignore_progress)
-                    held.append(HeldOut(model, fold.held, fold.starts))
+            if is_late := time.monotonic() + 2 * (card.seconds or 0) / len(folds) > deadline:
+                break
+            with suppress(InputError, _FitError):
+                model = self._fit(card.spec, fold.train, card.seed, deadline, ignore_progress)
+                held.append(HeldOut(model, fold.held, fold.starts))
         fitted, lost_at = None if held[1:] else folds[0].train, self.split.tolerance(emulator.scaling)
-        trust = calibrate(emulator, self.data, held, fitted, tolerance=lost_at, seed=self.plan.seed, deadline=deadline)
-        return replace(emulator, trust=trust)
+        work = work_until(deadline)
+        trust = calibrate(emulator, self.data, held, fitted, tolerance=lost_at, seed=self.plan.seed, work=work)
+        return replace(emulator, trust=trust), is_late or work < WORK / 2
 
     def _refit(
         self, winner: Finisher, checked: Emulator, folds: list[Fold], deadline: float, progress: Progress

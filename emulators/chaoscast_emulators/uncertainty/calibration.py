@@ -1,6 +1,5 @@
 """Learning how far a model can be trusted, from the errors of every held-out fold."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +22,7 @@ from chaoscast_emulators.uncertainty.trust import TrainingDistribution, Trust
 
 WORK = 2e10
 """About how many multiplications the hindcasts take."""
-_WORK_PER_SECOND, _LEAST_WORK = 2e9, 5e8
+_WORK_PER_SECOND, _LEAST_WORK = 5e9, 5e8
 _KEPT = 32  # columns whose errors are studied in full
 _KEPT_COST, _COLUMN_COST = 1e4, 100  # of one step of such a column, and of any
 _STARTS, _RESIDUALS, _RESIDUAL_VALUES = (48, 600), 4000, 2**23
@@ -36,6 +35,11 @@ _SETTLED = 20  # decorrelation times
 _NO_KICKS = np.empty((0, 1))
 
 
+def work_until(deadline: float) -> float:
+    """What a calibration may take, if it is to end by then."""
+    return float(np.clip((deadline - time.monotonic()) * _WORK_PER_SECOND, _LEAST_WORK, WORK))
+
+
 def calibrate(
     model: Model,
     seen: Trajectories,
@@ -44,7 +48,7 @@ def calibrate(
     *,
     tolerance: Floats | float = VALID,
     seed: int = 0,
-    deadline: float = math.inf,
+    work: float = WORK,
 ) -> Trust:
     """The bands of `model`, the noise of its ensembles, and what it has `seen`.
 
@@ -53,7 +57,6 @@ def calibrate(
     """
     spec, data, pooled = model.spec, model.standardise(seen), model.pooled
     needed, memory = spec.history_needed, decorrelation_time(data)
-    work = float(np.clip((deadline - time.monotonic()) * _WORK_PER_SECOND, _LEAST_WORK, WORK))
     distribution = TrainingDistribution.of(seen, model.scaling, needed, spec.shared)
     wandering = distribution.states.wanders
     # A forcing may explain a trend. Without one, a short record cannot show that its errors stop growing.
@@ -127,7 +130,8 @@ def _planned(
     longest = np.quantile(np.concatenate([fold.data.rows_after(fold.starts) for fold in folds]), 0.7)
     forecasts = _forecasts(model, folds, context, int(np.clip(affordable / min(usual, longest), *_STARTS)))
     ahead = np.concatenate([each.hindcast.ahead for each in forecasts])
-    return forecasts, int(min(np.quantile(ahead, 0.7), np.clip(affordable / len(ahead), _FEWEST_STEPS, _MOST_STEPS)))
+    reached = np.quantile(ahead, 0.7 if len(ahead) < 200 else 0.88)  # by enough of them for a quantile
+    return forecasts, int(min(reached, np.clip(affordable / len(ahead), _FEWEST_STEPS, _MOST_STEPS)))
 
 
 def _contexts(fold: HeldOut) -> list[int]:

@@ -90,9 +90,11 @@ class StateDistribution:
         radius, tail = _radius(distances, at[tested] // apart if apart > 1 else tested // BLOCK, roughness)
         farthest = distances.max() if wandering else np.inf
         if roughness < _THIN and not shared:
-            # Where a smooth curve never comes back, the nearest anchor is only further along it, and says nothing of
-            # how far across it the model was checked.
-            returns = distances == nearest_apart(points[tested], at[tested], anchors, at[chosen], 2 * apart)
+            # Where a smooth curve does not come back, the nearest anchor is only further along it, or at one of its
+            # ends, and says nothing of how far across it the model was checked.
+            inner = np.abs(2 * at[chosen] - at.min() - at.max()) <= np.ptp(at) - apart // 2
+            others = anchors[:, inner].copy(), at[chosen][inner]
+            returns = np.isclose(distances, nearest_apart(points[tested], at[tested], *others, 2 * apart))
             farthest = min(farthest, max(_BEYOND_RETURNS * distances[returns].max(initial=0), stride))
         shrunk = float(np.clip(farthest, _LEAST_RADIUS, radius))
         # A run that leaves data that wander is on new ground, so its warning is no false alarm to be made rare.

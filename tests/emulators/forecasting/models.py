@@ -8,8 +8,8 @@ from scipy.signal import lfilter
 
 from chaoscast_emulators import Emulator, Trajectories, train
 from chaoscast_emulators.families import SPECS
-from chaoscast_emulators.forecasting.forecast import forecast
-from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
+from chaoscast_emulators.forecasting.forecast import forecast, forecast_batch
+from chaoscast_emulators.forecasting.request import BatchRequest, ForecastRequest, RolloutRequest
 from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_emulators.uncertainty.calibration import calibrate
 from chaoscast_emulators.uncertainty.hindcast_errors import HeldOut
@@ -44,6 +44,15 @@ def calibrated_on_other_sites(states):
 
 def ask(emulator, history, steps, **fields):
     return forecast(emulator, ForecastRequest(history=history, steps=steps, **fields))
+
+
+def tried(emulator, seen, truth, steps, rows=1, count=200):
+    """Forecasts from across `seen`, what followed in `truth`, and the share of it within the bands at each step."""
+    starts = np.linspace(rows, len(seen) - steps, count).astype(int)
+    answers = forecast_batch(emulator, BatchRequest(histories=[seen[s - rows : s] for s in starts], steps=steps))
+    future = np.array([truth[s : s + steps] for s in starts])
+    lower, upper = np.array([(answer.lower, answer.upper) for answer in answers]).swapaxes(0, 1)
+    return answers, future, ((lower <= future) & (future <= upper)).mean(axis=(0, 2))
 
 
 def roll(emulator, after=None, block_steps=None, **fields):

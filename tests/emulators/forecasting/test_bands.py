@@ -5,8 +5,6 @@ import pytest
 from scipy.stats import norm
 
 from chaoscast_emulators import Trajectories
-from chaoscast_emulators.forecasting.forecast import forecast_batch
-from chaoscast_emulators.forecasting.request import BatchRequest
 from chaoscast_emulators.forecasting.verification import banded, crps, ensemble
 from chaoscast_emulators.metrics.quantiles import quantiles_of
 from tests.emulators.forecasting.models import (
@@ -21,17 +19,9 @@ from tests.emulators.forecasting.models import (
     red_noise,
     shared,
     trained,
+    tried,
 )
 from tests.emulators.truth import driven
-
-
-def tried(emulator, seen, truth, steps, rows=1, count=200):
-    """Forecasts from across `seen`, what followed in `truth`, and the share of it within the bands at each step."""
-    starts = np.linspace(rows, len(seen) - steps, count).astype(int)
-    answers = forecast_batch(emulator, BatchRequest(histories=[seen[s - rows : s] for s in starts], steps=steps))
-    future = np.array([truth[s : s + steps] for s in starts])
-    lower, upper = np.array([(answer.lower, answer.upper) for answer in answers]).swapaxes(0, 1)
-    return answers, future, ((lower <= future) & (future <= upper)).mean(axis=(0, 2))
 
 
 def true_spread(steps):
