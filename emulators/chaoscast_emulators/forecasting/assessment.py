@@ -92,16 +92,16 @@ class Launch:
     def assess(self, forcing: Floats, years: Floats | None, level: float = COVERAGE) -> Assessment:
         """`forcing` is (run, step, column) as the stepper takes it, and `years` (run, step, 1) dates each step."""
         emulator, trust, (count, rows, width) = self.emulator, self.trust, self.histories.shape
-        bands, norms, known, shared = (
-            trust.bands[trust.tier(rows)],
-            trust.norms,
-            trust.seen.states,
-            emulator.spec.shared,
-        )
-        stepper = emulator.stepper(width)
-        blocks = zip(*with_twins(stepper, self.carry, forcing, kicked(bands.kicks, count, width)), strict=True)
-        states, squares = (np.concatenate(parts, axis=-2) for parts in blocks)
-        (states, finite), twins = self._blanked(states), distance(squares, shared) / SMALLER if len(squares) else None
+        bands, norms, known = trust.bands[trust.tier(rows)], trust.norms, trust.seen.states
+        stepper, shared = emulator.stepper(width), emulator.spec.shared
+        states = np.empty((count, forcing.shape[1], width))
+        twins, done = np.empty_like(states) if len(bands.kicks) else None, 0
+        for block, squares in with_twins(stepper, self.carry, forcing, kicked(bands.kicks, count, width)):
+            now, done = np.s_[:, done : done + block.shape[1]], done + block.shape[1]
+            states[now] = block
+            if twins is not None:
+                twins[now] = distance(squares, shared) / SMALLER
+        states, finite = self._blanked(states)
         series, inflated = np.concatenate([self.histories[:, -known.span :], states], axis=1), self.inflation[:, None]
         recent = None if self.recent is None else self.recent[:, None] / inflated
         runs = Runs(states, series[:, known.span - 1 : -1], twins, recent, years)

@@ -14,6 +14,7 @@ from chaoscast_emulators.forecasting.assessment import Assessment, Launch, forci
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
 from chaoscast_emulators.forecasting.request import BandedRequest, BatchRequest, ForecastRequest
+from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES
 from chaoscast_emulators.metrics.quantiles import quantiles_of
 from chaoscast_emulators.uncertainty import alerts
 from chaoscast_emulators.uncertainty.alerts import Alert
@@ -67,7 +68,8 @@ def forecast_from(request: BandedRequest, initials: list[InitialCondition]) -> l
     groups, answers = defaultdict(list), dict[int, Forecast]()
     for index, initial in enumerate(initials):
         groups[len(initial.history), initial.time is None].append(index)
-    for indices in groups.values():
+    size = 1 + BLOCK_VALUES // (request.steps * len(initials[0].variables))
+    for indices in (group[at : at + size] for group in groups.values() for at in range(0, len(group), size)):
         answers.update(zip(indices, _run(request, [initials[index] for index in indices]), strict=True))
     return [answers[index] for index in range(len(initials))]
 

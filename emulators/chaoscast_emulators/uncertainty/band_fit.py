@@ -11,15 +11,15 @@ from chaoscast_emulators.metrics.autocorrelation import small_sample_margin
 from chaoscast_emulators.metrics.quantiles import quantiles_of
 from chaoscast_emulators.uncertainty.bands import COVERAGE, LEVELS, PLAIN_RISK, Bands
 from chaoscast_emulators.uncertainty.hindcast_errors import LEADS, HindcastErrors
-from chaoscast_emulators.uncertainty.predictors import PREDICTORS, TINY, TWINS, Norms, neighbours, regression
+from chaoscast_emulators.uncertainty.predictors import PREDICTORS, TINY, TWINS, Norms, Runs, neighbours, regression
 
 _STILL_VALID = 0.8
 _NEAR = 2  # leads on either side whose scores count too
 _DRIFT = 0.75  # the least power of the lead for data that drift: between a random walk's and a trend's
 _STEEPER = (1, 1.15, 1.3, 1.5)  # large errors follow the twins more closely than the typical ones of the regression
-_PRIOR = 0.003
+_PRIOR = 0.003  # a mean square pull that is too slight to show whether a band should fade
 _SLIGHT = 0.1  # in the logarithm: a predictor that changes the spread by less is not worth its time
-_CHAOS = 20
+_CHAOS = 20  # times, by which twins must grow
 _STEADY = 0.1  # a spread that grows with a lower power of the lead has stopped growing
 
 
@@ -30,19 +30,7 @@ def fit_bands(sample: HindcastErrors, norms: Norms, context: int, rare: float, p
     wide = not pooled and len(kept) < len(norms.low)
     units = _relative_sizes(sample.squares, leads) if wide else np.zeros((len(leads), 1))
     errors, pooled = errors / np.exp(units[:, kept] if wide else units), pooled or wide
-    slopes, centres = regression(runs, errors, own, leads, pooled)
-    values = (runs.predictor(index, own) for index in PREDICTORS)
-    terms = np.array(
-        [
-            np.nan_to_num(0 * errors + (0 if each is None else slope * (each - centre)))
-            for each, slope, centre in zip(values, slopes, centres, strict=True)
-        ]
-    )
-    slight = np.abs(terms).mean(axis=(1, 3)).max(axis=1) < _SLIGHT
-    slight[TWINS] = False
-    slopes[slight], terms[slight] = 0, 0
-    steeper = min(_STEEPER, key=lambda gain: _pinball(errors, terms.sum(axis=0) + (gain - 1) * terms[TWINS], pooled))
-    slopes[TWINS], terms[TWINS] = steeper * slopes[TWINS], steeper * terms[TWINS]
+    slopes, centres, terms = _effects(runs, errors, own, leads, pooled)
     unexplained = np.abs(errors) / np.exp(terms.sum(axis=0))
     typical = np.column_stack([isotonic_regression(each).x for each in _log_quantile(unexplained, pooled).T])
     scores = unexplained / np.exp(typical)
@@ -63,6 +51,19 @@ def fit_bands(sample: HindcastErrors, norms: Norms, context: int, rare: float, p
     return replace(bands, multiples=np.pad(multiples, ((0, 2), (0, 0)), "edge"))
 
 
+def _effects(runs: Runs, errors: Floats, norms: Norms, leads: Integers, pooled: bool) -> tuple[Floats, Floats, Floats]:
+    """The slopes, the centres, and what each predictor adds to the logarithm of each error's spread."""
+    slopes, centres = regression(runs, errors, norms, leads, pooled)
+    terms = np.zeros((len(PREDICTORS), *errors.shape))
+    for index in PREDICTORS:
+        if (values := runs.predictor(index, norms)) is not None:
+            terms[index] = np.where(np.isnan(errors), 0, slopes[index] * (values - centres[index]))
+    gains = (np.abs(terms).mean(axis=(1, 3)).max(axis=1) >= _SLIGHT).astype(float)
+    rest = np.tensordot(gains[TWINS + 1 :], terms[TWINS + 1 :], axes=1)
+    gains[TWINS] = min(_STEEPER, key=lambda gain: _pinball(errors, rest + gain * terms[TWINS], pooled))
+    return gains[:, None, None] * slopes, centres, gains[:, None, None, None] * terms
+
+
 def _chaos(sample: HindcastErrors, norms: Norms) -> tuple[float, float]:
     """The twins' growth rate, which is 0 unless they grow many times and without slowing; and the even odds."""
     if sample.runs.twins is None:
@@ -76,7 +77,7 @@ def _chaos(sample: HindcastErrors, norms: Norms) -> tuple[float, float]:
     errors = np.fmax.accumulate(sample.lost, axis=1)
     last = np.maximum(np.minimum(sample.valid_steps + 1, np.isfinite(sample.lost).sum(axis=1)) - 1, 0)
     ratios = np.take_along_axis(apart / np.clip(errors, TINY, 1), last[:, None], axis=1)
-    return float(logs[-1] - logs[0]) / (len(logs) - 1), float(np.quantile(ratios, 0.5))
+    return float(logs[-1] - logs[0]) / (len(logs) - 1), float(np.median(ratios))
 
 
 def _pinball(errors: Floats, log_spread: Floats, pooled: bool) -> float:
@@ -130,7 +131,7 @@ def _multiples(bands: Bands, states: Floats, spread: Floats, errors: Floats, nor
     scores, rows = np.where(gaps * errors < 0, 0, np.abs(signed)), []  # a band reaches back to its forecast
     for at in range(scores.shape[1]):
         series = signed[np.isfinite(signed[:, at, 0]), at].clip(-2, 2)
-        count = min(effective_count(series), effective_count(np.abs(series) - np.abs(series).mean())) * np.sqrt(sites)
+        count = min(effective_count(series, mean=0), effective_count(np.abs(series))) * np.sqrt(sites)
         found = np.nanquantile(scores[:, max(at - _NEAR, 0) : at + _NEAR + 1], LEVELS, method="weibull")
         rows.append(found * small_sample_margin(count, LEVELS))
     return np.asarray(np.maximum(rows, LEVELS / 10))

@@ -15,6 +15,7 @@ PLAIN_RISK = 4.0
 """At which about one forecast in five is lost, where no hindcast was."""
 _HOPELESS = 1.7  # a spread of so many tolerances is an RMS error of one
 _KEPT_VALUES = 20_000
+_WIDEST = 6.0  # spreads
 _SPENT = 0.02  # twins saturate, so a smaller chance to be valid counts as none
 _PLAIN_SHARE = 0.7  # of its expected life, at which a forecast reaches `PLAIN_RISK`
 
@@ -86,7 +87,10 @@ class Bands:
     def around(self, states: Floats, spread: Floats, norms: Norms, level: float) -> tuple[Floats, Floats]:
         """The lower and upper edges, which always hold the states."""
         centre, half = self.interval(states, spread, norms)
-        half = half * (self._by_step(states.shape[1], "multiples") @ _weights(level))
+        # Small errors have long tails, which large ones cannot have.
+        extent = norms.high - norms.low
+        widest = np.maximum(0.6 * extent, 2 * norms.half) if self.fades else np.maximum(extent, _WIDEST * half)
+        half = np.minimum(half * (self._by_step(states.shape[1], "multiples") @ _weights(level)), widest)
         return np.minimum(centre - half, states), np.maximum(centre + half, states)
 
     def risks(self, spread: Floats, twins: Floats | None, tolerance: Floats) -> Floats:

@@ -71,7 +71,7 @@ class Residuals:
 
     def uneven_noise(self, norms: Norms, kept: Integers, pooled: bool) -> Noise:
         """The same, with a size that depends on the state and the season as far as the residuals show it."""
-        kept = kept[kept < self.errors.shape[1]]
+        kept = kept if self.errors.shape[1] > 1 else np.zeros(1, np.int64)
         states, errors = self.states[:, None], (self.errors / norms.error)[:, None, kept]
         runs = Runs(states[..., kept], states[..., kept], years=self.years)
         pooled = pooled or len(kept) < self.errors.shape[1]
