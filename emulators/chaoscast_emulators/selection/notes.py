@@ -41,7 +41,7 @@ def finding_notes(spec: Spec, schema: Schema) -> list[str]:
                 notes.append(f"The model works on the logarithm of {listing(each.variables or [*schema.quantities])}.")
         for name, rows in zip(schema.forcings, itertools.cycle(part.dead_time)):
             if rows != 1:
-                when = f"only after {rows} rows" if rows else "on its own row"
+                when = f"no sooner than {rows} rows later" if rows else "on its own row"
                 notes.append(f"In the model, the forcing {name} acts {when}.")
     return [*dict.fromkeys(notes)]
 
