@@ -95,7 +95,7 @@ def leading_patterns(table: Floats, mean: Floats, weights: Floats | float, count
 def projector(patterns: Floats, weights: Floats | float) -> Floats:
     """(column, pattern): what turns a state into its coefficients, for patterns that are orthogonal under `weights`."""
     sizes = _squared_sizes(patterns, weights)
-    encoder = np.multiply(patterns.T, np.reshape(weights, (-1, 1)), order="C")
+    encoder: Floats = np.multiply(patterns.T, np.reshape(weights, (-1, 1)), order="C")
     encoder /= np.where(sizes > 0, sizes, 1)
     return encoder
 
