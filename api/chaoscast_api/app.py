@@ -55,7 +55,8 @@ Upload or simulate a dataset, train on it, and forecast with the model. A reques
 follow it at `/v1/jobs/{id}`. Tables are lists of rows, `[time][variable]`, in the data's own units."""
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, *, is_exposed: bool = False) -> FastAPI:
+    """A service that `is_exposed` to other machines answers no request without a key, even if none exists yet."""
     service = Service(settings)
 
     @asynccontextmanager
@@ -83,7 +84,7 @@ def create_app(settings: Settings) -> FastAPI:
         )
     mount_console(app)
     app.add_middleware(BackpressureMiddleware, limits=service.limits)
-    app.add_middleware(AuthMiddleware, keys=service.keys)
+    app.add_middleware(AuthMiddleware, keys=service.keys, is_exposed=is_exposed)
     app.add_middleware(RequestMiddleware, metrics=service.metrics)
     app.openapi = partial(openapi.complete, app)  # type: ignore[method-assign]  # FastAPI's documented way.
     return app

@@ -50,8 +50,9 @@ class KeyCache:
 
 
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp, keys: KeyCache) -> None:
+    def __init__(self, app: ASGIApp, keys: KeyCache, is_exposed: bool) -> None:
         self._app = app
+        self._is_exposed = is_exposed
         self._keys = keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -62,7 +63,7 @@ class AuthMiddleware:
     async def _admit(self, scope: Scope, headers: Headers) -> Key | None:
         """The request's key, if it needs one."""
         is_public = _PUBLIC.fullmatch(scope["path"])
-        is_remote = not is_loopback(scope["server"][0])
+        is_remote = self._is_exposed or not is_loopback(scope["server"][0])
         foreign = _foreign(headers)
         if is_public and (is_remote or not foreign):
             return None
@@ -81,7 +82,7 @@ class AuthMiddleware:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         if not keyring.in_force and not (await self._keys.keyring(max_age=0)).in_force:
             raise Refusal(
-                401, f"Authorization: requests from other machines need a key, and none exists. {_MAKE_A_KEY}"
+                401, f"Authorization: other machines can reach this service, and it has no key yet. {_MAKE_A_KEY}"
             )
         if scheme.lower() != "bearer":
             raise Refusal(401, "Authorization: this service needs a key, sent as `Bearer KEY`.")

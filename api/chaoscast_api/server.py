@@ -34,11 +34,11 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, host: str, port: int) -> None:
     """Answer requests until SIGTERM or SIGINT, and finish those under way. The database must be migrated."""
-    app = create_app(settings)
+    app = create_app(settings, is_exposed=not is_loopback(host))
     service: Service = app.state.service
     if not is_loopback(host) and not service.registry.keys.keyring().in_force:
         # No key is made and shown here, because whatever a server prints ends up in a log.
-        log.warning("other machines are refused until a key exists", command="chaoscast keys create NAME --scope write")
+        log.warning("requests are refused until a key exists", command="chaoscast keys create NAME --scope write")
     CORES.limit = heavy_threads()
     kernels.warm()
     gc.freeze()  # a full collection would otherwise walk all that was imported, in the middle of some request

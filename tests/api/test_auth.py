@@ -78,7 +78,12 @@ def test_secrets_are_not_stored_and_names_are_free_once_revoked(api, tmp_path):
 
 
 def test_a_service_that_others_can_reach_prints_no_key_and_says_how_to_make_one(api, monkeypatch, capsys):
-    monkeypatch.setattr(server._Server, "run", lambda _: None)  # nothing listens
+    async def status(app):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1") as http:
+            return (await http.get("/v1/jobs")).status_code
+
+    apps = []
+    monkeypatch.setattr(server._Server, "run", lambda self: apps.append(self.config.app))  # nothing listens
     monkeypatch.setattr(server.kernels, "warm", lambda: None)
     monkeypatch.setattr(server.gc, "freeze", lambda: None)
     monkeypatch.setattr(server.CORES, "limit", None)
@@ -87,6 +92,7 @@ def test_a_service_that_others_can_reach_prints_no_key_and_says_how_to_make_one(
             server.serve(api.registry.settings, host, 0)
     assert ["keys create" in line["command"] for line in log] == [True]
     assert (api.registry.keys.list(), capsys.readouterr()) == ([], ("", ""))
+    assert [asyncio.run(status(app)) for app in apps] == [200, 401]
 
 
 @pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-Ip", "Via"])
