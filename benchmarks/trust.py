@@ -86,7 +86,7 @@ def measure(case: Case, seed: int) -> dict[str, float]:
     return figures | {
         "lost early": np.mean(valid < trusted),
         "trusted / valid": trusted.mean() / valid.mean(),
-        "rank correlation": spearmanr(trusted, valid).statistic,
+        "rank correlation": spearmanr(trusted, valid).statistic if np.ptp(trusted) else np.nan,
         "warned": np.mean([bool(answer.warnings) for answer in answers]),
     }
 
