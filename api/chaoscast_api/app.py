@@ -22,6 +22,7 @@ from chaoscast_api.routers import (
     models,
     modes,
     operations,
+    records,
     reports,
     rollouts,
     simulations,
@@ -44,6 +45,7 @@ _ROUTERS = (
     trainings,
     models,
     modes,
+    records,
     reports,
     operations,
 )

@@ -19,7 +19,7 @@ from chaoscast_emulators.data.alignment.columns import known_sites
 from chaoscast_emulators.data.alignment.rows import Record
 from chaoscast_emulators.data.alignment.sources import Stored
 from chaoscast_emulators.data.alignment.times import span
-from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.forecast import Forecast, forecast_from
 from chaoscast_emulators.forecasting.initial_condition import InitialCondition
@@ -55,13 +55,14 @@ class Forecaster:
         dataset = self.service.registry.datasets.get(dataset_id)
         stored = self.service.registry.datasets.open(dataset)
 
-        def window(start: int, stop: int) -> Trajectories:
+        def window(start: int, stop: int) -> Observations:
             self.bytes_read += 8 * (stop - start) * len(stored.schema.columns)
             advice = "take fewer steps, or give the forcing itself"
             self.service.limits.enforce("request_bytes", self.bytes_read, "dataset", advice)
             return stored.window(start, stop)
 
-        return Record(stored.schema, stored.bounds, stored.start_times, window, "counted_times" in dataset.source)
+        counted, is_tidy = "counted_times" in dataset.source, dataset.even and not dataset.missing_values
+        return Record(stored.schema, stored.bounds, stored.start_times, window, counted, is_tidy)
 
     def with_dataset(self, body: Body) -> Body:
         """`dataset` is short for a stored history, with its last row as the present whatever else it holds."""
@@ -153,6 +154,8 @@ class Forecaster:
             **({} if found.trusted_steps is None else {"trusted_steps": found.trusted_steps, "level": found.level}),
             "warnings": [dict(warning) for warning in found.warnings],
         }
+        if found.notes:
+            fields["notes"] = found.notes
         if initial.grid:
             fields["grid"] = initial.grid.model_dump()
         if echo and (start := initial.start):

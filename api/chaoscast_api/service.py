@@ -12,8 +12,10 @@ from chaoscast_api.metrics import Metrics
 from chaoscast_api.readiness import StoreCheck
 from chaoscast_api.thread_pools import ThreadPools
 from chaoscast_emulators.base import InputError
+from chaoscast_emulators.selection.plan import Plan
 from chaoscast_registry import Registry
 from chaoscast_registry.datasets import Dataset
+from chaoscast_registry.models import Resolved
 from chaoscast_registry.settings import Settings
 
 VERSION = version("chaoscast")
@@ -29,6 +31,11 @@ class Service:
         self.metrics = Metrics(self.registry.jobs)
         self.job_watch = JobWatch(self.registry.jobs)
         self.store_check = StoreCheck(self.registry.files)
+
+    def plan_of(self, model: Resolved) -> Plan | None:
+        """What its training asked for, unless it was imported."""
+        plan = self.registry.models.get(model).plan
+        return None if plan is None else Plan.model_validate(plan)
 
     def usable_dataset(self, dataset_id: str, field: str) -> Dataset:
         """The dataset, unless it is empty or too large for a job's memory, as a rollout's output may be."""

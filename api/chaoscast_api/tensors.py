@@ -83,7 +83,8 @@ def write_response(request: InferenceRequest, fields: dict[str, Any]) -> Respons
         "model_name": fields["model"],
         "model_version": str(fields["version"]),
         **({} if request.id is None else {"id": request.id}),
-        "parameters": {"trusted_steps": fields["trusted_steps"], "warnings": orjson.dumps(fields["warnings"]).decode()},
+        "parameters": {"trusted_steps": fields["trusted_steps"], "warnings": orjson.dumps(fields["warnings"]).decode()}
+        | ({"notes": " ".join(fields["notes"])} if "notes" in fields else {}),
         "outputs": outputs,
     }
     if not binary:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Self, Unpack
+from typing import Self, Unpack, cast
 
 from chaoscast.errors import Refused
 from chaoscast.grids import with_masks
@@ -109,6 +109,8 @@ class Client:
             return self._start_training(data, plan | columns)
         if names(read.get("forcings")) == []:
             plan["forcings"] = []
+        if "like" in plan:
+            return self.model(plan["like"]).start_retraining(data, read=cast(ReadOptions, read), **plan)
         label = None if isinstance(runs_of(data)[0], str | os.PathLike) else name
         with deleted_if_refused(start_upload(self._session, data, label, read).see_through()) as dataset:
             return self._start_training(dataset, plan)

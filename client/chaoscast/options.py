@@ -18,6 +18,7 @@ class ReadOptions(TypedDict, total=False):
     date_format: str
     missing: float | Sequence[float]
     not_missing: float | Sequence[float]
+    keep_empty: bool
     calendar: Literal["standard", "business", "noleap", "all_leap", "360_day"]
     time_zone: str
     header: int
@@ -53,6 +54,8 @@ class TrainingOptions(ReadOptions, total=False):
     max_history: int
     budget_seconds: float
     seed: int
+    like: str
+    refit: bool
 
 
 class EnsembleOptions(TypedDict, total=False):
@@ -74,6 +77,21 @@ class ReportOptions(TypedDict, total=False):
     sweep: Mapping[str, Any]
     freeze: Sequence[int]
     seed: int
+
+
+class ReconstructionOptions(TypedDict, total=False):
+    variables: Sequence[str]
+    forcings: Sequence[str]
+    even: bool
+
+
+class BacktestOptions(TypedDict, total=False):
+    origins: int | Sequence[int]
+    leads: Sequence[int]
+    starts: int
+    window: int
+    variables: Sequence[str]
+    forcings: Sequence[str]
 
 
 def given(**fields: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 `states` and `forcing` are (series, row, column). There is one series, unless several grow side by side as an ensemble's
 do. Laid end to end, the series are cut into fragments by `bounds`, and `start_times` has each fragment's first time.
+Rows that have times of their own have them in `stamps`. A hole is stored as infinity, since NaN shows a lost chunk.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from zarr.codecs import Crc32cCodec
 from zarr.storage import ObjectStore
 
 from chaoscast_emulators.base import Floats, Integers
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_registry.errors import Damaged
@@ -75,6 +77,12 @@ class ArrayWriter:
             if self.rows % self._chunk_rows == 0:
                 self._write_buffers()
 
+    def write(self, data: Observations) -> None:
+        """All the rows at once, with their holes and times, and close."""
+        tables = data.states, data.forcing
+        self.append(*(np.where(np.isnan(table), np.inf, table) for table in tables) if data.may_have_holes else tables)
+        self.close(data.bounds, data.start_times, data.stamps)
+
     def append_from(self, place: str, rows: int) -> None:
         """Take over the first rows that another writer, of the same shape, flushed."""
         earlier = _ArrayReader(self._files, place)
@@ -88,16 +96,18 @@ class ArrayWriter:
         self._write_buffers()
         self._make_durable()
 
-    def close(self, bounds: Integers, start_times: Floats) -> None:
+    def close(self, bounds: Integers, start_times: Floats, stamps: Floats | None = None) -> None:
         self.fragments = len(start_times)
+        lists = {"bounds": bounds, "start_times": start_times} | ({} if stamps is None else {"stamps": stamps})
         self._write_buffers()
         with storage_errors():
             for table in self._tables.values():
                 if table.shape[1] != self.rows:
                     asyncio.run(_shorten(table, self.rows))
-            for name, values, dtype in (("bounds", bounds, np.int64), ("start_times", start_times, np.float64)):
+            for name, values in lists.items():
+                dtype = np.int64 if name == "bounds" else np.float64
                 self._create(name, values.shape, (max(1, min(len(values), _CHUNK_VALUES)),), dtype)[:] = values
-        self._make_durable("bounds", "start_times")
+        self._make_durable(*lists)
 
     def _reopen(self) -> None:
         """Read back only the last chunk, which is still to be filled."""
@@ -160,7 +170,7 @@ class _ArrayReader:
                 self._opened[name] = zarr.open_array(store, path=name, mode="r", zarr_format=3)
         return self._opened[name]
 
-    def read(self, name: str, selection: slice | tuple[slice, slice]) -> NDArray[Any]:
+    def read(self, name: str, selection: slice | tuple[slice, slice] | Integers) -> NDArray[Any]:
         try:
             with storage_errors():
                 values = np.ascontiguousarray(self.array(name)[selection])
@@ -174,7 +184,17 @@ class _ArrayReader:
 class StoredTrajectories:
     """A dataset's arrays, read as they are asked for."""
 
-    def __init__(self, files: Files, place: str, schema: Schema, samples: int, notes: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        files: Files,
+        place: str,
+        schema: Schema,
+        samples: int,
+        notes: tuple[str, ...],
+        has_holes: bool = False,
+        has_stamps: bool = False,
+    ) -> None:
+        self.has_holes, self.has_stamps = has_holes, has_stamps
         self.schema = schema
         self.notes = notes
         self._samples = samples
@@ -191,16 +211,22 @@ class StoredTrajectories:
     def start_times(self) -> Floats:
         return self._reader.read("start_times", slice(None))
 
-    def window(self, start: int, stop: int) -> Trajectories:
+    def window(self, start: int, stop: int) -> Observations:
         """Consecutive rows, with their fragments and times."""
         stop = min(stop, len(self))
         first, last = np.searchsorted(self.bounds, start, "right") - 1, np.searchsorted(self.bounds, stop)
         opens = self.bounds[first:last]
         start_times = self.start_times[first:last] + np.maximum(start - opens, 0) * self.schema.dt
         bounds = np.append(np.maximum(opens, start), stop) - start
-        return Trajectories(self.schema, *self.rows(start, stop), bounds, start_times, self.notes)
+        if self.has_stamps:
+            stamps = self._reader.read("stamps", slice(start, stop))
+            return Observations(
+                self.schema, *self.rows(start, stop), bounds, stamps[bounds[:-1]], self.notes, stamps=stamps
+            )
+        kind = Observations if self.has_holes else Trajectories
+        return kind(self.schema, *self.rows(start, stop), bounds, start_times, self.notes)
 
-    def load(self) -> Trajectories:
+    def load(self) -> Observations:
         return self.window(0, len(self))
 
     def rows(self, start: int, stop: int) -> tuple[Floats, Floats]:
@@ -225,6 +251,8 @@ class StoredTrajectories:
     def locate(self, rows: Integers) -> tuple[Integers, Floats]:
         """The fragment and the time of each row."""
         fragment = np.searchsorted(self.bounds, rows, side="right") - 1
+        if self.has_stamps:
+            return fragment, self._reader.read("stamps", rows)
         return fragment, self.start_times[fragment] + (rows - self.bounds[fragment]) * self.schema.dt
 
     def times(self, rows: Integers) -> Floats:
@@ -241,4 +269,5 @@ class StoredTrajectories:
             span = np.s_[series : series + max(whole, 1), row : row + stop - start]
             pieces.append(self._reader.read(name, span).reshape(-1, width))
             start += len(pieces[-1])
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        table = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        return np.where(np.isinf(table), np.nan, table) if self.has_holes else table

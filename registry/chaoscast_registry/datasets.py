@@ -32,10 +32,19 @@ class Dataset(RowModel):
     fragments: int
     notes: tuple[str, ...]
     source: dict[str, Any]
-    """How it was made: its `kind` is `upload`, `simulation` or `rollout`."""
+    """How it was made: its `kind` is `upload`, `simulation`, `rollout` or `reconstruction`."""
     place: str
     job_id: str | None
     created_at: datetime
+
+    @property
+    def missing_values(self) -> int:
+        return int(self.source.get("missing_values", 0))
+
+    @property
+    def even(self) -> bool:
+        """Whether the rows of a fragment are all one `dt` apart."""
+        return "own_times" not in self.source
 
     @property
     def bytes(self) -> int:
@@ -71,7 +80,8 @@ class DatasetStore:
             return read_page(connection, Dataset, _DESCRIPTION, datasets.c.serial, limit, cursor)
 
     def open(self, dataset: Dataset) -> StoredTrajectories:
-        return StoredTrajectories(self._files, dataset.place, dataset.columns, dataset.samples, dataset.notes)
+        described = dataset.columns, dataset.samples, dataset.notes, dataset.missing_values > 0, not dataset.even
+        return StoredTrajectories(self._files, dataset.place, *described)
 
     def continuation(self, dataset_id: str) -> bytes:
         """The checkpoint at which the rollout that made this dataset ended."""

@@ -17,7 +17,7 @@ from chaoscast_registry.notifier import Notifier
 from chaoscast_registry.rows import Page, RowModel, read_page
 from chaoscast_registry.tables import checkpoints, datasets, holds, jobs, new_id, payloads, versions
 
-Kind: TypeAlias = Literal["simulation", "upload", "training", "rollout", "report"]
+Kind: TypeAlias = Literal["simulation", "upload", "training", "rollout", "report", "reconstruction", "backtest"]
 State: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 _SUBMITTED = jobs.c.parent_id.is_(None)

@@ -30,7 +30,7 @@ class Limits(Strict):
     stall_seconds: PositiveFloat = 60
     """How long a client may send none of its body, or read none of its answer."""
     report_work: PositiveFloat = 1e15
-    """The multiplications of a report."""
+    """The multiplications of a report, a reconstruction or a backtest."""
     rollout_work: PositiveFloat = 1e15
     """The multiplications of a rollout: steps × members × the model's cost, plus 200 for each variable."""
     model_parameters: PositiveInt = 50_000_000

@@ -19,7 +19,7 @@ SPARE_SECONDS = 60
 """How long a job may run on the spare worker. It then waits for a regular one."""
 _BLOCKED_SECONDS = 10  # for which no running job has begun, before the workers count as blocked
 _MOST_PASSED_SECONDS = 600  # a job is passed only by those that arrive within this time, so none starves
-_USUALLY_BRIEF = ("simulation", "upload", "report")
+_USUALLY_BRIEF = ("simulation", "upload", "report", "reconstruction")
 _USAGE_HALF_LIFE_SECONDS = 20
 
 

@@ -5,8 +5,10 @@ from typing import Any, ClassVar, Self
 
 from chaoscast_emulators.base import Strict
 from chaoscast_emulators.data.readers import ReadOptions
+from chaoscast_emulators.forecasting.reconstruction import ReconstructionRequest
 from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.reports.request import ReportRequest
+from chaoscast_emulators.selection.backtest import BacktestRequest
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.systems import Simulation
 from chaoscast_registry.idempotency import Idempotency
@@ -89,14 +91,27 @@ class RolloutWork(Work):
         return Dependencies(datasets=[self.after] if self.after else [], model=self.model)
 
 
-class ReportWork(Work):
-    kind = "report"
+class _WorkOnRecord(Work):
     model: Resolved
     dataset: str
-    request: ReportRequest
 
     def subject(self) -> dict[str, Any]:
         return {"model": self.model.model, "version": self.model.version, "dataset": self.dataset}
 
     def needs(self) -> Dependencies:
         return Dependencies(datasets=[self.dataset], model=self.model)
+
+
+class ReportWork(_WorkOnRecord):
+    kind = "report"
+    request: ReportRequest
+
+
+class ReconstructionWork(_WorkOnRecord):
+    kind = "reconstruction"
+    request: ReconstructionRequest
+
+
+class BacktestWork(_WorkOnRecord):
+    kind = "backtest"
+    request: BacktestRequest

@@ -16,7 +16,7 @@ def post(service, path, body):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"history": [[1.0], [float("nan")]]}, "history: the last row, which is the present, has a missing value"),
+        ({"history": [[None], [float("nan")]]}, "history: its last 2 rows have no value"),
         ({"history": [[1.0, 2.0]] * 2}, "history: each row needs 1"),
         ({"history": [[1.0], []]}, "history: every row"),
         ({"history": [[1.0]]}, "at least 2 rows"),

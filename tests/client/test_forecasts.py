@@ -104,7 +104,7 @@ def test_bad_histories_are_refused_with_the_cause(circle_model, circle, tank_mod
     for history, cause in (
         (circle[["east"]], "needs north"),
         (circle.iloc[::-1], "order of time"),
-        (circle.assign(east=np.nan), "present, has a missing value"),
+        (circle * np.nan, "have no value"),
         (circle.iloc[:0], "empty"),
         (np.zeros((4, 3)), "needs 2 values"),
         (np.zeros((2, 4, 2)), "forecast_many"),
@@ -112,7 +112,7 @@ def test_bad_histories_are_refused_with_the_cause(circle_model, circle, tank_mod
         with pytest.raises(Refused, match=cause):
             circle_model.forecast(history, 5)
     with pytest.raises(Refused, match="only 1 follow the last gap"):
-        tank_model.forecast(tank.drop(tank.index[-2]), 5, forcing={"rain": 0.5})
+        tank_model.forecast(tank.drop(tank.index[-30:-1]), 5, forcing={"rain": 0.5})
     with pytest.raises(Refused, match="horizon"):
         circle_model.forecast(circle, 5, horizon=3)
     with pytest.raises(Refused, match="row: it must be a whole number"):

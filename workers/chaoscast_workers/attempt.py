@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from chaoscast_emulators.artifact import Artifact
 from chaoscast_emulators.base import InputError, Progress
-from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_registry import Registry
 from chaoscast_registry.errors import Damaged, LeaseLost, NotFound, StorageFull, Unavailable
@@ -58,7 +58,7 @@ class Attempt:
 
         return report
 
-    def load(self, dataset_id: str) -> Trajectories:
+    def load(self, dataset_id: str) -> Observations:
         dataset = self.registry.datasets.get(dataset_id)
         self.registry.settings.limits.enforce("dataset_bytes", dataset.bytes, "dataset", "use a smaller one")
         return self.registry.datasets.open(dataset).load()
@@ -79,12 +79,12 @@ class Attempt:
         """End the job. `store` writes what it made, in the same transaction, and returns the job's result."""
         self.commit(lambda connection: self.registry.leases.succeed(connection, self.claim, store(connection)))
 
-    def succeed_with_dataset(self, data: Trajectories, *, name: str, source: dict[str, Any]) -> None:
+    def succeed_with_dataset(self, data: Observations, *, name: str, source: dict[str, Any]) -> None:
         datasets, claim = self.registry.datasets, self.claim
         writer = datasets.writer(claim.place, claim.id, data.schema, len(data))
-        writer.append(data.states, data.forcing)
-        writer.close(data.bounds, data.start_times)
-        source = {"kind": claim.kind, **source}
+        writer.write(data)
+        untidy = {"missing_values": data.missing_values, "own_times": data.stamps is not None}
+        source = {"kind": claim.kind, **source, **{name: value for name, value in untidy.items() if value}}
         add = partial(datasets.add, written=writer, name=name, source=source, job_id=claim.id, notes=data.notes)
         self.succeed(lambda connection: {"dataset": add(connection)})
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import PurePath, PureWindowsPath
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Literal
 
 import numpy as np
 from fastapi import APIRouter, Depends, File, Query, Response
@@ -115,7 +115,8 @@ def download_dataset(dataset: Found, wanted: Annotated[Download, Query()], servi
     start, stop = _span(wanted, stored)
     bounds = np.unique(np.clip(stored.bounds, start, stop))
     blocks = stored.row_blocks(start, stop)
-    content = writers.write(wanted.format, stored.schema, bounds - start, stored.locate(bounds[:-1])[1], blocks)
+    stamps = (lambda rows: stored.locate(start + rows)[1]) if stored.has_stamps else None
+    content = writers.write(wanted.format, stored.schema, bounds - start, stored.locate(bounds[:-1])[1], blocks, stamps)
     form = writers.FORMATS[wanted.format]
     is_file = dataset.source["kind"] == "upload" and dataset.name in dataset.source.get("files", [dataset.name])
     filename = (PurePath(dataset.name).stem if is_file else dataset.name) + form.suffix
@@ -135,6 +136,10 @@ def get_rows(dataset: Found, wanted: Annotated[Thinned, Query()], service: Servi
             block = rows[first : first + _BLOCK_ROWS]
             yield stored.locate(np.arange(block.start, block.stop, block.step))
 
+    def table(name: Literal["states", "forcing"]) -> Iterator[Any]:
+        """A row of holes is a list of nulls, where an array's would be one null."""
+        return (block.tolist() if stored.has_holes else block for block in stored.table_blocks(name, rows))
+
     has_dates = schema.has_dates and all(has_calendar_dates(schema, times) for _, times in located())
     return encoding.json_response(
         {
@@ -142,8 +147,8 @@ def get_rows(dataset: Found, wanted: Annotated[Thinned, Query()], service: Servi
             "forcings": schema.forcings,
             "times": (iso_dates(schema, times) if has_dates else times for _, times in located()),
             "fragment": (fragment for fragment, _ in located()),
-            "states": stored.table_blocks("states", rows),
-            "forcing": stored.table_blocks("forcing", rows),
+            "states": table("states"),
+            "forcing": table("forcing"),
         }
     )
 

@@ -16,7 +16,8 @@ from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.families.average import AverageSpec
 from chaoscast_emulators.families.pipeline import Pipeline
 from chaoscast_emulators.families.single import SingleSpec
-from chaoscast_emulators.selection.plan import Trial
+from chaoscast_emulators.selection.plan import Plan, Trial
+from chaoscast_emulators.selection.retraining import plan_like
 from chaoscast_emulators.selection.scorecard import Scorecard, Summary
 from chaoscast_registry.errors import NotFound
 from chaoscast_registry.jobs import Job
@@ -31,6 +32,7 @@ _BODY = own_body(
     Training,
     default_search=_SEARCH,
     given_candidates=_SEARCH | {"candidates": [{"family": "mlp"}, {"family": "linear", "delays": 8}], "repeats": 3},
+    next_version=_SEARCH | {"like": "lorenz"},
     without_a_region=_SEARCH | {"exclude": [{"name": "right", "box": {"x": [0, None]}}]},
 )
 
@@ -53,13 +55,18 @@ def train(training: Annotated[Training, json_body(Training)], service: Serving, 
     def prepare() -> TrainingWork:
         check_name(training.model)
         dataset = service.usable_dataset(training.dataset, "dataset")
-        fitted = training.model_schema(dataset.columns)
-        _check_size(training, fitted, service.limits)
-        training.check(dataset.columns, dataset.samples)
+        plan: Plan = training
+        if training.like is not None:
+            resolved, emulator = service.models.get(training.like)
+            given = {name: getattr(training, name) for name in training.model_fields_set & {*Plan.model_fields}}
+            plan = plan_like(emulator, dataset.columns, given, service.plan_of(resolved), dataset.even)
+        fitted = plan.model_schema(dataset.columns)
+        _check_size(plan, fitted, service.limits)
+        plan.check(dataset.columns, dataset.samples)
         if training.reference is not None:
             reference = service.usable_dataset(training.reference, "reference").columns
             positions(fitted.variables, reference.columns, "reference")
-        return TrainingWork(model=training.model, dataset=training.dataset, plan=training)
+        return TrainingWork(model=training.model, dataset=training.dataset, plan=plan)
 
     return submitter.submit(training, prepare)
 
@@ -85,7 +92,7 @@ def get_leaderboard(id: str, service: Serving) -> Leaderboard:
     )
 
 
-def _check_size(training: Training, schema: Schema, limits: Limits) -> None:
+def _check_size(training: Plan, schema: Schema, limits: Limits) -> None:
     trials = training.trials()
     limits.enforce("candidates", len(trials) or training.repeats, "candidates, grid, repeats", "try fewer at a time")
     for spec in (trial.spec for trial in trials):

@@ -31,7 +31,7 @@ class Upload(Named, ReadOptions):
     preview: bool = False
     """Store nothing. The job's result is then a `preview`: each column's role and first values, and any refusal."""
     file: list[UploadFile] = Field(exclude=True, min_length=1)
-    """CSV or other text, xlsx, Parquet, NPY or NetCDF. Several are runs of one system, such as members or scenarios."""
+    """CSV or other text, xlsx, Parquet, NPY, NetCDF or MATLAB. Several are runs of one system, such as scenarios."""
 
 
 class Columns(Answer):
@@ -59,9 +59,12 @@ class DatasetView(Columns):
     samples: int
     """In all fragments together."""
     fragments: int
+    missing_values: int
+    even: bool
+    """Whether the rows of a fragment are all one `dt` apart. If not, `dt` is the usual step."""
     notes: tuple[str, ...]
     source: dict[str, Any]
-    """How it was made: its `kind` is `upload`, `simulation` or `rollout`.
+    """How it was made: its `kind` is `upload`, `simulation`, `rollout` or `reconstruction`.
 
     An upload whose file has no times has `counted_times`, and a rollout has its `warnings`.
     """
@@ -71,7 +74,13 @@ class DatasetView(Columns):
 
     @classmethod
     def of(cls, dataset: Dataset, models: Sequence[str]) -> Self:
-        return cls(**dict(dataset), **dict(dataset.columns), models=models)
+        return cls(
+            **dict(dataset),
+            **dict(dataset.columns),
+            models=models,
+            missing_values=dataset.missing_values,
+            even=dataset.even,
+        )
 
 
 class RowRange(Strict):
@@ -97,5 +106,6 @@ class RowsView(Answer):
     """ISO dates, if the data have dates."""
     fragment: list[int]
     """The fragment of each row."""
-    states: list[list[float]]
-    forcing: list[list[float]]
+    states: list[list[float | None]]
+    """`null` where a value is missing."""
+    forcing: list[list[float | None]]

@@ -55,9 +55,11 @@ class Outlook(Answer):
     trusted_steps: int | None = None
     """About four in five such forecasts are still valid there. These four fields are left out if `trust` is off."""
     warnings: list[Alert]
+    notes: list[str] | None = None
+    """What the model estimated, if the history has holes or uneven times."""
     times: list[str] | list[float] | None = None
     """Of each step, if the request gave the present's."""
-    history: Table | None = None
+    history: list[list[float | None] | None] | None = None
     """The rows that it started from, in the model's columns, unless the request gave plain rows or `dataset`."""
     history_times: list[str] | list[float] | None = None
     time_zone: str | None = None

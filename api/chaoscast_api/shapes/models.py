@@ -25,6 +25,8 @@ class Training(Plan):
     model: str = Field(json_schema_extra={"pattern": NAME_PATTERN})
     """The name under which the winner is registered, as its next version."""
     dataset: str
+    like: str | None = None
+    """A model whose Spec, columns and step to train again, on all the rows. Other fields overrule its plan's."""
 
 
 class Leaderboard(Answer):

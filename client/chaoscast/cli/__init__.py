@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from chaoscast import operate
-from chaoscast.cli import datasets, demo, forecasts, jobs, models, output, reports, training
+from chaoscast.cli import datasets, demo, forecasts, jobs, models, output, records, reports, training
 from chaoscast.errors import ChaoscastError, Unavailable
 
 FAILED, UNAVAILABLE = 1, 4
@@ -46,6 +46,8 @@ for _command in (
     forecasts.forecast,
     forecasts.rollout,
     reports.report,
+    records.reconstruct,
+    records.backtest,
 ):
     app.command(rich_help_panel="Learn and forecast")(_command)
 for _name, _group in {"datasets": datasets, "models": models, "reports": reports, "jobs": jobs}.items():

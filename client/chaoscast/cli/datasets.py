@@ -74,7 +74,7 @@ def simulate(
 def upload(
     context: typer.Context,
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="CSV or other text, xlsx, Parquet, NPY or NetCDF.")
+        list[Path], typer.Argument(metavar="FILE...", help="CSV or other text, xlsx, Parquet, NPY, NetCDF or MATLAB.")
     ],
     variables: common.Variables = None,
     forcings: common.ForcingColumns = None,

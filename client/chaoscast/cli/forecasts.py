@@ -93,6 +93,7 @@ def forecast(
     present = str(found.history.index[-1]).removesuffix(" 00:00:00")
     trusted = f"trust {found.trusted_steps:,} of " if trust else ""
     output.remark(f"{found.model}@{found.version}", [f"From {found.index.name} {present}, {trusted}{steps:,} steps."])
+    output.remark("note", found.notes)
     _tell(found.warnings, strict)
 
 

@@ -70,6 +70,8 @@ class Forecast:
     units: Mapping[str, str] = field(default_factory=dict)
     grid: Record | None = None
     """The axes, coordinates and masks, if columns are cells of a grid."""
+    notes: Sequence[str] = ()
+    """What the model estimated, if the history has holes or uneven times."""
 
     @classmethod
     def of(cls, answer: Record, model: Record, levels: Sequence[float], like: Any) -> Self:
@@ -86,6 +88,7 @@ class Forecast:
             warnings=trust_warnings(answer["warnings"]),
             history=pd.DataFrame(answer["history"], times[:rows], variables),
             levels=list(levels),
+            notes=answer.get("notes", []),
             units=model["units"],
             grid=answer.get("grid") or (model.get("grid") if variables == model["variables"] else None),
         )

@@ -12,12 +12,13 @@ import pandas as pd
 from chaoscast.convert import first_few, is_xarray, time_index
 from chaoscast.errors import Refused
 from chaoscast.grids import quantities
-from chaoscast.options import EnsembleOptions, ReadOptions, ReportOptions, given
+from chaoscast.options import BacktestOptions, EnsembleOptions, ReadOptions, ReconstructionOptions, ReportOptions, given
 from chaoscast.resources.datasets import Dataset, Picture, Source
 from chaoscast.resources.forecasts import TABLES, Forecast, Rollout, announce
 from chaoscast.resources.jobs import Job, Session
 from chaoscast.resources.leaderboard import leaderboard
 from chaoscast.resources.modes import Modes
+from chaoscast.resources.records import Backtest, sample_step, start_on_record
 from chaoscast.resources.reports import Report, start_report
 from chaoscast.resources.starts import Forcing, Moment, StartOptions, Starts
 from chaoscast.transport import Record, route
@@ -170,6 +171,44 @@ class Model:
     def report(self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[ReportOptions]) -> Report:
         """Errors by region and lead on `data`, and the climate of a long run beside theirs."""
         return self.start_report(data, read=read, **options).see_through()
+
+    def start_reconstruction(
+        self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[ReconstructionOptions]
+    ) -> Job[Dataset]:
+        def fetch(result: Record) -> Dataset:
+            return Dataset.fetch(self._session, result["dataset"])
+
+        path, reading = self._route("reconstructions"), {"keep_empty": True, **(read or {})}
+        return start_on_record(self._session, path, self.info, data, reading, dict(options), fetch)
+
+    def reconstruct(
+        self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[ReconstructionOptions]
+    ) -> Dataset:
+        """The same rows and times, with every state the model's best estimate, given the whole record."""
+        return self.start_reconstruction(data, read=read, **options).see_through()
+
+    def start_retraining(self, data: Source, *, read: ReadOptions | None = None, **plan: Any) -> "Job[Model]":
+        def fetch(result: Record) -> Model:
+            return Model.fetch(self._session, f"{result['model']}@{result['version']}")
+
+        body, reading = {"model": self.name, **plan, "like": self.ref}, {"dt": sample_step(self.info), **(read or {})}
+        return start_on_record(self._session, route("trainings"), self.info, data, reading, body, fetch, keep=True)
+
+    def retrain(self, data: Source, *, read: ReadOptions | None = None, **plan: Any) -> "Model":
+        """The next version: the same Spec, fitted to all the rows of `data`. The keywords are those of a training."""
+        return self.start_retraining(data, read=read, **plan).see_through()
+
+    def start_backtest(
+        self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[BacktestOptions]
+    ) -> Job[Backtest]:
+        reading, body = {"dt": sample_step(self.info), **(read or {})}, dict(options)
+        return start_on_record(self._session, self._route("backtests"), self.info, data, reading, body, Backtest.of)
+
+    def backtest(
+        self, data: Source, *, read: ReadOptions | None = None, **options: Unpack[BacktestOptions]
+    ) -> Backtest:
+        """Refit its Spec at several origins in `data`, and score the forecasts of what followed each."""
+        return self.start_backtest(data, read=read, **options).see_through()
 
     def set_alias(self, alias: str) -> None:
         """Point an alias at this version. The bare name of a model means its `champion`."""

@@ -25,6 +25,7 @@ Forcing: TypeAlias = Mapping[str, Any] | pd.DataFrame | Dataset | str | os.PathL
 """By name, each a number, a `ramp` or a sequence; or a frame, xarray object, dataset or file with a column for each."""
 
 _MOST_TEXT_BYTES = 2**25  # half of what a request may hold by default
+_SPIN_UP = 200  # more rows, over which the service's filter settles
 _SECONDS = {"seconds": 1, "days": 86_400, "months": 2_629_746, "years": 31_556_952}
 
 
@@ -137,6 +138,8 @@ class Starts(ExitStack):
         is_given = len(forcing if isinstance(forcing, dict) else ()) == len(self._model["forcings"])
         present, ahead = row % count, 1 if is_given else self._steps + 1
         first, stop = max(present - (self._model["context"] - 1) * every, 0), present + ahead * every
+        if _is_untidy(table, slice(first, present + 1)):
+            first = max(first - _SPIN_UP * every, 0)
         if table.times is None and not isinstance(table.frame.index, pd.RangeIndex):
             gaps = convert.rows_after_gaps(table.frame)
             first, stop = int(gaps[gaps <= present].max(initial=first)), int(gaps[gaps > present].min(initial=stop))
@@ -172,6 +175,13 @@ class Starts(ExitStack):
             ) from None
         self.callback(dataset.delete)
         return {"dataset": dataset.id}
+
+
+def _is_untidy(table: convert.Table, rows: slice) -> bool:
+    """Whether these rows have holes or uneven times."""
+    times = np.empty(0) if table.times is None else table.times[rows]
+    gaps = np.diff(times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times)
+    return bool(pd.isna(table.frame.iloc[rows].to_numpy()).any() or (len(gaps) and 5 * gaps.max() > 6 * gaps.min()))
 
 
 def _might_be_times(column: "pd.Series[Any]") -> bool:

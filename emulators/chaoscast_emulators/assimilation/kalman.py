@@ -20,6 +20,7 @@ class Record(NamedTuple):
     """Rows for a filter, from any number of fragments."""
 
     observed: Floats
+    """NaN where a value is missing."""
     driving: Floats
     """The forcing of the step that leads to each row."""
     opens: Flags
@@ -40,6 +41,7 @@ class Track(NamedTuple):
     innovations: Floats
     variances: Floats
     design: Floats
+    moments: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,8 @@ class Filter:
     """How far from 0 each hidden state may be estimated to lie. The hidden states follow the observed ones."""
     seam: int = 0
     """For a patch of a ring, modelled as a small ring: the sites at each end that the false join spoils."""
+    curvature: float = 0.0
+    """Linearising about an uncertain state errs. A step adds this times the square of the states' mean variance."""
 
     @property
     def width(self) -> int:
@@ -83,15 +87,15 @@ class Filter:
         patch = Filter(dynamics, self.observation_noise[:size], self.process_noise[:size], self.hidden_bounds, seam)
         return patch, columns
 
-    def track(self, record: Record) -> Track:
-        return next(self._tracks(record, 0, len(record.opens)))
+    def track(self, record: Record, moments: bool = False) -> Track:
+        return next(self._tracks(record, 0, len(record.opens), moments))
 
     def differentiate(self, record: Record) -> Iterator[Track]:
         """The track with its derivatives by the parameters, a batch of rows at a time."""
         count = len(self.dynamics.parameters)
         return self._tracks(record, count, 1 + max(_DESIGN_VALUES // count, count) // self.width)
 
-    def _tracks(self, record: Record, count: int, batch: int) -> Iterator[Track]:
+    def _tracks(self, record: Record, count: int, batch: int, moments: bool = False) -> Iterator[Track]:
         size, uncertain = self.dynamics.size, 0 if self.is_exact else self.dynamics.size
         flow, covariance = np.zeros((size, 1 + uncertain + count)), np.zeros((uncertain, uncertain))
         process_noise = self.process_noise.copy()
@@ -101,6 +105,7 @@ class Filter:
             rows = slice(first, first + batch)
             part = Record(record.observed[rows], record.driving[rows], record.opens[rows])
             shape = part.observed.shape
-            track = Track(np.empty((shape[0], size)), np.empty(shape), np.empty(shape), np.empty((*shape, count)))
-            run_filter(*self.dynamics.compiled, *part, *settings, flow, covariance, *track)
+            tables = map(np.empty, [(shape[0], size), shape, shape, (*shape, count)])
+            track = Track._make([*tables, np.zeros((shape[0] * moments, uncertain, 3 * uncertain + 1))])
+            run_filter(*self.dynamics.compiled, *part, *settings, self.curvature, flow, covariance, *track)
             yield track

@@ -11,15 +11,18 @@ from chaoscast_emulators.data.alignment.cells import as_known
 from chaoscast_emulators.data.alignment.columns import find_columns
 from chaoscast_emulators.data.alignment.times import JITTER, span
 from chaoscast_emulators.data.calendar import iso_dates, time_of
+from chaoscast_emulators.data.observations import Observations
+from chaoscast_emulators.data.placement import longest_gap
 from chaoscast_emulators.data.schema import Schema, listing
-from chaoscast_emulators.data.trajectories import Trajectories
 
 
-def joined(parts: Sequence[Trajectories], names: Sequence[str]) -> Trajectories:
+def joined(parts: Sequence[Observations], names: Sequence[str]) -> Observations:
     """With the columns, grid and clock of the first. A part that begins where the one before it ends continues it."""
-    first, schema = parts[0], parts[0].schema
     if len(parts) == 1:
-        return first
+        return parts[0]
+    if any(part.may_have_holes for part in parts):
+        parts = [part if part.may_have_holes else part.series(part.schema.dt) for part in parts]
+    first, schema, stamps = parts[0], parts[0].schema, None
     aligned, times = [], []
     for name, part in zip(names, parts, strict=True):
         try:
@@ -31,6 +34,12 @@ def joined(parts: Sequence[Trajectories], names: Sequence[str]) -> Trajectories:
     gaps = np.abs(starts[1:] - starts[:-1] - lengths[:-1] * schema.dt) / schema.dt
     seams = np.cumsum([len(part.lengths) for part in parts[:-1]])
     continued = gaps[seams - 1] <= JITTER
+    if any(part.stamps is not None for part in parts):
+        shifts = starts - np.concatenate([part.start_times for part in parts])
+        stamps = np.concatenate([part.times() for part in parts]) + np.repeat(shifts, lengths)
+        steps = np.diff(stamps) / schema.dt
+        pauses = steps[np.cumsum(lengths)[seams - 1] - 1]
+        continued = (pauses > 0) & (pauses <= longest_gap(steps[steps > 0]))
     kept = np.delete(np.arange(len(starts)), seams[continued])
     notes = [f"{name}: {note}" for name, part in zip(names, parts, strict=True) for note in part.notes]
     if continued.any():
@@ -43,10 +52,11 @@ def joined(parts: Sequence[Trajectories], names: Sequence[str]) -> Trajectories:
         bounds=np.append((np.cumsum(lengths) - lengths)[kept], lengths.sum()),
         start_times=starts[kept],
         notes=tuple(notes),
+        stamps=stamps,
     )
 
 
-def _in_columns(part: Trajectories, schema: Schema) -> Trajectories:
+def _in_columns(part: Observations, schema: Schema) -> Observations:
     own = part.schema
     found = find_columns(schema.columns, own.columns, schema, own.grid)
     wanted, held = as_known(schema.columns, schema.grid, schema.columns), as_known(own.columns, own.grid, own.columns)
@@ -58,9 +68,10 @@ def _in_columns(part: Trajectories, schema: Schema) -> Trajectories:
     return part.pick([found[name] for name in schema.variables], [found[name] for name in schema.forcings])
 
 
-def _start_times(part: Trajectories, schema: Schema) -> Floats:
+def _start_times(part: Observations, schema: Schema) -> Floats:
     own = part.schema
-    if own.time_unit != schema.time_unit or not math.isclose(own.dt, schema.dt, rel_tol=1e-6):
+    tolerance = 0.5 if part.may_have_holes and part.stamps is not None else 1e-6  # a usual step is only about right
+    if own.time_unit != schema.time_unit or not math.isclose(own.dt, schema.dt, rel_tol=tolerance):
         raise InputError(f"Its step is {span(own)}, not {span(schema)}.")
     if (own.calendar, own.time_zone, own.units.get("time")) != (
         schema.calendar,

@@ -61,6 +61,14 @@ class ColumnRanges:
             turns = np.rint((others - values) / self.turn)
         return np.asarray(values + self.turn * np.where(np.isfinite(turns), turns, 0))
 
+    def unwrapped(self, table: Floats) -> Floats:
+        """With each angle within half a turn of the last known one above it, so that lines can be drawn between."""
+        table = table.copy() if self.turn.any() else table
+        for column in np.flatnonzero(self.turn):
+            known = np.isfinite(table[:, column])
+            table[known, column] = np.unwrap(table[known, column], period=self.turn[column])
+        return table
+
     def confined(self, values: Floats, around: Floats | None = None) -> Floats:
         """Within the ranges. The angles of a band stay `around` its confined states, and so may pass an end."""
         wraps = self.turn > 0

@@ -9,8 +9,8 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates, time_of
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.schema import Schema
-from chaoscast_emulators.data.trajectories import Trajectories
 
 _BLOCK_VALUES = 2**20
 _GAP = 1.5  # in steps
@@ -27,7 +27,7 @@ class Windowed(Protocol):
 
     def times(self, rows: Integers) -> Floats: ...
 
-    def window(self, start: int, stop: int) -> Trajectories: ...
+    def window(self, start: int, stop: int) -> Observations: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,112 +1,49 @@
 """Evenly sampled fragments of a time series."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from chaoscast_emulators.base import Flags, Floats, InputError, Integers
-from chaoscast_emulators.data.schema import Schema, positions
+from chaoscast_emulators.base import Flags, Floats, Integers
+from chaoscast_emulators.data.observations import Observations
+from chaoscast_emulators.data.placement import longest_gap
+from chaoscast_emulators.data.schema import Schema
 
-if TYPE_CHECKING:
-    import xarray
+_JUMP = 2.0  # times what the steps of a gap would add up to
 
 
 @dataclass(frozen=True, eq=False)
-class Trajectories:
-    """Fragments of any lengths, laid end to end. Every value is finite, and no window may span two fragments."""
+class Trajectories(Observations):
+    """Observations whose rows are one `dt` apart and whose every value is finite. No window may span two fragments."""
 
-    schema: Schema
-    states: Floats
-    """(row, variable)"""
-    forcing: Floats
-    """(row, forcing). The value on a row drives the step to the next row."""
-    bounds: Integers
-    """Fragment `i` is the rows from `bounds[i]` up to `bounds[i + 1]`."""
-    start_times: Floats
-    """The time of each fragment's first row, in the unit of `schema.dt`."""
-    notes: tuple[str, ...] = ()
-    counted_times: bool = False
-    """Whether these were just read from a file that has no times, so that its rows were counted from 0."""
+    may_have_holes: ClassVar[bool] = False
 
-    @classmethod
-    def of(cls, states: ArrayLike, forcing: ArrayLike | None = None, **schema: Any) -> Self:
-        """From `(time,)`, `(time, variable)` or `(trajectory, time, variable)`; keywords are fields of `Schema`.
+    measured: Flags | None = None
+    """Where some of the states were filled in for a training, which were not."""
 
-        The forcing has the same leading axes. One with no axis of trajectories has their rows end to end.
-        """
-        runs = _real(states, "states")
-        if not 1 <= runs.ndim <= 3 or runs.size == 0:
-            raise InputError(
-                f"states: expected (time,), (time, variable) or (trajectory, time, variable), not {runs.shape}."
-            )
-        if runs.ndim < 3:
-            runs = runs.reshape(1, len(runs), -1)
-        count, length, width = runs.shape
-        drive = np.empty((count * length, 0))
-        if forcing is not None:
-            drive = _real(forcing, "forcing")
-            is_stacked = drive.shape[:2] == (count, length) and (drive.ndim == 3 or drive.ndim < np.ndim(states) == 3)
-            if not (is_stacked or (drive.shape[:1] == (count * length,) and drive.ndim <= 2)):
-                raise InputError(
-                    f"forcing: its shape is {drive.shape}, and that of the states is {np.shape(states)}. "
-                    "It needs a row for each of their times, and a column for each forcing."
-                )
-            drive = np.ascontiguousarray(drive).reshape(count * length, -1)
-        names = {"variables": [f"x{i}" for i in range(width)], "forcings": [f"u{i}" for i in range(drive.shape[1])]}
-        described = Schema.model_validate(names | schema)
-        if (len(described.variables), len(described.forcings)) != (width, drive.shape[1]):
-            raise InputError(
-                f"The arrays have {width} variables and {drive.shape[1]} forcings; the names differ in number."
-            )
-        rows = np.ascontiguousarray(runs).reshape(-1, width)
-        return cls(described, rows, drive, np.arange(count + 1) * length, np.zeros(count))
+    def __post_init__(self) -> None:
+        if self.measured is not None and self.measured.shape != self.states.shape:
+            object.__setattr__(self, "measured", None)  # the states were replaced by others
 
-    def to_xarray(self) -> "xarray.Dataset":
-        """Each variable and forcing on its own axes, with `trajectory` before `time` if there are several fragments."""
-        from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
-        from chaoscast_emulators.data.writers import write_trajectories
-        from chaoscast_maps.arrays import of_download
+    def complete(self) -> Self:
+        return self
 
-        content = b"".join(write_trajectories("netcdf", self))
-        with NETCDF_LOCK:
-            return of_download(content)
+    def series(self, dt: float) -> Observations:
+        """Fragments that only a few missing rows part become one. Runs that merely follow each other stay apart."""
+        times, firsts = self.times(), self.bounds[1:-1]
+        steps = np.diff(times) / self.schema.dt
+        joined = (steps[firsts - 1] > 1.5) & (steps[firsts - 1] <= longest_gap(steps[steps > 0]))
+        if joined.any() and len(rows := self.starts(1)[:10_000]):
+            ends = firsts[joined] - 1
+            within = self._change(rows).mean(axis=0) * np.mean(steps[ends])
+            joined &= np.median(self._change(ends).mean(axis=0) / np.maximum(within, 1e-300)) <= _JUMP
+        bounds = np.delete(self.bounds, 1 + np.flatnonzero(joined))
+        fields = self.schema, self.states, self.forcing, bounds, times[bounds[:-1]], self.notes, self.counted_times
+        return Observations(*fields, times)
 
-    def __len__(self) -> int:
-        return len(self.states)
-
-    @property
-    def width(self) -> int:
-        return int(self.states.shape[1])
-
-    @property
-    def lengths(self) -> Integers:
-        return np.diff(self.bounds)
-
-    def fragments(self) -> Iterator[slice]:
-        return map(slice, self.bounds[:-1].tolist(), self.bounds[1:].tolist())
-
-    def fragment_of(self, rows: Integers) -> Integers:
-        return np.searchsorted(self.bounds, rows, side="right") - 1
-
-    def rows_before(self, rows: Integers | None = None) -> Integers:
-        """For each row, or each of `rows`, how many rows of its fragment come before it."""
-        if rows is None:
-            return np.arange(len(self)) - np.repeat(self.bounds[:-1], self.lengths)
-        return rows - self.bounds[self.fragment_of(rows)]
-
-    def rows_after(self, rows: Integers | None = None) -> Integers:
-        """For each row, or each of `rows`, how many rows of its fragment follow it."""
-        if rows is None:
-            return np.repeat(self.bounds[1:] - 1, self.lengths) - np.arange(len(self))
-        return self.bounds[self.fragment_of(rows) + 1] - 1 - rows
-
-    def times(self, rows: Integers | None = None) -> Floats:
-        """Of each row, or each of `rows`."""
-        firsts = np.repeat(self.start_times, self.lengths) if rows is None else self.start_times[self.fragment_of(rows)]
-        return firsts + self.rows_before(rows) * self.schema.dt
+    def _change(self, rows: Integers) -> Floats:
+        return np.asarray(np.abs(self.states[rows + 1] - self.states[rows]))
 
     def starts(self, history: int, steps: int = 1) -> Integers:
         """The rows that end `history` rows of one fragment, and have `steps` more of it ahead."""
@@ -114,35 +51,6 @@ class Trajectories:
         counts = np.maximum(self.lengths - (history - 1) - steps, 0)
         rows: Integers = np.repeat(self.bounds[:-1] + history - 1 - (counts.cumsum() - counts), counts)
         return rows + np.arange(len(rows))
-
-    def pick(self, variables: Sequence[str] | None = None, forcings: Sequence[str] | None = None) -> Self:
-        """A choice of columns, as in `Schema.picked`."""
-        schema = self.schema.picked(variables, forcings)
-        if schema == self.schema:
-            return self
-        return replace(
-            self, schema=schema, states=self.columns(schema.variables), forcing=self.columns(schema.forcings)
-        )
-
-    def columns(self, names: Sequence[str]) -> Floats:
-        """The named variables and forcings, as (row, name)."""
-        at = np.array(positions(names, self.schema.columns, "variables"), dtype=np.int64)
-        forced = at >= self.width
-        table = self.states.take(np.where(forced, 0, at), axis=1)
-        table[:, forced] = self.forcing[:, at[forced] - self.width]
-        return table
-
-    def keep(self, kept: Flags) -> Self:
-        """The flagged rows. Fragments are cut wherever a row is dropped."""
-        rows = np.flatnonzero(kept)
-        follows_kept = np.roll(kept, 1)
-        follows_kept[self.bounds[:-1]] = False
-        return self._regrouped(rows, np.flatnonzero(~follows_kept[rows]), self.schema)
-
-    def window(self, start: int, stop: int) -> Self:
-        """Consecutive rows, with their fragments and times."""
-        rows = np.arange(start, min(stop, len(self)))
-        return self._regrouped(rows, np.flatnonzero((rows == start) | (self.rows_before(rows) == 0)), self.schema)
 
     def thinned(self, lead: int) -> Self:
         """Steps of `lead` samples. Each phase becomes a fragment, so no row is lost.
@@ -165,25 +73,13 @@ class Trajectories:
         here = np.arange(len(self))
         return here if lead == 1 else np.lexsort((self.rows_before() % lead, here - self.rows_before()))
 
+    def _picked(self, schema: Schema) -> Self:
+        picked = super()._picked(schema)
+        if self.measured is None:
+            return picked
+        flags = replace(self, states=self.measured.astype(np.float64), forcing=np.ones_like(self.forcing))
+        return replace(picked, measured=flags.columns(schema.variables) > 0)
+
     def _regrouped(self, rows: Integers, opens: Integers, schema: Schema) -> Self:
-        return replace(
-            self,
-            schema=schema,
-            states=self.states.take(rows, axis=0),
-            forcing=self.forcing.take(rows, axis=0),
-            bounds=np.append(opens, len(rows)),
-            start_times=self.times(rows[opens]),
-        )
-
-
-def _real(values: ArrayLike, argument: str) -> Floats:
-    try:
-        array: NDArray[Any] = np.ma.asarray(values)
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"they are {array.dtype}")
-        floats = np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{argument}: the values must be an array of real numbers ({error}).") from None
-    if not np.isfinite(floats).all():
-        raise InputError(f"{argument}: the array holds NaN, infinity or masked values.")
-    return floats
+        regrouped = super()._regrouped(rows, opens, schema)
+        return regrouped if self.measured is None else replace(regrouped, measured=self.measured[rows])

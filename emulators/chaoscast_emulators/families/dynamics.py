@@ -72,17 +72,25 @@ class DynamicsSpec(Spec):
         return int(len(weights["neighbours"]) * stages * (draws * outputs + 1) * terms)
 
     def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
-        from chaoscast_emulators.assimilation.kalman import Filter
         from chaoscast_emulators.assimilation.steppers import FilteringStepper
+
+        steppers = [FilteringStepper(each) for each in self._filters(weights)]
+        return AveragingStepper(steppers) if len(steppers) > 1 else steppers[0]
+
+    def filter(self, weights: NamedArrays, schema: Schema) -> "Filter | None":
+        return self._filters(weights)[0] if "noise" in weights else None
+
+    def _filters(self, weights: NamedArrays) -> list["Filter"]:
+        from chaoscast_emulators.assimilation.kalman import Filter
         from chaoscast_emulators.terms.dynamics import Dynamics
 
-        steppers = []
+        filters = []
         for draw, coefficients in enumerate(weights["coefficients"]):
             terms, substeps = self._terms(weights, draw), int(weights["substeps"][0])
             settings = {name: weights[stored][draw] for name, stored in _STORED_AS.items()}
             dynamics = Dynamics(terms, coefficients, weights["neighbours"], substeps)
-            steppers.append(FilteringStepper(Filter(dynamics, **settings)))
-        return AveragingStepper(steppers) if len(steppers) > 1 else steppers[0]
+            filters.append(Filter(dynamics, **settings))
+        return filters
 
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         (neighbours, hidden), (width, forcings) = self._layout(schema), self.shape(schema)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from chaoscast_emulators.terms.equations import Equation, Formula
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.transforms.sharing import SharedStepper
+
+if TYPE_CHECKING:
+    from chaoscast_emulators.assimilation.kalman import Filter
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +85,11 @@ class Model:
     @cached_property
     def _stepper(self) -> Stepper:
         return self.pipeline.stepper(self.weights, self.spec.takes_drive)
+
+    @cached_property
+    def filter(self) -> "Filter | None":
+        """The family's own Kalman filter, if it has one and no transform stands between it and the data."""
+        return None if self.spec.shared or self.spec.takes_drive else self.spec.filter(self.weights, self.schema)
 
     def drive(self, forcing: Floats, schema: Schema, times: Floats) -> Floats:
         """What the stepper takes on all but the last of consecutive rows, from their forcing in the user's units."""

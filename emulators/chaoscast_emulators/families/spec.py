@@ -1,7 +1,7 @@
 """What a family must say and do. Its Spec validates the request, documents it and fits the model."""
 
 from abc import abstractmethod
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +15,9 @@ from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.transforms.inputs import Inputs
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.transforms.table import ListedTransform
+
+if TYPE_CHECKING:
+    from chaoscast_emulators.assimilation.kalman import Filter
 
 
 class Spec(Strict):
@@ -115,6 +118,10 @@ class Spec(Strict):
 
     @abstractmethod
     def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper: ...
+
+    def filter(self, weights: NamedArrays, schema: Schema) -> "Filter | None":
+        """The family's own Kalman filter, if it has one."""
+        return None
 
     @abstractmethod
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:

@@ -1,6 +1,6 @@
 """Running forecasts with their bands, and finding the steps at which things go wrong. All is in standard units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -70,6 +70,14 @@ class Launch:
     def of(cls, emulator: Emulator, histories: Floats, forcing: Floats, check: bool = True) -> Self:
         carry = emulator.stepper(histories.shape[2]).start(histories, forcing)
         return cls(emulator, histories, carry, recent_error(emulator, histories, forcing) if check else None)
+
+    def estimated(self, doubts: Floats) -> Self:
+        """For histories that are the model's own estimates, with standard deviations (run, variable) at the present.
+
+        Its errors on such rows flatter it, and what it does not know of the present adds to them.
+        """
+        usual = self.trust.norms.error
+        return replace(self, recent=np.hypot(usual if self.recent is None else np.fmax(self.recent, usual), doubts))
 
     @property
     def trust(self) -> Trust:

@@ -46,6 +46,8 @@ class Forecast:
     levels: tuple[float, ...] = ()
     schema: Schema | None = None
     """The model's, with the columns of this forecast."""
+    notes: tuple[str, ...] = ()
+    """What was estimated, if the history has holes or uneven times."""
 
     def to_xarray(self) -> "xarray.Dataset":
         """Each variable `x` on its axes, with `x_lower`, `x_upper`, and an ensemble's `x_members` or `x_quantiles`."""
@@ -65,9 +67,10 @@ def forecast_batch(emulator: Emulator, request: BatchRequest) -> list[Forecast]:
 
 def forecast_from(request: BandedRequest, initials: list[InitialCondition]) -> list[Forecast]:
     """For a caller who has the request's `initials` already. Histories of one length run together."""
+    initials = [initial.estimated() for initial in initials]
     groups, answers = defaultdict(list), dict[int, Forecast]()
     for index, initial in enumerate(initials):
-        groups[len(initial.history), initial.time is None].append(index)
+        groups[len(initial.history), initial.time is None, initial.doubt is None].append(index)
     size = 1 + BLOCK_VALUES // (request.steps * len(initials[0].variables))
     for indices in (group[at : at + size] for group in groups.values() for at in range(0, len(group), size)):
         answers.update(zip(indices, _run(request, [initials[index] for index in indices]), strict=True))
@@ -83,6 +86,8 @@ def _run(request: BandedRequest, initials: list[InitialCondition]) -> Iterator[F
     forcing = np.concatenate([past[:, -1:], forcing], axis=1)
     uncertain = emulator.trust is not None and (request.trust or bool(request.members))
     launch = Launch.of(emulator, histories, np.ascontiguousarray(past), check=uncertain)
+    if uncertain and initials[0].doubt is not None:
+        launch = launch.estimated(np.array([initial.doubt for initial in initials]))
     dated = uncertain and initials[0].years(0, 1) is not None
     years = np.array([initial.years(1, steps + 1) for initial in initials]) if dated else None
     found = launch.assess(forcing, years, request.level) if request.trust and emulator.trust else None
@@ -90,7 +95,7 @@ def _run(request: BandedRequest, initials: list[InitialCondition]) -> Iterator[F
     for run, initial in enumerate(initials):
         times = initial.stamps(1, steps + 1)
         answer = Forecast(initial.variables, restore(states[run]), None, None, None, (), times, level=request.level)
-        answer = replace(answer, levels=request.quantiles or (), schema=initial.schema)
+        answer = replace(answer, levels=request.quantiles or (), schema=initial.schema, notes=initial.notes)
         if found:
             lower, upper = restore(found.lower[run]), restore(found.upper[run])
             answer = replace(answer, lower=lower, upper=upper, trusted_steps=int(found.trusted_steps[run]))

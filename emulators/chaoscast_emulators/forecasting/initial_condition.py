@@ -1,7 +1,7 @@
 """What one run starts from, and what drives it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +17,9 @@ from chaoscast_emulators.data.season import years
 from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.forecasting.checkpoint import Checkpoint
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.estimation import estimate, estimation_work
+
+_MOST_ESTIMATION_WORK = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +29,7 @@ class InitialCondition:
     emulator: Emulator
     variables: tuple[str, ...]
     history: Floats
-    """In standard units. A continued run has no rows."""
+    """In standard units, with holes until it is `estimated`. A continued run has no rows."""
     schedule: Schedule
     time: float | None
     """Of step 0, in the unit of `dt`."""
@@ -38,6 +41,8 @@ class InitialCondition:
     """Where a shared model's columns lie, if they are not its own."""
     was_outside: tuple[int, ...] = ()
     """`outside`, of the run that this one continues."""
+    doubt: Floats | None = None
+    """If the history was estimated, the standard deviation of each variable at the present."""
 
     @classmethod
     def of(cls, emulator: Emulator, start: Aligned, steps: int) -> Self:
@@ -69,6 +74,29 @@ class InitialCondition:
             grid=after.grid,
             was_outside=after.outside,
         )
+
+    @property
+    def estimation_work(self) -> int:
+        """About how many multiplications `estimated` takes."""
+        if not (self.start and (found := self.start.measurements)):
+            return 0
+        return estimation_work(self.emulator, len(self.history), len(self.variables), found.placement.is_even)
+
+    def estimated(self) -> Self:
+        """With the model's estimate in place of a history that has holes or uneven times."""
+        if not (self.start and (found := self.start.measurements)):
+            return self
+        if self.estimation_work > _MOST_ESTIMATION_WORK:
+            raise InputError("history: its holes would take too long to estimate. Give fewer rows or columns.")
+        scaling, ranges, forcing = self.emulator.scaling, self.ranges, self.forcing(1 - len(self.history), 1)
+        states, doubt = estimate(self.emulator, found.placement, found.values, forcing, ranges)
+        if self.emulator.schema.ranges:
+            states = scaling.states(ranges.nearest(ranges.confined(scaling.restore(states)), scaling.state_mean))
+        return replace(self, history=states, doubt=doubt)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (self.start.measurements.note,) if self.start and self.start.measurements else ()
 
     @property
     def schema(self) -> Schema:

@@ -47,7 +47,8 @@ class RunRequest(Strict):
     def work(self, initials: Sequence[InitialCondition]) -> int:
         """About how many multiplications the answer takes."""
         rows = sum(len(initial.history) + self.steps * (1 + (self.members or 0)) for initial in initials)
-        return rows * initials[0].emulator.step_cost(len(initials[0].variables))
+        estimating = sum(initial.estimation_work for initial in initials)
+        return rows * initials[0].emulator.step_cost(len(initials[0].variables)) + estimating
 
     def values(self, initials: Sequence[InitialCondition]) -> int:
         """How many states' values are held at once."""
@@ -56,7 +57,9 @@ class RunRequest(Strict):
 
     def _aligner(self, emulator: Emulator, datasets: Datasets | None) -> Aligner:
         spec = emulator.spec
-        return Aligner(emulator.schema, spec.shared, spec.history_needed, emulator.context, self.steps, datasets)
+        return Aligner(
+            emulator.schema, spec.shared, spec.history_needed, spec.lookback, emulator.context, self.steps, datasets
+        )
 
     def _check_ensemble(self, emulator: Emulator, members: int | None, width: int) -> None:
         if self.quantiles and members is None:
@@ -146,6 +149,8 @@ class RolloutRequest(Start, RunRequest):
     """Store the steps that are multiples of this. The run itself is the same."""
     grid: SkipJsonSchema[Geometry | None] = None
     """Set by `aligned`: where the plain rows of a shared model lie."""
+    notes: SkipJsonSchema[tuple[Annotated[str, Field(max_length=500)], ...]] = Field((), max_length=1)
+    """Set by `aligned`: what was estimated of them."""
 
     def aligned(self, emulator: Emulator, datasets: Datasets) -> Self:
         """The same run as a plain request, which needs no dataset."""
@@ -156,6 +161,9 @@ class RolloutRequest(Start, RunRequest):
             name: each.tolist() if isinstance(each, np.ndarray) else each for name, each in start.forcing.items()
         }
         plain = {"history": start.history, "forcing": forcing, "time": start.time}
+        if start.measurements:
+            initial = InitialCondition.of(emulator, start, self.steps).estimated()
+            plain |= {"history": emulator.scaling.restore(initial.history), "notes": initial.notes}
         named = {"variables": start.variables if emulator.spec.shared else None, "grid": start.grid}
         return self.model_copy(update=dict.fromkeys(Start.model_fields) | plain | named)
 

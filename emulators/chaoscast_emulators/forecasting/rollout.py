@@ -69,7 +69,7 @@ class Rollout:
         self._emulator = emulator = initial.emulator
         self._request = request
         saved = resume or after
-        state = Artifact.from_bytes(saved) if saved else _beginning(initial, request)
+        state = Artifact.from_bytes(saved) if saved else _beginning(initial.estimated(), request)
         self._reached = reached = Checkpoint.model_validate(state.manifest)
         self._carry, self._moments, self._recent = (state.arrays[name] for name in ("carry", "moments", "recent"))
         self._latest_noise = state.arrays["noise"]
@@ -109,9 +109,10 @@ class Rollout:
     @property
     def notes(self) -> tuple[str, ...]:
         members, levels = self._reached.members, self._request.quantiles
+        start = self._initial.notes or self._request.notes
         if levels:
-            return (f"The trajectories are the quantiles {', '.join(map(str, levels))} of {members} members.",)
-        return (f"The trajectories are the {members} members of an ensemble.",) if members else ()
+            return *start, f"The trajectories are the quantiles {', '.join(map(str, levels))} of {members} members."
+        return (*start, f"The trajectories are the {members} members of an ensemble.") if members else start
 
     @property
     def progress(self) -> float:
@@ -197,6 +198,8 @@ def _beginning(initial: InitialCondition, request: RolloutRequest) -> Artifact:
     emulator, history = initial.emulator, initial.history
     rows, width = history.shape
     launch = Launch.of(emulator, history[None], initial.forcing(1 - rows, 1)[None])
+    if emulator.trust and initial.doubt is not None:
+        launch = launch.estimated(initial.doubt[None])
     reached = Checkpoint(
         model=emulator.digest,
         variables=initial.variables,

@@ -84,10 +84,11 @@ def _step(
 
 
 @borrowing
-def _spread(flow: Floats, covariance: Floats, process_noise: Floats, product: Floats) -> None:
+def _spread(flow: Floats, covariance: Floats, process_noise: Floats, curvature: float, product: Floats) -> None:
     """P ← A P Aᵀ + Q, where A is the Jacobian in `flow`, which is then made the identity for the next step."""
-    size = len(covariance)
+    size, usual = len(covariance), 0.0
     for i in range(size):
+        usual += covariance[i, i] / size
         for j in range(size):
             total = 0.0
             for k in range(size):
@@ -95,7 +96,7 @@ def _spread(flow: Floats, covariance: Floats, process_noise: Floats, product: Fl
             product[i, j] = total
     for i in range(size):
         for j in range(i + 1):
-            total = process_noise[i] if i == j else 0.0
+            total = process_noise[i] + curvature * min(usual, 1.0) ** 2 if i == j else 0.0
             for k in range(size):
                 total += product[i, k] * flow[j, 1 + k]
             covariance[i, j] = covariance[j, i] = total
@@ -123,20 +124,31 @@ def _observe(flow: Floats, covariance: Floats, seen: int, innovation: float, noi
 
 
 @borrowing
-def _restart(flow: Floats, covariance: Floats, observed: Floats, observation_noise: Floats) -> None:
+def _restart(flow: Floats, covariance: Floats, observed: Floats, observation_noise: Floats, lost: bool) -> None:
+    """A missing value keeps its prediction or, if that is `lost`, has the data's mean and variance."""
     for i in range(len(flow)):
+        predicted = 0.0 if lost else flow[i, 0]
         for k in range(flow.shape[1]):
             flow[i, k] = k == i + 1 and len(covariance) > 0
         if i < len(observed):
-            flow[i, 0] = observed[i]
+            flow[i, 0] = predicted if math.isnan(observed[i]) else observed[i]
     for i in range(len(covariance)):
         for j in range(len(covariance)):
             covariance[i, j] = observation_noise[i] if i == j else 0.0
+        if i < len(observed) and math.isnan(observed[i]):
+            covariance[i, i] = 1.0
+
+
+@borrowing
+def _note(moments: Floats, row: int, first: int, table: Floats) -> None:
+    for i in range(moments.shape[1] if len(moments) else 0):
+        for j in range(moments.shape[1]):
+            moments[row, i, first + j] = table[i, j]
 
 
 @kernel(
-    f"void({TABLE}, u4[:, ::1], i8, f8[:, ::1], f8[:, ::1], b1[::1], f8[::1], f8[::1], f8[::1],"
-    " f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1])"
+    f"void({TABLE}, u4[:, ::1], i8, f8[:, ::1], f8[:, ::1], b1[::1], f8[::1], f8[::1], f8[::1], f8,"
+    " f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1])"
 )
 def run_filter(
     table: Table,
@@ -148,20 +160,25 @@ def run_filter(
     observation_noise: Floats,
     process_noise: Floats,
     hidden_bounds: Floats,
+    curvature: float,
     flow: Floats,
     covariance: Floats,
     states: Floats,
     innovations: Floats,
     variances: Floats,
     design: Floats,
+    moments: Floats,
 ) -> None:
-    """Filters the rows of `observed`. `flow` and `covariance` carry on from one call to the next.
+    """Filters the rows of `observed`, which hold NaN for what is missing.
 
+    `flow` and `covariance` carry on from one call to the next.
     `driving` is the forcing of the step that leads to each row, and `opens` flags the rows that begin a fragment.
     The noises and the bounds are as in `Filter`. With an empty covariance the rows are taken as exact.
 
     Writes the estimated `states`, the `innovations` (NaN on an opening row), their expected `variances`
-    and, to `design` (row, variable, parameter), the derivatives of the predictions.
+    and, to `design` (row, variable, parameter), the derivatives of the predictions. If `moments` has rows, each gets
+    what a smoother needs, side by side: the prediction's covariance with the state before (0 after a restart), the
+    prediction's own, the estimate's, and the prediction.
     """
     (rows, width), (size, columns), first = observed.shape, flow.shape, 1 + len(covariance)
     stages, product, link = np.empty((3, size, columns)), np.empty((first, first)), np.empty(size)
@@ -170,23 +187,32 @@ def run_filter(
         lost = opens[row]
         if not lost:
             _step(table, neighbours, substeps, flow, driving[row], first, stages, work)
-            _spread(flow, covariance, process_noise, product)
+            _spread(flow, covariance, process_noise, curvature, product)
             for i in range(size):
-                lost |= not abs(flow[i, 0] - (observed[row, i] if i < width else 0.0)) < LOST
+                is_seen = i < width and not math.isnan(observed[row, i])
+                lost |= not abs(flow[i, 0] - (observed[row, i] if is_seen else 0.0)) < LOST
                 lost |= first > 1 and not 0 < covariance[i, i] < math.inf
+        if len(moments) and not lost:
+            _note(moments, row, 0, product)
+            _note(moments, row, size, covariance)
+            for i in range(size):
+                moments[row, i, 3 * size] = flow[i, 0]
         for i in range(width):
             innovation = math.nan if opens[row] else LOST if lost else observed[row, i] - flow[i, 0]
             variance = observation_noise[i] + (process_noise[i] if lost or first == 1 else max(covariance[i, i], 0.0))
             innovations[row, i], variances[row, i] = innovation, variance
             for k in range(columns - first):
                 design[row, i, k] = 0.0 if lost else flow[i, np.uint64(first) + np.uint64(k)]
-            if first > 1 and not lost:
+            if first > 1 and not lost and not math.isnan(innovation):
                 # An innovation far beyond the expected one shows that the model erred: trust the observation more.
                 if size == width and innovation**2 > _OUTLYING * variance:
                     covariance[i, i] += innovation**2 - _OUTLYING * variance
+                    if len(moments):
+                        moments[row, i, size + i] += innovation**2 - _OUTLYING * variance
                 _observe(flow, covariance, i, innovation, observation_noise[i], link)
         if lost or first == 1:
-            _restart(flow, covariance, observed[row], observation_noise)
+            _restart(flow, covariance, observed[row], observation_noise, lost)
+        _note(moments, row, 2 * size, covariance)
         for i in range(size):
             if i >= width and abs(flow[i, 0]) > hidden_bounds[i - width]:
                 flow[i, 0] = math.copysign(hidden_bounds[i - width], flow[i, 0])

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from chaoscast_emulators.base import Flags, Floats, Integers, Strict
+from chaoscast_emulators.base import Flags, Floats, InputError, Integers, Strict
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, Hindcast, capped
@@ -58,7 +58,7 @@ class Errors:
     """Of the forecasts of one held-out block."""
 
     values: Floats
-    """RMS error by (start, lead). NaN where a forecast was not followed."""
+    """RMS error by (start, lead). NaN where a forecast was not followed, or nothing was measured."""
     score: float
     valid_steps: Integers
     """Of each forecast that was to be followed to the horizon."""
@@ -69,6 +69,7 @@ class Errors:
 
 def summary(blocks: Sequence[Errors], early: int, driven: bool) -> Skill:
     def rmse(leads: int) -> float:
+        leads = max(leads, 1 + min(int(np.isnan(block.values).all(axis=0).argmin()) for block in blocks))
         return float(np.sqrt(np.nanmean(np.concatenate([block.values[:, :leads].ravel() for block in blocks]) ** 2)))
 
     forced = [block.forced_score for block in blocks if block.forced_score is not None]
@@ -102,6 +103,8 @@ class Validation:
         cls, data: Trajectories, rows: Integers, context: int, count: int, horizon: int = HORIZON, early: int = EARLY
     ) -> Self:
         """From `count` of `rows`, evenly spread over those that have a fair stretch of data ahead."""
+        if data.measured is not None and (counts := data.measured[rows].sum(axis=1)).any():
+            rows = rows[counts >= np.median(counts[counts > 0])]  # the less of the present is filled in, the better
         ahead = data.rows_after(rows)
         roomy = rows[ahead >= min(np.quantile(ahead, 0.25), horizon)]
         starts = roomy[_evenly(len(roomy), count)]
@@ -124,14 +127,19 @@ class Validation:
                 break
             for states, truth in hindcast.blocks(lead):
                 steps = slice(hindcast.lead - states.shape[1], hindcast.lead)
-                model[running, steps] = domain.rms(capped(states, truth) * units)
                 rows = hindcast.rows(steps.start + 1, steps.stop + 1)
+                model[running, steps] = domain.rms(capped(states, truth) * (units * _counted(self.data, rows)))
                 reference[running, steps] = np.where(np.isnan(truth[..., 0]), np.nan, departures[rows])
+            if np.isnan(model[running, :lead]).all():
+                continue
             scores[lead] = log_error(reference[running, :lead]) - log_error(model[running, :lead])
             if lead >= self.early and scores[lead] <= 0:
                 break
+        if not scores:
+            raise InputError("dataset: nothing was measured on the held-out rows, so no forecast can be scored.")
         score = float(np.interp(leads, list(scores), list(scores.values())).mean())
-        valid_steps = np.logical_and.accumulate(model[is_long] <= VALID, axis=1).sum(axis=1)
+        valid = (model[is_long] <= VALID) & ~np.logical_or.accumulate(model[is_long] > VALID, axis=1)
+        valid_steps = (valid * np.arange(1, self.horizon + 1)).max(axis=1)
         return Errors(model, score, valid_steps, ~(model[is_long] > VALID).any(axis=1))
 
     def best(self, choices: Sequence[Choice], stepper_of: Callable[[Choice], Stepper]) -> Choice:
@@ -142,7 +150,8 @@ def departures_from(climatology: Floats | float, data: Trajectories, units: Floa
     """Its RMS error at each row, worked out a block at a time."""
     usual, size = np.broadcast_to(climatology, data.states.shape), 1 + BLOCK_VALUES // data.width
     blocks = (slice(first, first + size) for first in range(0, len(data), size))
-    return np.concatenate([data.schema.domain.rms((data.states[rows] - usual[rows]) * units) for rows in blocks])
+    errors = ((data.states[rows] - usual[rows]) * (units * _counted(data, rows)) for rows in blocks)
+    return np.concatenate([*map(data.schema.domain.rms, errors)])
 
 
 def run_errors(hindcast: Hindcast, units: Floats) -> Floats:
@@ -150,8 +159,18 @@ def run_errors(hindcast: Hindcast, units: Floats) -> Floats:
     errors = np.full(len(hindcast.data), np.nan)
     for states, truth in hindcast.blocks(int(hindcast.ahead.max())):
         rows, known = hindcast.rows(hindcast.lead - states.shape[1] + 1, hindcast.lead + 1), ~np.isnan(truth[..., 0])
-        errors[rows[known]] = hindcast.data.schema.domain.rms(capped(states, truth) * units)[known]
+        scaled = capped(states, truth) * (units * _counted(hindcast.data, rows))
+        errors[rows[known]] = hindcast.data.schema.domain.rms(scaled)[known]
     return errors
+
+
+def _counted(data: Trajectories, rows: Integers | slice) -> Floats | float:
+    """Factors on the errors at `rows`, by which their RMS is that of the measured values, or NaN if there are none."""
+    if data.measured is None:
+        return 1.0
+    measured = data.measured[rows].astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(measured / data.schema.domain.rms(measured)[..., None])
 
 
 def scored_leads(horizon: int, driven: bool) -> Integers:
@@ -162,7 +181,8 @@ def scored_leads(horizon: int, driven: bool) -> Integers:
 
 def log_error(errors: Floats) -> float:
     """Of a typical forecast (start, step), so that a few that are lost do not hide the rest."""
-    return float(np.log(np.nanmean(errors**2, axis=1) + _ROUNDING**2).mean() / 2)
+    errors = errors[~np.isnan(errors).all(axis=1)]
+    return float(np.log(np.nanmean(errors**2, axis=1) + _ROUNDING**2).mean() / 2) if len(errors) else np.nan
 
 
 def _evenly(size: int, count: int) -> Integers:

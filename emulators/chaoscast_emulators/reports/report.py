@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from chaoscast_emulators.artifact import Artifact, prefixed, section
-from chaoscast_emulators.base import NamedArrays, Progress, ignore_progress, stage
+from chaoscast_emulators.base import InputError, NamedArrays, Progress, ignore_progress, stage
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.schema import positions
 from chaoscast_emulators.data.spreadsheet import csv_line
 from chaoscast_emulators.data.trajectories import Trajectories
@@ -74,13 +75,19 @@ class Report:
 
 def make_report(
     emulator: Emulator,
-    data: Trajectories,
+    data: Observations,
     request: ReportRequest | None = None,
     training: Trajectories | None = None,
     progress: Progress = ignore_progress,
 ) -> Report:
     """`training` is what the model learnt from, with its columns and step, and without what was excluded."""
     request = request or ReportRequest()
+    has_holes, data = data.may_have_holes, data.complete()
+    if has_holes and not len(data.starts(emulator.spec.history_needed)):
+        raise InputError(
+            "dataset: a report reads complete, evenly spaced stretches, and it has none that are long enough. "
+            "A backtest scores forecasts through holes and uneven times."
+        )
     context = Context(emulator, data, request, training)
     baselines, gridded = Baselines(context), bool(context.data.schema.domain.gridded)
     skill = ErrorSums(

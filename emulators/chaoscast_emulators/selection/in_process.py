@@ -2,24 +2,35 @@
 
 import math
 import time
+from functools import partial
 from typing import Any
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.data.observations import Observations
+from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.selection.filling import filled
 from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.retraining import plan_like
 from chaoscast_emulators.selection.scorecard import OUT_OF_BUDGET, Scorecard
 from chaoscast_emulators.selection.search import Outcome, Search
 
 
-def train(data: Trajectories, reference: Trajectories | None = None, **fields: Any) -> Outcome:
-    """The keywords are the fields of `Plan`, but for `reference`, which is data."""
-    if not isinstance(data, Trajectories):
+def train(
+    data: Observations, reference: Observations | None = None, like: Model | None = None, **fields: Any
+) -> Outcome:
+    """The keywords are the fields of `Plan`, but for `reference`, which is data. `like` trains that model's Spec."""
+    if not isinstance(data, Observations):
         raise InputError(f"data: a {type(data).__name__} must first become Trajectories, as by Trajectories.of.")
-    plan = Plan.model_validate(fields | {"reference": None if reference is None else "given"})
-    search = Search(data, plan, reference)
+    fields |= {"reference": None if reference is None else "given"}
+    plan = plan_like(like, data.schema, fields, None, data.stamps is None) if like else Plan.model_validate(fields)
+    return carry_out(data, plan, reference)
+
+
+def carry_out(data: Observations, plan: Plan, reference: Observations | None = None) -> Outcome:
     began = time.monotonic()
     deadline = began + (plan.trials_budget or math.inf)
+    search = Search(data, plan, reference, fill=partial(filled, deadline=deadline))
     cards: list[Scorecard] = []
     emulators: dict[int, Emulator] = {}
     while not (emulators and time.monotonic() > deadline) and (trials := search.next_round(cards)):

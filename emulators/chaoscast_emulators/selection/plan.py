@@ -54,6 +54,8 @@ class Plan(Strict):
     """Values for fields of the candidates. Each candidate is tried with every combination."""
     repeats: int = Field(1, ge=1, le=1000)
     """From how many seeds each candidate is trained."""
+    refit: bool | None = None
+    """Fit the winner again, on the held-out rows too. By default only the default search and shared models do."""
     rule: Rule = "skill"
     """How the winner is chosen."""
     reference: str | None = None

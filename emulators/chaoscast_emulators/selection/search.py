@@ -11,6 +11,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from chaoscast_emulators.base import InputError, Law, Progress, ignore_progress, stage
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.pipeline import Pipeline
 from chaoscast_emulators.families.spec import Spec
@@ -20,6 +21,7 @@ from chaoscast_emulators.selection import default_search, long_run
 from chaoscast_emulators.selection.baselines import baselines_for
 from chaoscast_emulators.selection.chance import crps_score
 from chaoscast_emulators.selection.choice import Finisher, beats, choose, ranking
+from chaoscast_emulators.selection.filling import Fill, filled, training_rows
 from chaoscast_emulators.selection.fold import Fold
 from chaoscast_emulators.selection.notes import budget_notes, finding_notes, winner_notes
 from chaoscast_emulators.selection.plan import Plan, Trial
@@ -35,6 +37,7 @@ from chaoscast_emulators.uncertainty.hindcast_errors import HeldOut
 MOST_PARAMETERS = 50_000_000
 _BAR_SHARE, _BAR_SLACK = 0.5, 0.1  # below half the leader's score, less a block's luck, no other block would save it
 _REFIT_SLACK = 0.9  # of the merit: a refit has seen the held-out rows, so only a fit that went wrong does worse
+_ASKED_REFIT_SLACK = 0.4  # a version that lacks the newest rows is of little use to someone who asked for them
 _LAW_ERROR, _ABOVE_NOISE = 1e-4, 3.0  # a law errs by the integrator's error, and by the noise of two rows
 _USUAL_STEPS = 250  # for which a held-out forecast is followed
 _VALUE_WORK = 150  # what it takes to copy, scale and score one value, in multiplications
@@ -61,16 +64,18 @@ class Search:
 
     def __init__(
         self,
-        data: Trajectories,
+        data: Observations,
         plan: Plan,
-        reference: Trajectories | None = None,
+        reference: Observations | None = None,
         max_parameters: int = MOST_PARAMETERS,
+        fill: Fill = filled,
     ) -> None:
         plan.check(data.schema, len(data))
+        data, plan = training_rows(data, plan, fill)
         self.plan, self.max_parameters = plan, max_parameters
         self.split = Split.of(data, plan)
         self.data = self.split.data
-        reference = reference.pick(self.data.schema.variables, ()) if reference else self.data
+        reference = reference.pick(self.data.schema.variables, ()).complete() if reference else self.data
         density_of = None if plan.rule in ("skill", "one_step") else reference
         self._long_run_test = cache(lambda shared: long_run.LongRunTest.of(self.data, shared, density_of))
 
@@ -216,12 +221,15 @@ class Search:
         notes: list[str] = []
         # Given candidates stay as they were scored, except shared ones, which have yet to see some of the sites. So
         # do the winners of the paper's rules, which judge one fit's luck.
-        if plan.rule == "skill" and (winner.card.spec.shared or not plan.candidates):
+        is_usual = plan.rule == "skill" and (winner.card.spec.shared or not plan.candidates)
+        if is_usual if plan.refit is None else plan.refit:
             try:
                 with device_notes(notes):
                     emulator = self._refit(winner, checked, folds, deadline, progress)
             except _OutOfTimeError:
                 refit_was_cut = True
+            if plan.refit and emulator is checked and not refit_was_cut:
+                notes.append("The refit went wrong, so the model has not learnt from the latest, held-out rows.")
         scored = folds[: len(winner.skill.block_scores)]
         baselines = {
             name: self._skill([fold.baseline_errors(each) for fold in scored])
@@ -231,7 +239,7 @@ class Search:
         left = (
             None if plan.candidates else default_search.next_round(self._profile, scorecards, plan.repeats, self._work)
         )
-        notes = [*dict.fromkeys([*notes, *(note for card in scorecards for note in card.notes)])]
+        notes = [*dict.fromkeys([*self.data.notes, *notes, *(note for card in scorecards for note in card.notes)])]
         is_refit = emulator is not checked
         emulator, calibration_was_cut = self._calibrated(emulator, checked, winner.card, scored, deadline)
         record = Summary(
@@ -295,4 +303,5 @@ class Search:
             Finisher(card, self._skill([folds[0].errors(emulator)]), run).merit
             for emulator, run in ((checked, winner.long_run), (refit, verdict))
         )
-        return refit if after >= before - (1 - _REFIT_SLACK) * abs(before) else checked
+        slack = _ASKED_REFIT_SLACK if self.plan.refit else _REFIT_SLACK
+        return refit if after >= before - (1 - slack) * abs(before) else checked

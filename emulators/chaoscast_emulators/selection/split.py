@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.domain import by_column
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time
@@ -34,9 +35,9 @@ _FEW_VARIABLES = 16
 _USEFUL = 0.8  # of the climatology's error: an anomaly correlation of 0.6, below which forecasters see no useful skill
 
 
-def usable(data: Trajectories, plan: Plan) -> Trajectories:
-    """The rows and columns that the plan lets a training see, in steps of the model."""
-    return _unthinned(data, plan).thinned(plan.lead)
+def usable(data: Observations, plan: Plan) -> Trajectories:
+    """The complete rows and the columns that the plan lets a training see, in steps of the model."""
+    return _unthinned(data.complete(), plan).thinned(plan.lead)
 
 
 def _unthinned(data: Trajectories, plan: Plan) -> Trajectories:

@@ -61,11 +61,15 @@ class Fitting:
         burn_in = (
             np.repeat(np.minimum(data.lengths // 4, _LONGEST_BURN_IN), data.lengths) if len(filter.hidden_bounds) else 0
         )
-        observed = data.states[:, columns].transpose(1, 0, 2).reshape(-1, patch.width)
+        states = data.states
+        if data.measured is not None and not filter.is_exact:
+            # The filter steps over what was only estimated, but for the rows that start it.
+            states = np.where(data.measured | (before == 0)[:, None], states, np.nan)
+        observed = states[:, columns].transpose(1, 0, 2).reshape(-1, patch.width)
         scored = np.zeros(observed.shape, dtype=bool)
         scored[np.tile(before > burn_in, len(columns)), patch.seam : patch.width - patch.seam] = True
         record = Record.of(observed, np.tile(data.forcing, (len(columns), 1)), np.tile(before == 0, len(columns)))
-        return Problem(record, scored, self.prior(filter.dynamics), tails)
+        return Problem(record, scored & ~np.isnan(observed), self.prior(filter.dynamics), tails)
 
     def prior(self, dynamics: Dynamics) -> Floats:
         spreads = np.where(dynamics.terms.bounded, _UNIT_PRIOR, _TERM_PRIOR) * self.speed

@@ -87,10 +87,14 @@ def fit_exact(fitting: Fitting, filter: Filter, tails: float, seconds: float = 0
 
 
 def fit_noisy(fitting: Fitting, exact: Filter, shows: Flags, effort: Effort = _FULL) -> tuple[Problem, Fit] | None:
-    """Allow for noise, if a filter predicts better than the rows themselves do. It `shows` in some variables."""
+    """Allow for noise, if a filter predicts better than the rows themselves do. It `shows` in some variables.
+
+    Where values were filled in, only a filter can fit the measured ones alone.
+    """
+    has_holes = fitting.task.data.measured is not None and not fitting.task.data.measured.all()
     bound = exact.process_noise / 2  # each innovation holds the noise of two rows
     ceiling = noise_ceiling(fitting.task.data) ** 2
-    share = _LEAST_SHOWN_SHARE if shows.any() else _LEAST_NOISE_SHARE
+    share = 0 if has_holes else _LEAST_SHOWN_SHARE if shows.any() else _LEAST_NOISE_SHARE
     if bound[0] < _LEAST_NOISE**2 or ceiling.max() < share * bound[0] or fitting.task.overdue:
         return None
     noise = np.clip(ceiling, 1e-6 * bound, np.where(shows, 2 * bound, bound / 2))
@@ -103,7 +107,7 @@ def fit_noisy(fitting: Fitting, exact: Filter, shows: Flags, effort: Effort = _F
     filter, _ = whole.in_patches()
     fit = problem.tune(problem.score(filter), _ALL_PROCESS_NOISE)
     unfiltered = problem.score(replace(filter, observation_noise=np.zeros_like(filter.observation_noise)))
-    if not fit.loss < unfiltered.loss - _NOISE_EVIDENCE:
+    if not fit.loss < (math.inf if has_holes else unfiltered.loss - _NOISE_EVIDENCE):
         return None
     return problem, settle(fitting, problem, fit, effort.rounds, effort.tunings)
 

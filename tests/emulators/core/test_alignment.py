@@ -23,7 +23,9 @@ def model(dt=1, unit=None, **fields):
 
 
 def align(schema, history, shared=False, **fields):
-    return Aligner(schema, shared, fewest_rows=1, useful_rows=40, steps=3).align(Start(history=history, **fields))
+    return Aligner(schema, shared, fewest_rows=1, lookback=1, useful_rows=40, steps=3).align(
+        Start(history=history, **fields)
+    )
 
 
 def series(times, name="x", **fields):
@@ -33,7 +35,7 @@ def series(times, name="x", **fields):
 
 @seeded
 @given(dt=steps, offset=st.integers(-(10**6), 10**6), gap=st.integers(2, 90), width=st.integers(1, 5))
-def test_only_the_rows_after_the_last_gap_are_used(dt, offset, gap, width):
+def test_rows_before_a_gap_are_left_out_if_those_after_it_are_enough(dt, offset, gap, width):
     times, values = (offset + np.arange(100)) * dt, np.arange(100.0)[:, None]
     kept = np.r_[:gap, gap + width : 100]
     holed = np.where(np.isin(values, kept), values, np.nan)

@@ -103,7 +103,8 @@ def test_parquet_indexes_are_not_variables(load):
 def test_parquet_decimals_nulls_and_delta_encoded_text(load):
     table = pa.table({"x": [Decimal("0.1"), Decimal("0.7"), None, Decimal("0.3")], "y": ["1", "5", "3", "2"]})
     encoding = {"use_dictionary": False, "column_encoding": {"y": "DELTA_BYTE_ARRAY"}}
-    assert load(lambda path: pq.write_table(table, path, **encoding)).states.tolist() == [[0.1, 1], [0.7, 5], [0.3, 2]]
+    states = load(lambda path: pq.write_table(table, path, **encoding)).states
+    np.testing.assert_array_equal(states, [[0.1, 1], [0.7, 5], [np.nan, 3], [0.3, 2]])
 
 
 @pytest.mark.parametrize(

@@ -74,14 +74,14 @@ def marked(**marks):
 @pytest.mark.parametrize("second", [-9999, 9999, 99, -1e34])
 def test_one_mark_does_not_hide_another(load, second):
     content = marked(a=([5], -999), b=([20], second))
-    with pytest.raises(InputError, match=r"If it is, set missing to -999,\S+, which drops 1 row of 40"):
+    with pytest.raises(InputError, match=r"If it is, set missing to -999,\S+, which leaves holes in 1 row of 40"):
         load(content, missing=-999)
-    assert load(content, missing=[-999, second]).lengths.tolist() == [5, 14, 19]
+    assert load(content, missing=[-999, second]).complete().lengths.tolist() == [5, 14, 19]
     assert second in load(content, missing=-999, not_missing=second).states
 
 
-def test_a_mark_on_many_rows_is_best_met_by_leaving_its_column_out(load):
-    with pytest.raises(InputError, match=r"If it is, set variables to a, which leaves out b, c; or .* drops 12 rows"):
+def test_the_marks_of_several_columns_are_named_at_once(load):
+    with pytest.raises(InputError, match=r"If it is, set missing to -9.99,-1, which leaves holes in 12 rows"):
         load(marked(b=(range(12), -9.99), c=(range(12), -1)))
 
 

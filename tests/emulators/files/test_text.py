@@ -145,9 +145,10 @@ def test_another_encoding_needs_the_option(load):
 
 @pytest.mark.parametrize("hole", ["", "NA", "n/a", "NaN", "#N/A", "-"])
 @pytest.mark.parametrize("others", ["", ",7"])
-def test_a_missing_value_splits_the_series(load, hole, others):
+def test_a_missing_value_parts_the_complete_stretches(load, hole, others):
     data = load("x" + others.replace("7", "y") + "\n" + "".join(f"{x}{others}\n" for x in (1.5, 0.5, hole, 4.5, 2.5)))
-    assert (data.states[:, 0].tolist(), data.lengths.tolist()) == ([1.5, 0.5, 4.5, 2.5], [2, 2])
+    assert (data.complete().states[:, 0].tolist(), data.complete().lengths.tolist()) == ([1.5, 0.5, 4.5, 2.5], [2, 2])
+    assert data.missing_values == bool(others)
     assert data.notes
 
 
@@ -160,7 +161,7 @@ def test_a_fill_value_is_refused_until_it_is_named(load):
     content = "x,y\n1.5,3\n2.5,1\n-999,2\n3.5,-9.99\n0.5,2\n1.5,1\n"
     with pytest.raises(InputError, match="missing: -999 on line 4"):
         load(content)
-    assert load(content, missing="-999,-9.99").lengths.tolist() == [2, 2]
+    assert load(content, missing="-999,-9.99").complete().lengths.tolist() == [2, 2]
 
 
 def test_a_column_with_one_value_does_not_cost_the_other_rows(load):
@@ -190,7 +191,7 @@ def test_a_column_with_one_value_does_not_cost_the_other_rows(load):
         ("x,x,z\n" + BODY, {}, "more than one column is named 'x'"),
         (PLAIN, {"variables": "w"}, "variables: the file has no column 'w'; it has x, y, z"),
         (PLAIN, {"variables": "x", "forcings": "X"}, "named more than once"),
-        ("x,y\n1.5,\n,2.5\n1.5,\n,3.5\n", {}, "no two complete rows"),
+        ("x,y\n1.5,3\n\n2.5,1\n\n0.5,2\n", {"trajectory": "y"}, "no two rows with values"),
         ("case,x\na,1.5\na,2.5\nb,0.5\nb,3.5\n", {}, "'case' seems to label 2 separate runs"),
         (",x\n3,1.5\n0,2.5\n2,0.5\n1,3.5\n", {}, "index 'x0' is out of order"),
         (b"\x1f\x8b\x08\x00", {}, "compressed"),
@@ -278,7 +279,7 @@ def test_how_a_file_is_cut_into_chunks_makes_no_difference(load, odd, delimiter,
             data = load(content)
         except InputError as error:
             return str(error)
-        return data.states.tolist(), data.bounds.tolist(), data.notes
+        return str(data.states.tolist()), data.bounds.tolist(), data.notes
 
     whole = outcome()
     with patch.object(lines, "_CHUNK_BYTES", 37), patch.object(cells, "_BLOCK_CELLS", 1):

@@ -185,17 +185,26 @@ def test_rounded_stamps_give_the_true_step(load, times, dt):
 
 
 @pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        ([0, 1, 2, 3.1, 4, 5], "uneven: line 5"),
+        ([0, 1, 2, 3.5, 4.5, 5.5], "uneven: line 5"),
+        ([0, 1, 2, 2.2, 3, 4, 5], "uneven: line"),
+        ([0, 5, 10, 15, 21, 26, 31, 36], "uneven: line 6"),
+        ([0, 1, 2, 4.5, 5.5, 6.5], "uneven: line 5"),
+        (np.cumsum(np.abs(SIGNAL[:200])), "uneven"),
+        ([*range(0, 2000, 10), *range(2000, 4200, 11)], "rate changes"),
+        ([*range(20), *range(20, 100, 5)], "uneven"),
+    ],
+)
+def test_uneven_times_are_noted_with_the_row(load, times, message):
+    assert message in " ".join(load(stamped(times)).notes)
+
+
+@pytest.mark.parametrize(
     ("times", "options", "message"),
     [
         ([0, 1, 2, 1, 3], {}, "line 3 and line 5 have the same time"),
-        ([0, 1, 2, 3.1, 4, 5], {}, "uneven: line 5"),
-        ([0, 1, 2, 3.5, 4.5, 5.5], {}, "uneven: line 5"),
-        ([0, 1, 2, 2.2, 3, 4, 5], {}, "uneven: line"),
-        ([0, 5, 10, 15, 21, 26, 31, 36], {}, "uneven: line 6"),
-        ([0, 1, 2, 4.5, 5.5, 6.5], {}, "uneven: line 5"),
-        (np.cumsum(np.abs(SIGNAL[:200])), {}, "uneven"),
-        ([*range(0, 2000, 10), *range(2000, 4200, 11)], {}, "rate changes"),
-        ([*range(20), *range(20, 100, 5)], {}, "uneven"),
         ([0, 1, "", 3], {}, "line 4 has values, but no time"),
         ([0, 1, "later", 3], {}, "'later' on line 4"),
         (["2004-02-28", "2004-02-29", "2004-02-30"], {}, "'2004-02-30' on line 4"),

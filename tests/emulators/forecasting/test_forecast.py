@@ -107,8 +107,8 @@ def test_an_uncalibrated_model_promises_nothing():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"history": [[1], [np.nan]]}, "present, has a missing value"),
-        ({"history": [[1], [None], [2]]}, "only 1 follow the last gap"),
+        ({"history": [[None], [np.nan]]}, "have no value"),
+        ({"history": [[1], [1], [1], [2]], "times": [0, 0.5, 1, 100]}, "only 1 follow the last gap"),
         ({"history": [["1"], ["2"]]}, "must be a number"),
         ({"history": [[1], [True]]}, "must be a number"),
         ({"history": [[1]] * 10**5 + [["x" * 10**6]]}, "must be a number"),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from chaoscast_workers.attempt import Attempt
-from chaoscast_workers.kinds import report, rollout, simulation, training, trial, upload
+from chaoscast_workers.kinds import backtest, reconstruction, report, rollout, simulation, training, trial, upload
 
 KINDS: dict[str, Callable[[Attempt], None]] = {
     "simulation": simulation.run,
@@ -13,4 +13,6 @@ KINDS: dict[str, Callable[[Attempt], None]] = {
     trial.NETWORK_TRIAL: trial.run,
     "rollout": rollout.run,
     "report": report.run,
+    "reconstruction": reconstruction.run,
+    "backtest": backtest.run,
 }

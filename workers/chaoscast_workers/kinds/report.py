@@ -1,5 +1,6 @@
 """A model's errors and climate on a dataset."""
 
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.reports.report import make_report
 from chaoscast_emulators.selection.plan import Plan
@@ -21,9 +22,9 @@ def run(attempt: Attempt) -> None:
     )
 
 
-def _training_rows(attempt: Attempt, work: ReportWork, evaluated: Trajectories) -> Trajectories | None:
+def _training_rows(attempt: Attempt, work: ReportWork, evaluated: Observations) -> Trajectories | None:
     version = attempt.registry.models.get(work.model)
     if version.dataset_id is None:
         return None
     data = evaluated if version.dataset_id == work.dataset else attempt.load(version.dataset_id)
-    return usable(data, Plan.model_validate(version.plan))
+    return usable(data, Plan.model_validate(version.plan)) or None

@@ -26,7 +26,7 @@ _ROUND_PROGRESS = 0.3  # of what is left, when nobody knows how many rounds will
 def run(attempt: Attempt) -> None:
     registry, claim = attempt.registry, attempt.claim
     work = TrainingWork.of_job(registry, claim.id)
-    search = search_of(attempt, work)
+    search = search_of(attempt, claim.id, work)
     cards = {part.id: _scorecard(registry, part) for part in registry.jobs.parts(claim.id)}
     scorecards = list(cards.values())
     is_spent = time.monotonic() > deadline_of(attempt, claim.id, work.plan.trials_budget)

@@ -2,13 +2,18 @@
 
 import math
 import time
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
+from chaoscast_emulators.data.observations import Observations
+from chaoscast_emulators.data.trajectories import Trajectories
+from chaoscast_emulators.selection import filling
 from chaoscast_emulators.selection.plan import Trial
 from chaoscast_emulators.selection.scorecard import OUT_OF_BUDGET
 from chaoscast_emulators.selection.search import Search
+from chaoscast_registry.errors import LeaseLost
 from chaoscast_registry.leases import Checkpoint
 from chaoscast_registry.work import TrainingWork
 from chaoscast_workers.attempt import Attempt, retry_outages
@@ -29,7 +34,7 @@ def run(attempt: Attempt) -> None:
         return
     attempt.gauges.overdue_at = deadline + max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * (work.plan.budget_seconds or 0))
     trial = Trial.model_validate(registry.jobs.payload(claim.id))
-    card, emulator = search_of(attempt, work).run(trial, deadline, attempt.progress())
+    card, emulator = search_of(attempt, training_id, work).run(trial, deadline, attempt.progress())
     model = Checkpoint({}, emulator.to_artifact().to_bytes()) if emulator else None
 
     def store(connection: Connection) -> dict[str, Any]:
@@ -40,9 +45,23 @@ def run(attempt: Attempt) -> None:
     attempt.succeed(store)
 
 
-def search_of(attempt: Attempt, work: TrainingWork) -> Search:
+def search_of(attempt: Attempt, training_id: str, work: TrainingWork) -> Search:
+    leases, limits = attempt.registry.leases, attempt.registry.settings.limits
+
+    def fill(series: Observations, seed: int) -> Trajectories:
+        """The training's first attempt fills the holes, and leaves the result as its checkpoint."""
+        if saved := leases.checkpoint(training_id):
+            return filling.from_bytes(saved.content, series.schema)
+        if attempt.claim.id != training_id:
+            raise LeaseLost  # the training has ended
+        data = filling.filled(series, seed, deadline_of(attempt, training_id, work.plan.trials_budget))
+        attempt.commit(
+            partial(leases.save_checkpoint, claim=attempt.claim, checkpoint=Checkpoint({}, filling.to_bytes(data)))
+        )
+        return data
+
     reference = attempt.load(work.plan.reference) if work.plan.reference else None
-    return Search(attempt.load(work.dataset), work.plan, reference, attempt.registry.settings.limits.model_parameters)
+    return Search(attempt.load(work.dataset), work.plan, reference, limits.model_parameters, fill)
 
 
 def deadline_of(attempt: Attempt, training_id: str, budget: float | None) -> float:

@@ -122,6 +122,7 @@ export async function datasetPage(signal, id) {
         Forcings: names(quantities(dataset, "forcings")),
         Samples: number(dataset.samples),
         Fragments: number(dataset.fragments),
+        ...(dataset.missing_values ? { "Missing values": number(dataset.missing_values) } : {}),
         "Time step": step(dataset),
         Layout: dataset.layout,
         "Learnt by": dataset.models.length ? learners(dataset) : null,

@@ -37,7 +37,7 @@ export async function jobsPage(signal) {
     { title: "Submitted", cell: (job) => moment(job.created_at) },
   ];
   const list = await pagedTable("Jobs", columns, "/v1/jobs");
-  const explanation = "Uploads, simulations, trainings, rollouts and reports appear here.";
+  const explanation = "Uploads, simulations, trainings, rollouts, reports and other jobs appear here.";
   return [
     heading("Jobs", "They go on when you close this page."),
     card(null, list ?? empty("Nothing has run yet", explanation, waysToData())),

@@ -77,7 +77,7 @@ function uploadForm(draft) {
   file.addEventListener("change", changed);
   options.addEventListener("change", changed);
   const content = [
-    field("File", file, "CSV or other text, xlsx, Parquet, NPY or NetCDF. Several files are runs of one system."),
+    field("File", file, "CSV or other text, xlsx, Parquet, NPY, NetCDF or MATLAB. Several files are runs of one system."),
     asking,
     preview.element,
     more("How to read it", options),

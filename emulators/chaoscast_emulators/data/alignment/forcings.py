@@ -1,6 +1,6 @@
 """Joining the forcing that a history recorded to the one that is given for the future."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
@@ -43,6 +43,8 @@ class Past:
     time: float | str | None
     recorded: Mapping[str, Floats]
     """From the first row that is used to as far beyond the present as it is known."""
+    placed: Callable[[Floats], Floats] | None = None
+    """If the rows that are used are even steps between the given ones, turns a value for each into one for these."""
 
 
 def given_forcings(
@@ -129,6 +131,8 @@ def _listed(name: str, series: Series, past: Past, steps: int, model: Schema) ->
             f"forcing: {name!r} needs {either}{past.given_rows + steps} values, one for each row of the history "
             f"and each step, not {len(values)}."
         )
+    if past.placed and len(values) == past.given_rows + steps:
+        values = np.append(past.placed(values[: past.given_rows]), values[past.given_rows :])
     if not np.isfinite(values := np.append(before, values)[-past.rows - steps :]).all():
         raise InputError(f"forcing: {name!r} has a missing value.")
     return values

@@ -1,4 +1,4 @@
-"""From a request's history to the even, complete rows that a model starts from, with their time and forcing."""
+"""From a request's history to the even rows that a model starts from, with their time and forcing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +10,16 @@ from pydantic import Field
 from chaoscast_emulators.base import Flags, Floats, InputError, Strict
 from chaoscast_emulators.data.alignment.columns import check_units, find_columns, needed_columns, own_cells
 from chaoscast_emulators.data.alignment.forcings import GivenForcing, Past, Series, given_forcings, joined
-from chaoscast_emulators.data.alignment.rows import Datasets, Rows, of_labelled, of_record, opened
+from chaoscast_emulators.data.alignment.measurements import SPIN_UP, Measurements
+from chaoscast_emulators.data.alignment.rows import Datasets, Record, Rows, of_labelled, of_record, opened
 from chaoscast_emulators.data.alignment.sources import Labelled, Names, Source, Stored, Times
-from chaoscast_emulators.data.alignment.times import in_step, on_clock, record_step, several_series
+from chaoscast_emulators.data.alignment.times import (
+    in_step,
+    nearest_samples_per_step,
+    on_clock,
+    record_step,
+    several_series,
+)
 from chaoscast_emulators.data.forcing import Forcing, Ramp
 from chaoscast_emulators.data.schema import Schema, expanded, listing, positions
 from chaoscast_emulators.domains.geometry import Geometry
@@ -50,6 +57,8 @@ class Aligned:
     time_zone: str | None = None
     grid: Geometry | None = None
     """Of a shared model's history, if that has other cells than the model."""
+    measurements: Measurements | None = None
+    """If `history` has holes, or stands for rows at uneven times."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +68,8 @@ class Aligner:
     model: Schema
     shared: bool
     fewest_rows: int
+    lookback: int
+    """A complete stretch of so many rows leaves nothing to gain from those before it."""
     useful_rows: int
     steps: int
     datasets: Datasets | None = None
@@ -74,29 +85,37 @@ class Aligner:
         states, forcings = self._columns(rows, start)
         first, now = present % every, present // every
         history = rows.columns(states, "history")[first : present + 1 : every]
-        known, time = np.asarray(np.isfinite(history).all(axis=1)), start.time
+        known, time, drive = np.asarray(np.isfinite(history).all(axis=1)), start.time, history[:, :0]
         if forcings:
             drive = _step_means(rows.columns(list(forcings.values()), "history")[first:], every, now)
             known = np.isfinite(drive).all(axis=1) & np.pad(known, (0, len(drive) - len(known)), constant_values=True)
+        clock = None if rows.clock is None else rows.clock[first::every][: len(known)]
         if rows.times:
             stamps = rows.times[first::every][: len(known)]
             clock = on_clock(model, stamps, rows.units.get("time", ""), "history")
-            known &= in_step(model, clock, now)
             if time is not None and not (rows.counted or isinstance(start.history, Stored)):
                 raise InputError(f"time: the history has its own times, and ends at {stamps[now]}.")
             time = _moment(model, stamps[now], clock[now]) if time is None else time
+        if clock is not None:
+            known &= in_step(model, clock, now)
         oldest, end = _stretch(known, now)
-        kept, given_rows = now + 1 - oldest, (rows.first + present) // every + 1
-        if kept < self.fewest_rows:
-            held = f"not {kept}" if kept == given_rows else f"and only {kept} follow the last gap"
+        kept, given_rows, found = now + 1 - oldest, (rows.first + present) // every + 1, None
+        if oldest and kept < self.lookback and (kept < self.fewest_rows or np.isfinite(history[:oldest]).any()):
+            found = Measurements.of(model, history, drive[: now + 1], clock, self.fewest_rows, self.useful_rows)
+            history, drive = found.table, np.vstack([found.forcing, drive[now + 1 : end]])
+            found = found if found.note else None
+        else:
+            history, drive = history[oldest:], drive[oldest:end]
+        if (kept := len(history)) < self.fewest_rows:
+            held = f"and only {kept} follow the last gap" if kept < given_rows else f"not {kept}"
             raise InputError(f"history: the model needs at least {self.fewest_rows} rows, {held}.")
-        recorded = {name: drive[oldest:end, at] for at, name in enumerate(forcings)}
-        past = Past(kept, given_rows, start.time if rows.counted else time, recorded)
+        recorded = {name: drive[:, at] for at, name in enumerate(forcings)}
+        past = Past(kept, given_rows, start.time if rows.counted else time, recorded, found.placed if found else None)
         variables = tuple(states) if self.shared else model.variables
         forcing, grid = joined(given, past, self.steps, model), None
         if rows.grid and variables != model.variables:
             grid = rows.grid.picked(np.array(positions(variables, rows.names, "variables")), len(variables))
-        return Aligned(variables, history[oldest:], forcing, time, rows.time_zone, grid)
+        return Aligned(variables, history, forcing, time, rows.time_zone, grid, found)
 
     def _is_ready(self, start: Start, rows: Floats) -> bool:
         """Whether a request needs no lining up. Most do not, and their time is counted in microseconds."""
@@ -126,13 +145,21 @@ class Aligner:
                 rows = replace(rows, names=self._by_position(source.columns, None), sites=None)
         else:
             record = opened(source, self.model, self.datasets, every)
-            every = record_step(self.model, record.schema, start.every if isinstance(source, Stored) else every)
+            if record.is_tidy:
+                every = record_step(self.model, record.schema, start.every if isinstance(source, Stored) else every)
+            elif start.every is None and isinstance(source, Stored):
+                every = nearest_samples_per_step(self.model, record.schema)
             bounds, begins = record.bounds, record.start_times
             if start.row is None and (begins[1:] < begins[:-1] + (np.diff(bounds)[:-1] - 0.5) * record.schema.dt).any():
                 raise several_series()
             row = _present(start.row, 0, int(bounds[-1]))
+            if not record.is_tidy and start.row in (None, -1):
+                row = _last_measured(record, row)
             fragment = np.searchsorted(bounds, row, side="right")
             first = max(int(bounds[fragment - 1]), row - (self.useful_rows - 1) * every)
+            if not record.is_tidy or (fragment > 1 and row - first < (self.lookback - 1) * every):
+                first = max(0, row - (self.useful_rows + SPIN_UP) * every)
+                first += int(record.window(first, row + 1).series(record.schema.dt * every).bounds[-2])
             rows = of_record(record, first, min(int(bounds[fragment]), row + (ahead + 1) * every), self.model)
             return rows, row - first, every
         return rows, _present(start.row, rows.first, len(rows.values)), every
@@ -181,6 +208,17 @@ def _present(row: int | None, first: int, rows: int) -> int:
     return place
 
 
+def _last_measured(record: Record, row: int) -> int:
+    """A table may run on with only the forcing that is to come."""
+    size = 1
+    while row >= 0:
+        first = max(row + 1 - size, 0)
+        if len(rows := np.flatnonzero(np.isfinite(record.window(first, row + 1).states).any(axis=1))):
+            return first + int(rows[-1])
+        row, size = first - 1, 4 * size
+    raise InputError("history: its variables have no values.")
+
+
 def _step_means(forcing: Floats, every: int, now: int) -> Floats:
     """As in a training with a lead, a long step's forcing is its mean. Only the present's step may be cut short."""
     opens = np.arange(0, max(len(forcing) - every, now * every) + 1, every)
@@ -189,13 +227,11 @@ def _step_means(forcing: Floats, every: int, now: int) -> Floats:
 
 
 def _stretch(known: Flags, now: int) -> tuple[int, int]:
-    """The first row, and the one after the last, of the unbroken stretch that holds the present."""
+    """The first row, and the one after the last, of the unbroken stretch around the present, which it may lack."""
     if known.all():
         return 0, len(known)
-    if not known[now]:
-        raise InputError("history: the last row, which is the present, has a missing value.")
     gaps = np.flatnonzero(~known)
-    return int(gaps[gaps < now].max(initial=-1)) + 1, int(gaps[gaps > now].min(initial=len(known)))
+    return int(gaps[gaps <= now].max(initial=-1)) + 1, int(gaps[gaps > now].min(initial=len(known)))
 
 
 def _moment(model: Schema, stamp: float | str, time: float) -> float | str | None:

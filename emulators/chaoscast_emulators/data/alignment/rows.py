@@ -12,11 +12,12 @@ import numpy as np
 from chaoscast_emulators.base import Floats, InputError, Integers
 from chaoscast_emulators.data.alignment.columns import cell_names, units_in
 from chaoscast_emulators.data.alignment.sources import Labelled, Stored, Text, Times
+from chaoscast_emulators.data.alignment.times import conversion, unit_of
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates
 from chaoscast_emulators.data.grids import geometry_of
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.readers import read
 from chaoscast_emulators.data.schema import Schema, positions
-from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.geometry import Coordinate, Geometry, GriddedVariable, mask_of
 
 _MOST_BYTES = 2**28  # of the numbers in a text
@@ -29,8 +30,10 @@ class Record:
     schema: Schema
     bounds: Integers
     start_times: Floats
-    window: Callable[[int, int], Trajectories]
+    window: Callable[[int, int], Observations]
     counted: bool
+    is_tidy: bool = True
+    """Whether its rows are complete, and those of a fragment one `dt` apart."""
 
 
 Datasets: TypeAlias = Callable[[str], Record]
@@ -51,6 +54,8 @@ class Rows:
     """Whether the times only count the rows, so that nothing can be lined up by them."""
     time_zone: str | None = None
     grid: Geometry | None = None
+    clock: Floats | None = None
+    """In the unit of the model's `dt`, for rows that skip steps and have no `times` of the model's kind."""
 
     def columns(self, names: Sequence[str], field: str) -> Floats:
         if len({*self.names}) < len(self.names) and sum(map({*names}.__contains__, self.names)) > len({*names}):
@@ -58,7 +63,7 @@ class Rows:
         return self.values[:, positions(names, self.names, field)]
 
 
-def opened(source: Stored | Text | Trajectories, model: Schema, datasets: Datasets | None, every: int = 1) -> Record:
+def opened(source: Stored | Text | Observations, model: Schema, datasets: Datasets | None, every: int = 1) -> Record:
     if isinstance(source, Stored):
         if datasets is None:
             raise InputError("dataset: only a service has stored datasets; give the Trajectories themselves.")
@@ -70,7 +75,9 @@ def opened(source: Stored | Text | Trajectories, model: Schema, datasets: Datase
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "rows.txt")).write_bytes(source.text.encode())
             source = read(path, options=source.read.model_copy(update=options), max_bytes=_MOST_BYTES)
-    return Record(source.schema, source.bounds, source.start_times, source.window, source.counted_times)
+    return Record(
+        source.schema, source.bounds, source.start_times, source.window, source.counted_times, not source.may_have_holes
+    )
 
 
 def of_record(record: Record, first: int, stop: int, model: Schema) -> Rows:
@@ -82,7 +89,7 @@ def of_record(record: Record, first: int, stop: int, model: Schema) -> Rows:
         times = iso_dates(schema, clock)
         if schema.time_zone and schema.time_unit == "seconds":
             times = [f"{date}Z" if "T" in date else f"{date}T00:00Z" for date in times]
-    values = np.hstack([data.states, data.forcing])
+    values, skips = np.hstack([data.states, data.forcing]), data.stamps is not None or len(data.lengths) > 1
     return Rows(
         schema.columns,
         values,
@@ -93,6 +100,7 @@ def of_record(record: Record, first: int, stop: int, model: Schema) -> Rows:
         record.counted,
         schema.time_zone,
         schema.grid,
+        clock * conversion(unit_of(schema), model, "history") if skips and times is None else None,
     )
 
 

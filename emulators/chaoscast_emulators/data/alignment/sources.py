@@ -12,8 +12,8 @@ from pydantic import Field, NonNegativeInt, PlainSerializer, PlainValidator, Pos
 
 from chaoscast_emulators.base import Floats, InputError, Strict
 from chaoscast_emulators.data.grids import coordinate_of
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.readers import ReadOptions
-from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.geometry import Coordinate
 
 _SEQUENCES = (list, tuple, np.ndarray)
@@ -138,11 +138,11 @@ class Stored(Strict):
 def _source(value: Any) -> Any:
     if isinstance(value, dict):
         return (Stored if "dataset" in value else Text if "text" in value else Labelled).model_validate(value)
-    return value if type(value) in (Labelled, Text, Stored, Trajectories) else _table(value)
+    return value if type(value) in (Labelled, Text, Stored) or isinstance(value, Observations) else _table(value)
 
 
 Source: TypeAlias = Annotated[
-    Floats | Labelled | Text | Stored | Trajectories,
+    Floats | Labelled | Text | Stored | Observations,
     PlainValidator(_source, json_schema_input_type=list[list[float | None]] | Labelled | Text | Stored),
     _AS_JSON,
 ]

@@ -13,6 +13,8 @@ from chaoscast_emulators.data.schema import Schema
 
 JITTER = 0.25  # of a step: time stamps are often rounded
 _DRIFT = 1e-3  # of a step: a time column with few digits gives a slightly different dt in each file
+_STEADY, _MOST, _ROUNDINGS = 0.1, 0.8, 4  # gaps are steady if most are within a tenth of the usual one
+_FURTHEST = 20  # uneven rows so many times closer or further apart than a step are in another unit
 
 # A month is no fixed number of seconds. `m` is left out, since it may be minutes or months.
 _LENGTHS = {
@@ -55,6 +57,11 @@ def samples_per_step(model: Schema, data: Schema) -> int:
     return round(ratio)
 
 
+def nearest_samples_per_step(model: Schema, data: Schema) -> int:
+    """The same for data whose `dt` is only their usual step."""
+    return max(1, round(min(model.dt / data.dt / conversion(unit_of(data), model, "dataset"), 2**30)))
+
+
 def record_step(model: Schema, data: Schema, every: int | None) -> int:
     """As `samples_per_step`, which must be `every` if that is given."""
     if every is None:
@@ -95,21 +102,35 @@ def in_step(model: Schema, clock: Floats, now: int) -> Flags:
     """Whether each row is one step from its neighbour towards the present. A history at another step is refused."""
     gaps = np.diff(clock) / model.dt
     even = np.abs(gaps - 1) < JITTER
-    if now:
-        _check_step(model, clock[: now + 1], gaps[:now], even[:now])
+    if now and not _is_regular(model, clock[: now + 1]):
+        even[:now] = np.abs(gaps[:now] - 1) < _DRIFT
     return np.insert(even, now, True)
 
 
-def _check_step(model: Schema, clock: Floats, gaps: Floats, even: Flags) -> None:
+def steps_between(model: Schema, clock: Floats) -> Floats:
+    """From each row to the next. Times that are whole steps apart lose the rounding of their stamps."""
+    gaps = np.diff(clock) / model.dt
+    is_whole = (np.abs(gaps - np.rint(gaps)) < JITTER) & (gaps > 0.5)
+    return np.where(is_whole, np.rint(gaps), gaps) if len(gaps) and _is_regular(model, clock) else gaps
+
+
+def _is_regular(model: Schema, clock: Floats) -> bool:
+    """Whether the rows are whole steps apart, and not at uneven times. Even rows at another step are refused."""
+    gaps = np.diff(clock) / model.dt
     if clock[-1] <= clock[:-1].max() or np.mean(gaps <= 0) > 1 / 3:
         raise several_series()
-    if not even[-1] and abs((usual := float(np.median(gaps))) - 1) >= JITTER:
+    even, usual = np.abs(gaps - 1) < JITTER, float(np.median(gaps))
+    is_steady = np.mean(np.abs(gaps - usual) < _STEADY * usual) >= _MOST
+    if not even[-1] and abs(usual - 1) >= JITTER and (is_steady or not 1 / _FURTHEST < usual < _FURTHEST):
         raise _wrong_step(model, usual)
-    if gaps[-1] < 1 - JITTER:
-        raise InputError("history: the last row is not a step after the one before it.")
+    # Rounded stamps give only a few different gaps.
+    wobbles = even.any() and np.ptp(gaps[even]) > _STEADY and len(np.unique(gaps[even].round(2))) > _ROUNDINGS
+    if wobbles or np.mean((np.abs(gaps - np.rint(gaps)) < JITTER) & (gaps > 0.5)) < _MOST:
+        return False
     last = gaps[np.flatnonzero(~even).max(initial=-1) + 1 :]
     if len(last) and abs(last.mean() - 1) > _DRIFT + 2 * np.ptp(last) / len(last):
         raise _wrong_step(model, last.mean())
+    return True
 
 
 def _wrong_step(model: Schema, steps: float) -> InputError:

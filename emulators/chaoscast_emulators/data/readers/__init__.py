@@ -1,4 +1,4 @@
-"""Files in. Each format's reader gives a `Table`, and one place turns that into `Trajectories`."""
+"""Files in. Each format's reader gives a `Table`, and one place turns that into `Observations`."""
 
 import tempfile
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.netcdf_lock import NETCDF_LOCK
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.readers.options import ReadOptions
-from chaoscast_emulators.data.trajectories import Trajectories
 
 if TYPE_CHECKING:
     import xarray
@@ -25,9 +25,10 @@ def read(
     filename: str | Sequence[str] | None = None,
     options: ReadOptions | None = None,
     max_bytes: int = 2**32,
-) -> Trajectories:
+) -> Observations:
     """The time series in a local file, whose content decides the format, or in an xarray object; or several, joined.
 
+    They are `Trajectories` unless some cells are empty or the times are uneven.
     `filename` is what the user called each. Data that hold more than `max_bytes`, at 8 bytes a value, are refused.
     """
     from chaoscast_emulators.data.joining import joined
@@ -51,7 +52,7 @@ def read(
     return joined(parts, names)
 
 
-def _read_one(source: Readable, name: str, options: ReadOptions, max_bytes: int) -> Trajectories:
+def _read_one(source: Readable, name: str, options: ReadOptions, max_bytes: int) -> Observations:
     # The formats' libraries are slow to import, and `ReadOptions` must not wait for them.
     from chaoscast_emulators.data.readers.assembly import assemble
     from chaoscast_emulators.data.readers.formats import read_table

@@ -1,4 +1,4 @@
-"""The one place where a table becomes `Trajectories`."""
+"""The one place where a table becomes `Observations`: `Trajectories`, if it is even and its rows are complete."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.readers import fill_values
 from chaoscast_emulators.data.readers.inference import run_numbers
 from chaoscast_emulators.data.readers.month_table import unfolded
@@ -27,7 +28,7 @@ def as_series(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
     return table, options
 
 
-def assemble(table: Table, options: ReadOptions) -> Trajectories:
+def assemble(table: Table, options: ReadOptions) -> Observations:
     table, options = as_series(table, options)
     try:
         return assembled(table, Roles(table, options).assign(), options)
@@ -35,23 +36,36 @@ def assemble(table: Table, options: ReadOptions) -> Trajectories:
         raise with_preview(error, table.columns, table.place(0)) from None
 
 
-def assembled(table: Table, roles: Roles, options: ReadOptions) -> Trajectories:
+def assembled(table: Table, roles: Roles, options: ReadOptions) -> Observations:
     complete, any_value, holed = _filled_rows(table, roles, options)
     try:
         sampling = _sampling(table, roles, options, any_value)
     except InputError as error:
         raise InputError(" ".join([str(error), *roles.notes])) from None
-    complete = complete if sampling.order is None else complete[sampling.order]
-    kept = np.flatnonzero(complete)
-    opens = np.flatnonzero((sampling.opens | np.append(True, ~complete[:-1]))[complete])
+    if sampling.order is not None:
+        complete, any_value = complete[sampling.order], any_value[sampling.order]
     notes = [*table.notes, *roles.notes, *sampling.notes]
-    if holed:
+    has_holes = not complete.all() and (options.keep_empty or bool((any_value & ~complete).any()))
+    is_tidy = not (has_holes or sampling.uneven)
+    kept, opens = (
+        _fragments(complete, sampling.opens) if is_tidy else _measured(any_value | options.keep_empty, sampling.begins)
+    )
+    if sampling.gap_note:
+        notes.append(sampling.gap_note + ("; the series is split there." if is_tidy else "."))
+    if is_tidy and holed:
         notes.append(
             f"{counted(len(table) - len(kept), 'row')} with no value for {listing(holed)} left out, "
             f"which leaves {counted(len(opens), 'fragment')}. Nothing was filled in."
         )
+    elif incomplete := int(np.count_nonzero(~complete[kept])):
+        notes.append(
+            f"Values of {listing(holed)} are missing in {counted(incomplete, 'row')} of {len(kept):,}. "
+            "The rows are kept as they were measured, and nothing was filled in."
+        )
     if len(opens) == len(kept):
-        raise InputError(" ".join(["file: no two complete rows follow one another in time.", *notes]))
+        if is_tidy and 1 < len(kept) < len(table) and not options.keep_empty:  # no two follow each other
+            return assembled(table, roles, options.model_copy(update={"keep_empty": True}))
+        raise InputError(" ".join(["file: no two rows with values follow one another in time.", *notes]))
     bounds = np.append(opens, len(kept))
     if not roles.time and len(roles.variables) > 10 * (longest := np.diff(bounds).max()):
         notes.append(
@@ -72,7 +86,38 @@ def assembled(table: Table, roles: Roles, options: ReadOptions) -> Trajectories:
     )
     rows = kept if sampling.order is None else sampling.order[kept]
     states, forcing = _gathered(roles.variables, rows), _gathered(roles.forcings, rows)
-    return Trajectories(schema, states, forcing, bounds, stamps.times[kept[opens]], tuple(notes), not roles.time)
+    fields = schema, states, forcing, bounds, stamps.times[kept[opens]], tuple(notes), not roles.time
+    if is_tidy:
+        return Trajectories(*fields)
+    for values in (states, forcing) if options.missing else ():
+        values[~fill_values.has_value(values, options)] = np.nan
+    return Observations(*fields, _own_times(sampling, kept))
+
+
+def _fragments(complete: Flags, opens: Flags) -> tuple[Integers, Integers]:
+    """The complete rows, and which of them begin a fragment."""
+    return np.flatnonzero(complete), np.flatnonzero((opens | np.append(True, ~complete[:-1]))[complete])
+
+
+def _measured(has_value: Flags, begins: Flags) -> tuple[Integers, Integers]:
+    """The same for each run's rows from its first value to its last."""
+    runs, firsts = np.cumsum(begins) - 1, np.flatnonzero(begins)
+    seen: Integers = np.cumsum(has_value) - (np.cumsum(has_value) - has_value)[firsts][runs]
+    totals = np.add.reduceat(has_value, firsts, dtype=np.int64)[runs]
+    return _fragments(has_value | ((seen > 0) & (seen < totals)), begins)
+
+
+def _own_times(sampling: Sampling, kept: Integers) -> Floats | None:
+    """Unless they follow from `dt`. Even times lose the rounding of their stamps, as in a complete table."""
+    times, opens = sampling.stamps.times, sampling.opens
+    if sampling.uneven:
+        return times[kept]
+    if np.array_equal(opens, sampling.begins):
+        return None
+    rows = np.arange(len(times))
+    firsts = np.maximum.accumulate(np.where(opens, rows, 0))
+    even = times[firsts] + (rows - firsts) * sampling.dt
+    return np.where(np.abs(even - times) < 1e-6 * sampling.dt, times, even)[kept]
 
 
 def _schema_columns(table: Table, roles: Roles, options: ReadOptions) -> dict[str, Any]:
@@ -133,7 +178,7 @@ def _filled_rows(table: Table, roles: Roles, options: ReadOptions) -> tuple[Flag
         if marks := fill_values.unnamed_marks(values.ravel(), options):
             marked[column] = marks
     if marked:
-        raise fill_values.refusal(marked, roles.variables, table, options)
+        raise fill_values.refusal(marked, table, options)
     return complete, any_value, holed
 
 

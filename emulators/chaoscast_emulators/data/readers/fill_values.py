@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from chaoscast_emulators.base import Flags, InputError
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import Column, Table, counted
-from chaoscast_emulators.data.schema import listing
 
 _NINES = [9.99, 99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 1e20, 1e30, 1e34, 1e36, 9.96921e36]
 _USUAL = (*_NINES[1:], *(-nines for nines in _NINES), -32768, -32767)
@@ -51,22 +50,17 @@ def unnamed_marks(known: NDArray[Any], options: ReadOptions) -> list[float]:
     return marks
 
 
-def refusal(found: dict[Column, list[float]], variables: list[Column], table: Table, known: ReadOptions) -> InputError:
-    """With the way out that loses least first."""
+def refusal(found: dict[Column, list[float]], table: Table, known: ReadOptions) -> InputError:
     hits = [np.isin(np.asarray(column.values), marks).reshape(len(table), -1) for column, marks in found.items()]
     rows = np.asarray(np.hstack(hits).any(axis=1))
     column, (mark, *_) = next(iter(found.items()))
     first = np.argwhere(column.values == mark)[0, 0]
     marks = dict.fromkeys(f"{mark:g}" for marks in [known.missing or (), *found.values()] for mark in marks)
-    ways = [f"set missing to {','.join(marks)}, which drops {counted(int(rows.sum()), 'row')} of {len(rows):,}"]
-    if column.cells:
-        ways = [f"set missing to {','.join(marks)}, which masks those cells"]
-    elif clean := [column.name for column in variables if column not in found]:
-        way = f"set variables to {listing(clean)}, which leaves out {listing([column.name for column in found])}"
-        ways.insert(0 if rows.mean() > 0.05 else 1, way)
+    holes = f"leaves holes in {counted(int(rows.sum()), 'row')} of {len(rows):,}"
+    way = f"set missing to {','.join(marks)}, which {'masks those cells' if column.cells else holes}"
     return InputError(
         f"missing: {mark:g} on {table.place(int(first))}, in the column {column.name!r}, "
-        f"looks like a mark for a missing value. If it is, {'; or '.join(ways)}. If not, set not_missing to {mark:g}."
+        f"looks like a mark for a missing value. If it is, {way}. If not, set not_missing to {mark:g}."
     )
 
 

@@ -14,6 +14,7 @@ _READERS = {
     b"\x89HDF": ("netcdf", "NetCDF"),
     b"CDF\x01": ("netcdf", "NetCDF"),
     b"CDF\x02": ("netcdf", "NetCDF"),
+    b"MATLAB 5": ("matlab", "MATLAB"),
     b"PK\x03\x04": ("workbook", "xlsx"),
     b"": ("text", "text"),
 }
@@ -21,7 +22,7 @@ _UNREAD = {
     b"\x1f\x8b": "is compressed; unpack it first",
     b"\xd0\xcf\x11\xe0": "is an old or password-protected workbook; save it as xlsx or CSV",
     b"CDF\x05": "is in NetCDF's 64-bit data format; convert it with `nccopy -k nc4`",
-    b"MATLAB ": "is a MATLAB file; save the array as CSV or NetCDF",
+    b"MATLAB 7": "is a MATLAB file of version 7.3, which is HDF5; save it again with `save(name, '-v7')`",
     b"\x80": "is a pickle, which is never opened; save the data as CSV, Parquet or NPY",
 }
 _UNREAD_SUFFIXES = (".json", ".jsonl", ".xml", ".html", ".yaml", ".yml", ".pdf")
@@ -36,7 +37,7 @@ def read_table(path: Path, filename: str, options: ReadOptions, max_bytes: int) 
         if start.startswith(signature):
             raise InputError(f"file: it {reason}.")
     if filename.lower().endswith(_UNREAD_SUFFIXES):
-        raise InputError("file: this kind is not read; send CSV or other text, xlsx, Parquet, NPY or NetCDF.")
+        raise InputError("file: this kind is not read; send CSV or other text, xlsx, Parquet, NPY, NetCDF or MATLAB.")
     module, title = next(reader for signature, reader in _READERS.items() if start.startswith(signature))
     if module not in ("text", "workbook") and (options.header is not None or options.skip or options.footer):
         raise InputError(f"header, skip, footer: they count the lines of text or a workbook, and this is {title}.")

@@ -36,7 +36,7 @@ class ReadOptions(Strict):
     trajectory: str | None = None
     """The column that says which run a row belongs to, or several such as `store,item`."""
     dt: float | None = Field(None, gt=0)
-    """The time between rows. With a time column, it must agree with it."""
+    """The time between rows. It must agree with a column of even times; of uneven ones, it is the step to model."""
     default_dt: float = Field(1.0, gt=0)
     """The time between rows if neither `dt` nor the file gives one."""
     layout: Layout | None = None
@@ -51,6 +51,8 @@ class ReadOptions(Strict):
     """Numbers, such as -999, that stand for a missing value."""
     not_missing: Numbers = ()
     """Numbers that look like such marks, and are measurements."""
+    keep_empty: bool = False
+    """Keep every row that has no value at all, as a hole. By default such rows are left out of a complete table."""
     calendar: Calendar | None = None
     """`business` for Monday to Friday, `standard` to keep weekends as gaps, or a climate model's calendar."""
     time_zone: str | None = Field(None, max_length=64)

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from chaoscast_emulators.base import InputError, Strict
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.readers import read
 from chaoscast_emulators.data.readers.assembly import as_series, assembled
 from chaoscast_emulators.data.readers.formats import read_table
@@ -15,7 +16,6 @@ from chaoscast_emulators.data.readers.roles import Roles
 from chaoscast_emulators.data.readers.table import Column, Text
 from chaoscast_emulators.data.schema import TimeUnit
 from chaoscast_emulators.data.timeline import Timeline
-from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains import Layout
 
 _Role: TypeAlias = Literal["variable", "forcing", "time", "trajectory"]
@@ -78,7 +78,7 @@ def preview(
     return Preview(columns=columns, more_columns=more, first_row=table.place(0), dataset=dataset, refusal=refusal)
 
 
-def _described(data: Trajectories) -> DatasetPreview:
+def _described(data: Observations) -> DatasetPreview:
     schema, times = data.schema, data.times()
     first, last = Timeline(data).labels(np.array([times.min(), times.max()]))
     return DatasetPreview(

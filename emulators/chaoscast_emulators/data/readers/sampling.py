@@ -8,6 +8,7 @@ import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats, InputError, Integers
 from chaoscast_emulators.data.calendar import Dates, without_weekends
+from chaoscast_emulators.data.placement import usual_spacing
 from chaoscast_emulators.data.readers.options import ReadOptions
 from chaoscast_emulators.data.readers.table import counted
 from chaoscast_emulators.data.schema import Calendar, TimeUnit
@@ -17,6 +18,7 @@ _JITTER = 0.04
 _COARSEST_ROUNDING = 0.35
 _LONG_GAP = 5
 """A pause of this many steps may end at any moment, as when a logger starts again."""
+_FURTHEST_DT = 10  # a given dt of uneven times that is so many times their usual step is in another unit
 _ROUND_SECONDS = (86_400, 3600, 1800, 900, 600, 300, 60, 10, 1, 1e-3)
 _DAY = np.timedelta64(1, "D")
 
@@ -39,13 +41,21 @@ class Sampling:
     """The file's rows in the order of time, unless they are in it already. The other fields follow this order."""
     opens: Flags
     """Whether a row does not follow the one before it by one step."""
+    begins: Flags
+    """Whether it is the first of a run, or follows a gap of unknown length."""
     stamps: Stamps
     dt: float
     notes: tuple[str, ...] = ()
+    gap_note: str = ""
+    uneven: bool = False
+
+
+class _UnevenError(Exception):
+    """Says where."""
 
 
 def by_stamps(stamps: Stamps, runs: Integers | None, options: ReadOptions, place: Callable[[int], str]) -> Sampling:
-    """`runs` numbers each row's trajectory. Duplicate and uneven times are refused."""
+    """`runs` numbers each row's trajectory. Duplicate times are refused."""
     times, order = stamps.times, None
     same_run = np.ones(len(times) - 1, dtype=bool) if runs is None else np.diff(runs) == 0
     notes = []
@@ -64,13 +74,18 @@ def by_stamps(stamps: Stamps, runs: Integers | None, options: ReadOptions, place
         notes.append("The rows are business days, so Monday follows Friday. Set calendar to standard if it does not.")
     word = f" {unit}" if unit else ""
     spacing = _Spacing(stamps.times, same_run, word, lambda row: place(row if order is None else order[row]))
-    dt, follows = spacing.measure(usual, options.dt)
+    begins, gap_note = np.append(True, ~same_run), ""
+    try:
+        dt, follows = spacing.measure(usual, options.dt)
+    except _UnevenError as where:
+        dt = options.dt or usual_spacing(spacing.steps[same_run])
+        if not usual / _FURTHEST_DT <= dt <= usual * _FURTHEST_DT:
+            raise spacing.disagreement(dt, usual) from None
+        notes.append(f"The times are uneven: {where}. They are kept as they are, and dt is {dt:.6g}{word}.")
+        return Sampling(order, begins, begins, stamps, dt, tuple(notes), uneven=True)
     if gaps := np.flatnonzero(same_run & ~follows).tolist():
-        where = spacing.place(gaps[0] + 1)
-        notes.append(
-            f"Rows are missing in {counted(len(gaps), 'place')}, first before {where}; the series is split there."
-        )
-    return Sampling(order, np.append(True, ~follows), stamps, dt, tuple(notes))
+        gap_note = f"Rows are missing in {counted(len(gaps), 'place')}, first before {spacing.place(gaps[0] + 1)}"
+    return Sampling(order, np.append(True, ~follows), begins, stamps, dt, tuple(notes), gap_note)
 
 
 def _skips_weekends(stamps: Stamps, origin: datetime, usual: float, given: Calendar | None) -> bool:
@@ -100,7 +115,8 @@ def by_count(rows: int, runs: Integers | None, index: Floats | None, breaks: Int
     position -= np.maximum.accumulate(np.where(new_run, position, 0))
     count = int(np.count_nonzero(jumps & ~new_run))
     note = f"An empty line, or a jump in the index, splits the series in {counted(count, 'place')}."
-    return Sampling(order, new_run | jumps, Stamps(position.astype(np.float64) * dt), dt, (note,) if count else ())
+    opens = new_run | jumps
+    return Sampling(order, opens, opens, Stamps(position.astype(np.float64) * dt), dt, (note,) if count else ())
 
 
 def follows_months(distinct: Dates) -> bool:
@@ -155,10 +171,12 @@ class _Spacing:
             )
         if not usual:
             return given or 1.0, self.same_run
+        if given and not 0.6 * usual < given < 1.55 * usual:
+            self.measure(usual, None)  # uneven times may be given another step, and even ones may not
         base = given or usual
         follows = self.same_run & (self.steps > 0.6 * base) & (self.steps < 1.55 * base)
         if not follows.any():
-            raise self._disagreement(base, usual)
+            raise self.disagreement(base, usual)
         slack = max(_JITTER * base, 1.001 * _rounding(self.times, usual))
         singles, spread = np.count_nonzero(follows), float(np.ptp(self.steps[follows]))
         self._check_steps(follows, spread, slack)
@@ -167,7 +185,7 @@ class _Spacing:
         doubt = (spread + 2 * np.spacing(np.abs(self.times).max())) * stretches / singles
         dt = _simplest(float(self.steps[follows].mean()), float(doubt))
         if given and abs(given - dt) > doubt + 1e-3 * dt:
-            raise self._disagreement(given, dt)
+            raise self.disagreement(given, dt)
         self._check_drift(follows, dt, 2 * slack + doubt * singles / stretches)
         self._check_gaps(follows, dt, slack)
         return dt if not given or abs(given - dt) > max(doubt, 1e-9 * dt) else given, follows
@@ -186,10 +204,7 @@ class _Spacing:
         drift -= np.repeat(drift[restarts], np.diff(restarts, append=len(drift)))
         np.abs(drift, out=drift)
         if drift.max() > max(slack, dt / 2):
-            raise InputError(
-                f"time: it is uneven: the sampling rate changes near {self.place(int(drift.argmax()) + 1)}. "
-                "Resample the data, or send each rate as its own file."
-            )
+            raise _UnevenError(f"the sampling rate changes near {self.place(int(drift.argmax()) + 1)}")
 
     def _check_gaps(self, follows: Flags, dt: float, slack: float) -> None:
         gaps = np.flatnonzero(self.same_run & ~follows)
@@ -200,13 +215,13 @@ class _Spacing:
         if off_grid.any() or (len(lonely) > 3 and 4 * len(lonely) > len(self.times)):
             raise self._uneven(int(gaps[off_grid.argmax()] if off_grid.any() else lonely[0] - 1), dt)
 
-    def _uneven(self, step: int, dt: float) -> InputError:
-        return InputError(
-            f"time: it is uneven: {self.place(step + 1)} comes {self.steps[step]:.6g}{self.unit} after the row before, "
-            f"while the usual step is {dt:.6g}{self.unit}. Nothing is resampled here, so send evenly spaced rows."
+    def _uneven(self, step: int, dt: float) -> _UnevenError:
+        return _UnevenError(
+            f"{self.place(step + 1)} comes {self.steps[step]:.6g}{self.unit} after the row before, "
+            f"while the usual step is {dt:.6g}{self.unit}"
         )
 
-    def _disagreement(self, given: float, found: float) -> InputError:
+    def disagreement(self, given: float, found: float) -> InputError:
         return InputError(
             f"dt: it is {given:.6g}, but the file's times are {found:.6g}{self.unit} apart; leave dt out."
         )

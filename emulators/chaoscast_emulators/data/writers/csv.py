@@ -18,7 +18,8 @@ def write(export: Export) -> Iterator[bytes]:
     yield csv_line(f"{name} [{units[name]}]" if units.get(name) else name for name in names).encode()
     for block in export.blocks():
         times = export.iso_dates(block.times) if export.has_dates else block.times
-        columns = [block.fragments] * export.is_fragmented + [times, *block.columns()]
+        columns = [block.fragments] * export.is_fragmented + [times]
+        columns += [pa.array(column, from_pandas=True) for column in block.columns()]  # a hole is an empty cell
         text = io.BytesIO()
         # Arrow writes the shortest digits that give the same float64 back.
         pyarrow.csv.write_csv(pa.table(columns, names=names), text, _ROWS_ONLY)

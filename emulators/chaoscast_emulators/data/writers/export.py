@@ -1,6 +1,6 @@
 """What every format's writer is given."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,8 +24,15 @@ class ExportBlock(NamedTuple):
 
 class Export:
     def __init__(
-        self, schema: Schema, bounds: Integers, start_times: Floats, blocks: Iterable[tuple[Floats, Floats]]
+        self,
+        schema: Schema,
+        bounds: Integers,
+        start_times: Floats,
+        blocks: Iterable[tuple[Floats, Floats]],
+        stamps: Callable[[Integers], Floats] | None = None,
     ) -> None:
+        """`stamps` gives the times of rows, unless those of a fragment are one `dt` apart."""
+        self._stamps = stamps
         self.schema, self.bounds, self.start_times, self._blocks = schema, bounds, start_times, blocks
         self.rows = int(bounds[-1])
         self.is_fragmented = len(start_times) > 1
@@ -35,7 +42,7 @@ class Export:
             {each.name for group in (grid.axes, grid.coordinates, grid.variables) for each in group} if grid else set()
         )
         self.time_name, self.trajectory_name = self.free_name("time"), self.free_name("trajectory")
-        self._end_times = start_times + (np.diff(bounds) - 1) * schema.dt
+        self._end_times = stamps(bounds[1:] - 1) if stamps else start_times + (np.diff(bounds) - 1) * schema.dt
 
     def free_name(self, name: str) -> str:
         while name in self.roles or name in self._on_grid:
@@ -86,5 +93,6 @@ class Export:
             rows = np.arange(done, done + len(states))
             fragments = np.searchsorted(self.bounds, rows, "right") - 1
             times = self.start_times[fragments] + (rows - self.bounds[fragments]) * self.schema.dt
-            yield ExportBlock(fragments, times.round(decimals) if 0 < decimals < 22 else times, states, forcing)
+            times = self._stamps(rows) if self._stamps else times.round(decimals) if 0 < decimals < 22 else times
+            yield ExportBlock(fragments, times, states, forcing)
             done += len(states)

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 
 from chaoscast_emulators.base import Floats, InputError
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.schema import positions
-from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.forecasting.emulator import Emulator
+from chaoscast_emulators.forecasting.estimation import estimation_work
+from chaoscast_emulators.forecasting.reconstruction import reconstruct
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.long_runs import as_trajectories, climate_legs
 from chaoscast_emulators.reports.report import Report, ReportRequest
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 Format: TypeAlias = Literal["png", "svg"]
 FORMATS: dict[str, str] = {"png": "image/png", "svg": "image/svg+xml"}
 PREVIEW_ROWS = 5000
+_RECONSTRUCTED_ROWS, _RECONSTRUCTION_WORK = 2000, 2 * 10**10  # stand in for data that have no long complete stretch
 _LARGEST_DRAWN = 1e300  # an axis needs room beyond its values, and overflows without it
 
 
@@ -49,14 +52,19 @@ def render(report: Report, name: str, format: Format = "png") -> bytes:
     return drawn(lambda: figure(report), format)
 
 
-def draw_model(emulator: Emulator, data: Trajectories | None, format: Format = "png") -> bytes:
+def draw_model(emulator: Emulator, data: Observations | None, format: Format = "png") -> bytes:
     """A short free run of the model beside the data."""
     from chaoscast_emulators.reports.figures.canvas import drawn
     from chaoscast_emulators.reports.figures.previews import free_run
 
     if data is None:
         raise InputError("The model came without its training data, so there is nothing to start a run from.")
-    context = Context(emulator, data, ReportRequest(regions=()), None)
+    if data.may_have_holes and data.complete().lengths.max(initial=0) < min(_RECONSTRUCTED_ROWS, len(data)) // 4:
+        rows = _RECONSTRUCTION_WORK // estimation_work(emulator, 1, data.width, is_even=False)
+        data = reconstruct(
+            emulator, data.window(0, int(np.clip(rows, emulator.context, _RECONSTRUCTED_ROWS))), even=True
+        )
+    context = Context(emulator, data.complete(), ReportRequest(regions=()), None)
     legs, compared = climate_legs(context, min(PREVIEW_ROWS, context.budget.run_steps // 4))
     run = as_trajectories(legs, [leg.states() for leg in legs])
     return drawn(
@@ -64,7 +72,7 @@ def draw_model(emulator: Emulator, data: Trajectories | None, format: Format = "
     )
 
 
-def draw_dataset(data: Trajectories, format: Format = "png", samples: int | None = None) -> bytes:
+def draw_dataset(data: Observations, format: Format = "png", samples: int | None = None) -> bytes:
     """A look at the first rows, which says so. `samples` is the length of a dataset that `data` only begins."""
     from chaoscast_emulators.reports.figures.previews import dataset
 

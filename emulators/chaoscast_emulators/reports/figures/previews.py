@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from chaoscast_emulators.base import Floats
 from chaoscast_emulators.data.alignment.cells import as_known
 from chaoscast_emulators.data.calendar import has_calendar_dates, iso_dates, years_of
+from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.reports.context import Context
 from chaoscast_emulators.reports.error_map import plane_points
@@ -23,7 +24,7 @@ from chaoscast_maps.figures import MOST_VARIABLES, draw_maps, overview
 _MOST_SERIES, _MOST_FORCINGS, _FIELD_ROWS = 5, 2, 1000
 
 
-def dataset(data: Trajectories, rows: int, samples: int) -> Figure:
+def dataset(data: Observations, rows: int, samples: int) -> Figure:
     domain = data.schema.domain
     if domain.is_line:
         data = data.window(0, _FIELD_ROWS if domain.is_spatial else rows)
@@ -33,7 +34,7 @@ def dataset(data: Trajectories, rows: int, samples: int) -> Figure:
     return figure
 
 
-def _in_time(data: Trajectories) -> Figure:
+def _in_time(data: Observations) -> Figure:
     schema, spatial = data.schema, data.schema.domain.is_spatial
     names = [*(() if spatial else schema.variables[:_MOST_SERIES]), *schema.forcings[:_MOST_FORCINGS]]
     heights = [3] * spatial + [1] * len(names)
@@ -47,8 +48,8 @@ def _in_time(data: Trajectories) -> Figure:
     if spatial:
         shown = field(column[0], places, data.states, list(schema.variables), Normalize())
         colour_bar(figure, shown, column[0], "value")
-    else:
-        _portrait(figure.add_subplot(cells[:, 1]), data)
+    elif len(whole := data.complete()) > 1:
+        _portrait(figure.add_subplot(cells[:, 1]), whole)
     _series(column[spatial:], data, places, {name: data.columns([name])[:, 0] for name in names}, schema.units)
     for axes in column[:-1]:
         axes.tick_params(labelbottom=False)
@@ -57,7 +58,7 @@ def _in_time(data: Trajectories) -> Figure:
     return figure
 
 
-def _gridded(data: Trajectories) -> Figure:
+def _gridded(data: Observations) -> Figure:
     """Maps of each variable, and under them its mean over the grid and any forcing."""
     schema, time = data.schema, data.times()[:1]
     when = iso_dates(schema, time)[0].replace("T", " ") if has_calendar_dates(schema, time) else f"time {time[0]:g}"
@@ -77,21 +78,21 @@ def _gridded(data: Trajectories) -> Figure:
 
 
 def _series(
-    column: Sequence[Axes], data: Trajectories, places: Floats, series: Mapping[str, Floats], units: Mapping[str, str]
+    column: Sequence[Axes], data: Observations, places: Floats, series: Mapping[str, Floats], units: Mapping[str, str]
 ) -> None:
     # A blank after each fragment keeps lines from crossing the gaps.
-    cuts = data.bounds[1:-1]
+    cuts, marker = data.bounds[1:-1], "." if data.may_have_holes else ""  # a lone value makes no line
     for axes, (name, values) in zip(column, series.items(), strict=True):
-        colour = PALETTE[name in data.schema.forcings]
-        axes.plot(np.insert(places, cuts, places[cuts]), np.insert(values, cuts, np.nan), color=colour, linewidth=0.8)
+        line = np.insert(places, cuts, places[cuts]), np.insert(values, cuts, np.nan)
+        axes.plot(*line, color=PALETTE[name in data.schema.forcings], linewidth=0.8, marker=marker, markersize=2)
         axes.set_ylabel(labelled(name, units))
         axes.margins(x=0)
 
 
-def _clock(data: Trajectories, by_row: bool) -> tuple[Floats, str]:
+def _clock(data: Observations, by_row: bool) -> tuple[Floats, str]:
     """Time where it runs forward throughout, and for an image without gaps; otherwise the rows' numbers."""
     times = data.times()
-    if (by_row and len(data.lengths) > 1) or (np.diff(times) <= 0).any():
+    if (by_row and (len(data.lengths) > 1 or data.stamps is not None)) or (np.diff(times) <= 0).any():
         return np.arange(len(data), dtype=np.float64), "sample"
     origin = data.schema.origin
     if origin is None:
