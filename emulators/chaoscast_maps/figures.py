@@ -81,7 +81,7 @@ def forecast_maps(
     new: NewFigure = Figure,
 ) -> Figure:
     """At `steps`, counted from 1: beside the truth, which has the forecast's shape, or else beside the band's width."""
-    along, rows = forecast["trusted"].dims[0], []
+    along, rows = forecast[names[0]].dims[0], []
     for name in names:
         field, known = forecast[name], np.ones(forecast.sizes[along], dtype=bool)
         if name in truth:

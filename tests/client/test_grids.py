@@ -41,8 +41,19 @@ def test_a_forecast_is_mapped_beside_the_truth_on_any_axes(model, runs):
     made, observed, error = (axes.collections[0].get_array() for axes in _maps(forecast.plot(truth=truth, steps=[2])))
     np.testing.assert_array_equal(observed.filled(np.nan), runs[0].t[71])
     np.testing.assert_allclose(error, made - observed)
+    assert len(_maps(model.forecast(runs[0], 5, row=69, trust=False).plot())) == 3
     with pytest.raises(Refused, match="steps: the forecast has the steps 1 to 5"):
         forecast.plot(steps=[6])
+
+
+def test_a_report_takes_an_xarray_mask_and_gives_maps(model, runs):
+    north = (runs[0].t[0] * 0 + runs[0].lat > 0).transpose("lon", "lat")
+    regions = [{"name": "mask", "mask": north}, {"name": "area", "area": {"lat": [0, 90]}}]
+    report = model.report(runs[1], leads=[1, 2], regions=regions, climate_steps=0)
+    errors, maps = report.table("variables").set_index(["region", "lead"]).rmse, report.to_xarray()
+    squares = (maps.t_rmse.sel(lat=slice(0, 90)) ** 2).weighted(np.cos(np.deg2rad(maps.lat))).mean(["lat", "lon"])
+    assert errors["mask"].equals(errors["area"])
+    np.testing.assert_allclose(errors["area"], np.sqrt(squares), rtol=1e-5)
 
 
 def _maps(figure):

@@ -30,11 +30,12 @@ def geometry_of(
     """The variables keep their `start`. Longitudes that circle the globe are periodic unasked."""
     if unknown := [name for name in periodic if name not in sizes]:
         raise InputError(f"periodic: there is no axis {unknown[0]!r}; the choices are {listing([*sizes])}.")
-    circles = {axis for each in coordinates if each.kind == "longitude" for axis in _circling(each, sizes)}
-    axes = [Axis(name=name, size=size, periodic=name in {*periodic, *circles}) for name, size in sizes.items()]
     # The first of a kind is the one that is used, and a rotated pole's own latitudes are not the true ones.
     ordered = sorted(coordinates, key=lambda each: -len(each.axes))
-    return Geometry.checked(axes, ordered, variables)
+    closed = Geometry.checked([Axis(name=name, size=size) for name, size in sizes.items()], ordered, variables)
+    circles = {axis for each in coordinates if each.kind == "longitude" for axis in _circling(each, sizes)}
+    axes = (axis.model_copy(update={"periodic": axis.name in {*periodic, *circles}}) for axis in closed.axes)
+    return closed.model_copy(update={"axes": tuple(axes)})
 
 
 def coordinate_of(name: str, axes: Sequence[str], labels: NDArray[Any], attributes: Mapping[Any, Any]) -> Coordinate:

@@ -56,9 +56,8 @@ def in_area(cells: Cells, area: dict[str, Interval]) -> Flags | None:
         values = cells.geometry.spread(coordinate.name if coordinate else name, cells.variable)
         slack = _ROUNDING * max(abs(low or 0), abs(high or 0))
         if low is None or high is None:
-            inside &= (values >= (-np.inf if low is None else low - slack)) & (
-                values <= (np.inf if high is None else high + slack)
-            )
+            inside &= np.isfinite(values) if low is None else values >= low - slack
+            inside &= np.isfinite(values) if high is None else values <= high + slack
         elif coordinate and coordinate.kind == "longitude":
             span = high - low if high >= low else (high - low) % 360
             inside &= (values - low + slack) % 360 <= span + 2 * slack

@@ -4,6 +4,8 @@ import xarray as xr
 
 from chaoscast.convert import table_of
 from chaoscast_emulators import ForecastRequest, InputError, forecast
+from chaoscast_emulators.forecasting.request import RolloutRequest
+from chaoscast_emulators.forecasting.rollout import Rollout
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.split import usable
 from tests.emulators.grids.cases import GRIDS, LAT, LON, coupled, curvilinear, dataset_of, field, fitted, uploaded
@@ -59,6 +61,23 @@ def test_another_curvilinear_grid_of_the_same_shape_is_refused():
     given = curvilinear()
     with pytest.raises(InputError, match="its cells lie at other latitudes and longitudes"):
         forecast_of(fitted(uploaded(given)), labelled(given.assign_coords(nav_lat=given.nav_lat + 1)))
+
+
+def test_positions_that_do_not_fit_their_axes_are_refused():
+    history = labelled(given := curvilinear())
+    history["grids"]["t"]["coordinates"]["nav_lon"]["axes"] = ["y"]
+    with pytest.raises(InputError, match="the axes of 'nav_lon' have 3 points, not 12"):
+        forecast_of(fitted(uploaded(given)), history)
+
+
+def test_a_shared_models_rollout_stays_on_the_historys_grid_when_it_is_continued():
+    other = field(lat=[5.0, 15], lon=[10.0, 20, 30])
+    model = fitted(uploaded(field(lat=LAT, lon=LON)), shared=True)
+    request = RolloutRequest(history=labelled(other), steps=2).aligned(model, None)
+    first = Rollout(model, RolloutRequest.model_validate_json(request.model_dump_json(exclude_unset=True)))
+    list(first)
+    for run in first, Rollout(model, RolloutRequest(steps=2), after=first.checkpoint()):
+        assert run.schema.domain.gridded[0].shape == (2, 3)
 
 
 def test_a_variable_may_stand_for_one_of_another_name():
