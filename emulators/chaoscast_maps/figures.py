@@ -79,6 +79,7 @@ def forecast_maps(
     truth: Mapping[str, xr.DataArray],
     warnings: Sequence[Any],
     new: NewFigure = Figure,
+    what: str = "",
 ) -> Figure:
     """At `steps`, counted from 1: beside the truth, which has the forecast's shape, or else beside the band's width."""
     along, rows = forecast[names[0]].dims[0], []
@@ -89,10 +90,10 @@ def forecast_maps(
         shown = [step - 1 for step in steps] if steps else few(np.flatnonzero(known), 3 if len(names) == 1 else 2)
         made = {_moment(field[along], at): field[at] for at in shown}
         if name in truth:
-            rows += beside_truth(made, [truth[name][at] for at in shown])
+            rows += beside_truth(made, [truth[name][at] for at in shown], what)
             continue
         values = colours_for([*made.values()])
-        maps = [[Maps({f"Forecast, {when}": each}, values, label_of(field))] for when, each in made.items()]
+        maps = [[Maps({f"Forecast, {when}": each}, values, label_of(field, what))] for when, each in made.items()]
         if f"{name}_upper" in forecast:
             widths = [forecast[f"{name}_upper"][at] - forecast[f"{name}_lower"][at] for at in shown]
             scale = colours_for(widths)

@@ -41,6 +41,8 @@ def test_a_forecast_is_mapped_beside_the_truth_on_any_axes(model, runs):
     made, observed, error = (axes.collections[0].get_array() for axes in _maps(forecast.plot(truth=truth, steps=[2])))
     np.testing.assert_array_equal(observed.filled(np.nan), runs[0].t[71])
     np.testing.assert_allclose(error, made - observed)
+    change = _maps(forecast.plot(truth=truth, steps=[2], change=True))[1].collections[0].get_array()
+    np.testing.assert_allclose(change.filled(np.nan), runs[0].t[71] - runs[0].t[69])
     assert len(_maps(model.forecast(runs[0], 5, row=69, trust=False).plot())) == 3
     with pytest.raises(Refused, match="steps: the forecast has the steps 1 to 5"):
         forecast.plot(steps=[6])

@@ -145,16 +145,20 @@ class Forecast:
         return data.assign_attrs(model=f"{self.model}@{self.version}")
 
     def plot(
-        self, variables: Sequence[str] | None = None, truth: "Source | None" = None, steps: Sequence[int] | None = None
+        self,
+        variables: Sequence[str] | None = None,
+        truth: "Source | None" = None,
+        steps: Sequence[int] | None = None,
+        change: bool = False,
     ) -> "Figure":
         """With the band and the trusted horizon. `truth` is lined up by its times, or else begins at the first step.
 
-        Gridded variables are drawn as maps, at a few `steps` counted from 1.
+        Gridded variables are drawn as maps at a few `steps`, counted from 1; with `change`, less their present state.
         """
         if shown := grids.to_map(self.grid, len(self.variables), variables):
-            return self._maps(shown, truth, steps)
-        if steps is not None:
-            raise Refused("steps: they choose the maps of a gridded variable.")
+            return self._maps(shown, truth, steps, change)
+        if steps is not None or change:
+            raise Refused("steps, change: they are for the maps of a gridded variable.")
         times, lined_up = self.history.index.append(self.index), None if truth is None else self._lined_up(truth)
         if times.dtype.kind == "O":  # matplotlib knows no climate model's calendar
             counted = pd.RangeIndex(1 - len(self.history), len(self.index) + 1, name="step")
@@ -166,16 +170,23 @@ class Forecast:
             self, self.history.to_numpy(), times, self.units, str(times.name), None, variables, lined_up
         )
 
-    def _maps(self, shown: Sequence[str], truth: "Source | None", steps: Sequence[int] | None) -> "Figure":
+    def _maps(
+        self, shown: Sequence[str], truth: "Source | None", steps: Sequence[int] | None, change: bool
+    ) -> "Figure":
         require("plot", "Plotting")
         data = self.to_xarray()
+        from chaoscast_maps.arrays import on_axes
         from chaoscast_maps.figures import forecast_maps
 
         if not all(1 <= step <= len(self.states) for step in steps or ()):
             raise Refused(f"steps: the forecast has the steps 1 to {len(self.states):,}.")
         truth = truth.to_xarray() if isinstance(truth, Dataset) else truth
         fields = {} if truth is None else {name: self._true_field(truth, data[name]) for name in shown}
-        return forecast_maps(data, shown, steps, fields, self.warnings, grids.new_figure)
+        if change:
+            present = on_axes(self.grid, self.variables, {}, {"": ((), self.history.to_numpy()[-1])})
+            for each in (*(data[name] for name in shown), *fields.values()):
+                each.values -= present[each.name].to_numpy()
+        return forecast_maps(data, shown, steps, fields, self.warnings, grids.new_figure, "change" * change)
 
     def _true_field(self, truth: Source, field: "xarray.DataArray") -> "xarray.DataArray":
         """With the shape of the forecast's field, and NaN at the steps that the truth does not reach."""

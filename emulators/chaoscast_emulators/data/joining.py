@@ -73,11 +73,7 @@ def _start_times(part: Observations, schema: Schema) -> Floats:
     tolerance = 0.5 if part.may_have_holes and part.stamps is not None else 1e-6  # a usual step is only about right
     if own.time_unit != schema.time_unit or not math.isclose(own.dt, schema.dt, rel_tol=tolerance):
         raise InputError(f"Its step is {span(own)}, not {span(schema)}.")
-    if (own.calendar, own.time_zone, own.units.get("time")) != (
-        schema.calendar,
-        schema.time_zone,
-        schema.units.get("time"),
-    ):
+    if len({(each.calendar, each.time_zone, each.units.get("time")) for each in (own, schema)}) > 1:
         raise InputError("Its times have another calendar, zone or unit.")
     if own.origin == schema.origin:
         return part.start_times

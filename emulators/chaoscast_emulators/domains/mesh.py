@@ -16,11 +16,13 @@ class Mesh:
 
     def __init__(self, domain: Domain, forcings: int) -> None:
         self.domain, self._forcings, geometry = domain, forcings, domain.gridded[0].geometry
-        self._gridded = [Cells(geometry, variable) for variable in geometry.variables]
+        every = (Cells(geometry, variable) for variable in geometry.variables)
+        # A transform may have taken a gridded forcing away.
+        self._gridded = [cells for cells in every if cells.columns.stop <= domain.width + forcings]
         if sum(cells.columns.stop - cells.columns.start for cells in domain.gridded) < domain.width:
             raise InputError("every variable must lie on the grid. Make the others forcings, or leave them out.")
         long = geometry.long_axes(geometry.variables[0])
-        shared = [axis for axis in long if all(axis in variable.axes for variable in geometry.variables)]
+        shared = [axis for axis in long if all(axis in cells.variable.axes for cells in self._gridded)]
         ordered = [axis for axis in shared if not ((own := geometry.coordinate(axis)) and own.is_text)]
         flat = [axis for axis in ordered if not ((own := geometry.coordinate(axis)) and own.kind == "vertical")]
         if not (axes := flat or ordered):

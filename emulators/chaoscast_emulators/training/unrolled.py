@@ -69,9 +69,7 @@ class GridTrainee:
             bound = math.sqrt(3 / (inputs * size ** len(mesh.shape)))
             drawn += [rng.uniform(-bound, bound, (units, inputs, *[size] * len(mesh.shape))), np.zeros(units)]
         # Random weights on a forcing or a position leave a response that the data never asked for.
-        is_state = (np.arange(drawn[0].shape[1]) % mesh.channels < mesh.outputs) & (
-            np.arange(drawn[0].shape[1]) < moving
-        )
+        is_state = np.pad(np.arange(moving) % mesh.channels < mesh.outputs, (0, len(fixed)))
         drawn[0] = drawn[0] * math.sqrt(len(is_state) / is_state.sum())
         drawn[0][:, ~is_state] = 0
         self.parameters = [self._tensor(array).requires_grad_() for array in drawn]
