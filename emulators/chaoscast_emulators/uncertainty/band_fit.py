@@ -39,10 +39,24 @@ def fit_bands(sample: HindcastErrors, norms: Norms, context: int, rare: float, p
     ]
     rest = terms[TWINS + 1 :].sum(axis=0)
     limits = np.array([np.quantile(rest, 0.01), rest.max() + 1])
-    tables = leads, typical + units, slopes, centres, np.array(unknown)
-    bands = _extended(
-        Bands(context, rare, kicks, *_chaos(sample, own), *tables, limits, False, np.empty(0), PLAIN_RISK), drifting
+    growth_rate, even_odds = _chaos(sample, own)
+    measured = Bands(
+        context=context,
+        rare_error=rare,
+        kicks=kicks,
+        growth_rate=growth_rate,
+        even_odds=even_odds,
+        leads=leads,
+        log_spread=np.asarray(typical + units),
+        slopes=slopes,
+        centres=centres,
+        unknown=np.array(unknown),
+        limits=limits,
+        fades=False,
+        multiples=np.empty(0),
+        risk=PLAIN_RISK,
     )
+    bands = _extended(measured, drifting)
     spread = (replace(bands, log_spread=bands.log_spread[:, kept]) if wide else bands).spread(sample.runs, own)
     at_leads = runs.states, spread[:, leads - 1], sample.errors[:, leads - 1], own
     fades = len(kicks) > 0 and not drifting and _fades(*at_leads, prior=bands.growth_rate > 0)

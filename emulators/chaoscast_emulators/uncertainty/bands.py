@@ -107,7 +107,7 @@ class Bands:
 
     def _by_step(self, steps: int, name: str, *index: int) -> Floats:
         """A table (lead, column) at every step. Those of short forecasts are kept, since the next is mostly as long."""
-        key, table = (name, *index), getattr(self, name)[index]
+        key, table = (name, index), np.asarray(getattr(self, name)[index])
         if len(kept := self._kept.get(key, table[:0])) >= steps:
             return kept[:steps]
         places = np.interp(np.log(np.arange(1, steps + 1)), np.log(self.leads), np.arange(len(self.leads)))
@@ -118,7 +118,7 @@ class Bands:
         return found
 
     @cached_property
-    def _kept(self) -> dict[tuple[str | int, ...], Floats]:
+    def _kept(self) -> dict[tuple[str, tuple[int, ...]], Floats]:
         return {}
 
     @cached_property
