@@ -16,6 +16,7 @@ STEADY_FORCING = 0.3
 WIDEST_WINDOW = 16_384
 WATCHED_SITES = 16
 _PIECES, _MOST_PIECES = 8, 200
+_OWN_ERRORS = 2.0
 _LEAST_SPREAD = 0.2
 
 
@@ -34,7 +35,7 @@ class Climate:
     pooled: bool
     """Whether the statistics below are means over the sites."""
     low: Floats
-    """(2, variable): the least mean and spread of any piece of the data. No rows if the climate cannot be judged."""
+    """(2, variable): the least mean and spread that the data allow. No rows if the climate cannot be judged."""
     high: Floats
     scatter: Floats
     """The same shape: how much they vary by chance over one step, falling with the root of the number of steps."""
@@ -132,7 +133,10 @@ def _envelope(
     if pooled and not shared:
         moments = moments.mean(axis=2, keepdims=True)
     scatter = np.sqrt((np.diff(moments[:-1], axis=0) ** 2).mean(axis=0) / 2 * length)
-    low, high = moments.min(axis=0), moments.max(axis=0)
+    # A short record may by luck have kept to one regime, so its own standard error counts too.
+    doubt = _OWN_ERRORS * scatter / np.sqrt(duration(data))
+    low, high = moments.min(axis=0) - doubt, moments.max(axis=0) + doubt
+    low[1] = np.maximum(low[1], 0)
     if shared:
         return low.min(axis=1, keepdims=True), high.max(axis=1, keepdims=True), scatter.mean(axis=1, keepdims=True)
     return low, high, scatter

@@ -151,4 +151,4 @@ class ClimateWatch:
             table[which, column] * scaling.state_std[at] + offset for table in (moments, climate.low, climate.high)
         )
         what = f"{('mean', 'standard deviation')[which]} of {'the sites' if climate.pooled else self.names[at]}"
-        return f"The {what} is {found:.7g} in the run, and {low:.7g} to {high:.7g} in the training data."
+        return f"The {what} is {found:.7g} in the run, and the training data allow {low:.7g} to {high:.7g}."
