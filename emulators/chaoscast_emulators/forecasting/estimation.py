@@ -15,6 +15,7 @@ from chaoscast_emulators.data.ranges import ColumnRanges
 from chaoscast_emulators.forecasting.emulator import Emulator
 
 _UNCALIBRATED_ERROR = 0.01  # the smoother raises it if the rows show more
+_NEGLIGIBLE = 1e-3  # measurement noise, in one-step errors; with none, complete rows need no smoothing
 _ROW_WORK = 2e6  # what a row of the ensemble smoother costs in Python, counted as multiplications
 _LARGEST_FILTER = 48
 
@@ -71,6 +72,7 @@ def _ensemble_smoother(emulator: Emulator, width: int) -> EnsembleSmoother:
     """With the noise of the model's own ensembles."""
     spec, noise = emulator.spec, emulator.trust.noise if emulator.trust else None
     _, model, observation = noise.gains[-1] if noise else (0, 1, 0)
+    observation = observation if observation > _NEGLIGIBLE else 0
 
     def residuals(rng: np.random.Generator, members: int) -> Floats:
         if noise is None:
