@@ -83,6 +83,10 @@ def test_a_ramp_is_not_dropped_and_its_dataset_is_drawn_to_the_end(page, client,
     made = client.dataset(page.url.rsplit("/", 1)[1])
     (low, high), x = drawn_range(chart), made.to_numpy()[:, 0]
     assert low <= x.min() < x.max() <= high
+    chart.press("+")
+    expect(page.get_by_role("button", name="Show all")).to_be_visible()
+    expect(chart).to_be_focused()
+    assert numbers(read_chart(chart, "Home", panel=3)[1][0])[0] == pytest.approx(7.5, abs=0.02)
     assert "The first 5,000 of 20,000 rows" in made.figure().save(tmp_path / "figure.svg").read_text()
 
 
@@ -101,6 +105,9 @@ def test_a_forecast_from_a_click_or_typed_rows_is_the_services_and_survives_goin
     _, (forecast, _) = read_chart(forecast_chart(page), "End")
     ends = [table[-1, 0] for table in (expected.states, expected.lower, expected.upper)]
     assert numbers(forecast) == pytest.approx(ends, **SHOWN)
+    plot = forecast_chart(page).locator(".u-over")
+    plot.drag_to(plot, source_position={"x": 5, "y": 20})
+    assert read_chart(forecast_chart(page), "End")[0] < str(expected.index[9].date())
     with page.expect_download() as download:
         press(page, "Download CSV")
     expected.to_csv(tmp_path / "expected.csv")
@@ -131,7 +138,6 @@ def test_an_upload_is_previewed_with_its_roles_and_its_text_stays_text(page, cli
     choose_file(page, f"{MARKUP}.csv", "\n".join([f"date,{MARKUP},rain", *rows]))
     expect(page.get_by_role("alert")).to_contain_text("Date format")
     expect(page.get_by_role("cell", name="02/03/2001")).to_be_visible()
-    page.get_by_text("How to read it").click()
     enter(page, {"Date format": "%d/%m/%Y", "Missing values": "-999,9999", "Role of rain": "forcing"})
     control(page, "Name").focus()
     expect(page.get_by_text("2001-03-12")).to_be_visible()
@@ -157,7 +163,6 @@ def test_a_refused_upload_keeps_its_file_and_a_late_one_leaves_the_user_alone(pa
     choose_file(page, "late.csv", "t,a\n1,5\n2,2\n3,4\n")
     page.get_by_text("How to read it").click()
     enter(page, {"Time step": 7})
-    page.get_by_text("How to read it").click()
     press(page, "Upload")
     expect(control(page, "Time step")).to_be_focused()
     expect(page.locator(".refusal")).to_be_in_viewport()

@@ -3,8 +3,8 @@
 
 import { html } from "./dom.js";
 
-const FIELDS = /(^|(?<=\. ))([a-z_][^\s:]*(?:, [a-z_]+)*): /g;
-const MENTION = /'[^']*'|(?<=\b(?:[Ss]et|[Gg]ive|or) )[a-z_]+\b|\b[a-z]+(?:_[a-z]+)+\b/g;
+const FIELDS = /(?:^|(?<=\. ))([a-z_][^\s:]*(?:, [a-z_]+)*): /g;
+const MENTION = /(?<!\w)'[^']*'|(?<=\b(?:[Ss]et|[Gg]ive) (?:[a-z_]+(?:,| or) )*)[a-z_]+\b|\b[a-z]+(?:_[a-z]+)+\b/g;
 
 const labelOf = (control) => (control.labels?.[0] ?? control.querySelector("legend"))?.textContent ?? control.ariaLabel;
 
@@ -19,11 +19,11 @@ function controlFor(form, field) {
 /** The message with labels in place of the API's names, and the first control that it blames. */
 export function reworded(form, message) {
   let blamed;
-  const labelled = (_, __, fields) => {
+  const labelled = (whole, fields, at) => {
     const controls = fields.split(", ").map((field) => controlFor(form, field));
     const control = controls.find(Boolean);
     blamed ??= control;
-    return control ? `${labelOf(control)}: ` : "";
+    return control ? `${labelOf(control)}: ` : at ? whole : "";
   };
   // Quoted text is the user's own.
   const mentioned = (word) => {

@@ -13,6 +13,9 @@ function decimalYear(iso, calendar) {
   return year + (month - 1 + (day - 1 + (hour + minute / 60) / 24) / (MONTH_DAYS[calendar] ?? 31)) / 12;
 }
 
+/** The pixels that a date's label needs. A year alone needs fewer. */
+export const dateRoom = (span) => (span > 10 * 365 * DAY ? 48 : 84);
+
 export function dateTick(time, gap) {
   const [date, clock] = new Date(time * 1000).toISOString().split("T");
   if (gap >= DAY) return date.slice(0, gap >= 365 * DAY ? 4 : gap >= 28 * DAY ? 7 : 10);
@@ -20,12 +23,12 @@ export function dateTick(time, gap) {
 }
 
 /** `times` are ISO dates or numbers, on the clock of a dataset or a model. */
-export function timeAxis(times, { calendar, time_unit: unit, time_zone: zone, units }) {
+export function timeAxis(times, { calendar, origin, time_unit: unit, time_zone: zone, units }) {
   const labels = times.map(instant);
   if (typeof times[0] !== "string")
     return { x: times, labels, title: withUnit("Time", unit ? `${unit} from the origin` : units.time) };
   // JavaScript has no 30 February, and takes the years before 100 for 19xx.
-  if (calendar in MONTH_DAYS || times[0] < "0100")
+  if (calendar in MONTH_DAYS || origin < "0100")
     return { x: times.map((iso) => decimalYear(iso, calendar)), labels, title: withUnit("Year", calendar) };
   return { x: times.map(seconds), labels, dated: true, title: withUnit("Date", zone && unit === "seconds" && "UTC") };
 }

@@ -3,7 +3,7 @@
 import { fill, html } from "../dom.js";
 import { number } from "../format.js";
 import { row } from "../widgets.js";
-import { dateTick } from "./axis.js";
+import { dateRoom, dateTick } from "./axis.js";
 import { FONT, colour, drawing } from "./canvas.js";
 
 const ZOOM = 4;
@@ -28,7 +28,12 @@ function axisOptions({ dated }) {
   const ticks = (_, splits) => splits.map(tick);
   const dates = (_, splits, __, ___, gap) => splits.map((time) => dateTick(time, gap));
   return [
-    { ...look, size: dated ? 38 : 24, space: dated ? 84 : 64, values: dated ? dates : ticks },
+    {
+      ...look,
+      size: dated ? 38 : 24,
+      space: dated ? (_, __, min, max) => dateRoom(max - min) : 56,
+      values: dated ? dates : ticks,
+    },
     { ...look, size: 58, space: 26, values: ticks },
   ];
 }
@@ -64,11 +69,10 @@ function drawMarks({ ctx, bbox, valToPos }, marks) {
 }
 
 function reading({ label, values, low, high }, at) {
-  const range = low?.[at] != null && `${number(low[at], 5)} to ${number(high[at], 5)}`;
-  const value = values ? values[at] != null && `${number(values[at], 5)}${range ? ` (${range})` : ""}` : range;
-  return (
-    value && html("span", {}, label && `${label} `, low && !values && low[at] === high[at] ? number(low[at], 5) : value)
-  );
+  const [value, ...ends] = [values, low, high].map((list) => list?.[at] != null && number(list[at], 5));
+  const range = ends[0] && [...new Set(ends)].join(" to ");
+  const text = values ? value && `${value}${range && ends[0] !== ends[1] ? ` (${range})` : ""}` : range;
+  return text && html("span", {}, label && `${label} `, text);
 }
 
 export const legend = (entries) =>

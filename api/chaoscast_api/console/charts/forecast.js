@@ -60,7 +60,7 @@ function chartOf(view, panels) {
     kind: runs[1] ? KINDS[run] : "horizon",
   }));
   const members = runs[0].forecast.members?.length;
-  const banded = panels[0].series.some(({ low }) => low);
+  const banded = panels[0].series.some(({ low }) => low) && runs[0].forecast.lower.some(Boolean);
   const entries = [
     ["observed", observedLabel],
     ...runs.map(({ label }, run) => [KINDS[run], label]),

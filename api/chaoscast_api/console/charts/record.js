@@ -46,8 +46,8 @@ function seriesOf(outline, points, column, look) {
 }
 
 /**
- * `size` columns at a time. `onPick` is given the `time` of a chosen point, and `beside` is a dataset with the same
- * rows. The result has `show(columns)`, `mark(time)` and the `run` that is shown.
+ * `size` columns at a time. `onPick` is given the `time` of a chosen point, and `beside` is a dataset to draw too
+ * where it has the same rows. The result has `show(columns)`, `mark(time)` and the `run` that is shown.
  */
 export function recordChart(dataset, { names = scalars(dataset), size = 6, onPick, onRun, beside } = {}) {
   const [controls, holder] = [fields(), stack()];
@@ -82,7 +82,10 @@ export function recordChart(dataset, { names = scalars(dataset), size = 6, onPic
         ["observed", "Measured"],
       ]);
     const shown = `There are too many rows to draw at once. These are ${number(outline.start)} to ${number(outline.stop - 1)}.`;
-    const later = () => ((span = { ...span, start: outline.stop }), load());
+    function later() {
+      span = { ...span, start: outline.stop };
+      load();
+    }
     fill(holder, drawn, key, outline.partial && [notes([shown]), row(action("Later rows", later))]);
     if (hadFocus) drawn.firstChild.focus({ preventScroll: true });
   }
@@ -100,7 +103,7 @@ export function recordChart(dataset, { names = scalars(dataset), size = 6, onPic
     const [outline, other] = await Promise.all([outlineOf(dataset), beside && outlineOf(beside).catch(() => null)]);
     signal.throwIfAborted();
     if (!drawn) fill(controls, groupChoice(names, size, element.show), runChoice(outline.runs));
-    draw(outline, other);
+    draw(outline, String(other?.times) === String(outline.times) ? other : null);
   });
   const load = () => columns.length && fetchAndDraw().catch((error) => fill(holder, problem(error.message)));
 

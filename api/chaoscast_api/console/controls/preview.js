@@ -43,7 +43,7 @@ function summary({ dataset }) {
 }
 
 /** `request()` gives the upload's form data. `roles()` gives what the user has picked, as fields of an upload. */
-export function previewControl(request) {
+export function previewControl(request, onRefusal) {
   const [status, verdict, grid] = [hint(), stack(), stack()];
   const element = group(
     "Preview",
@@ -87,6 +87,7 @@ export function previewControl(request) {
     const focused = choices.findIndex(([, choice]) => choice === document.activeElement);
     const scrolled = grid.firstChild?.scrollLeft;
     const refusal = preview.refusal && problem(reworded(element.form, preview.refusal).text);
+    if (refusal) onRefusal();
     fill(verdict, refusal ?? [summary(preview), notes(preview.dataset.notes)]);
     fill(grid, preview.columns.length > 0 && columnsTable(preview));
     grid.firstChild?.scrollTo(scrolled, 0);

@@ -13,6 +13,8 @@ import { action, card, hint, notes, row, stack, warnings } from "../widgets.js";
 // What a browser draws with ease.
 const MOST_STEPS = 20_000;
 const USUAL_VALUES = 100_000;
+const NOT_A_TEST = "What was observed happened under the recorded forcing, so it is no test of another scenario.";
+const IN_SAMPLE = "The model learnt from this dataset, so other data are a fairer test.";
 
 /** About twice as far as the model's forecasts were valid, and a round number. */
 function usualSteps(model) {
@@ -72,6 +74,7 @@ function resultCard(runs, dataset, level) {
     `${number(trusted)} of ${count(states.length, "step")}`;
   const followed = truth.states.slice(1 - truth.first_step).some(Boolean);
   const whatIf = followed && runs.some(({ description }) => description);
+  const seen = runs.some((each) => each.model.dataset === dataset?.id);
   const present = truth.times && `from ${instant(truth.times[-truth.first_step])}`;
   const authors = [...new Set(runs.map((each) => versionRef(each.model)))].join(" and ");
   const download = ({ label, forecast: each }) =>
@@ -87,9 +90,7 @@ function resultCard(runs, dataset, level) {
       runs[1] && html("p", {}, html("strong", {}, each.label), `: trust ${trust(each)}.`),
       warnings(each.forecast.warnings),
     ]),
-    notes(
-      whatIf ? ["What was observed happened under the recorded forcing, so it is no test of another scenario."] : [],
-    ),
+    notes([whatIf && NOT_A_TEST, followed && !whatIf && seen && IN_SAMPLE].filter(Boolean)),
     forecastView({
       runs,
       truth,

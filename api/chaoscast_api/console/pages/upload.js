@@ -64,7 +64,8 @@ function uploadForm(draft) {
       for (const each of [value].flat().filter(Boolean)) body.append(option, each);
     return body;
   }
-  const preview = previewControl(request);
+  const fold = more("How to read it", options);
+  const preview = previewControl(request, () => (fold.open = true));
   const asking = row(action("Preview", preview.refresh));
   function changed({ target }) {
     const bytes = [...file.files].reduce((sum, { size }) => sum + size, 0);
@@ -80,7 +81,7 @@ function uploadForm(draft) {
     field("File", file, "CSV or other text, xlsx, Parquet, NPY, NetCDF or MATLAB. Several files are runs of one system."),
     asking,
     preview.element,
-    more("How to read it", options),
+    fold,
     fields(field("Name", name)),
   ];
   return jobForm("Upload", () => post("/v1/datasets", request()), content, draft.discard);
