@@ -53,6 +53,7 @@ def test_a_diverged_run_neither_flattens_the_truth_nor_hides_its_warning(page, r
     enter(page, {"Start at": 10, "Steps": 600})
     press(page, "Forecast")
     expect(page.get_by_text("Diverged at step")).to_be_visible()
+    expect(page.get_by_text("The model learnt from this dataset")).to_be_visible()
     low, high = drawn_range(forecast_chart(page))
     assert low <= 1 < 1.05**59 <= high < 100
 
@@ -90,7 +91,8 @@ def test_a_ramp_is_not_dropped_and_its_dataset_is_drawn_to_the_end(page, client,
     assert "The first 5,000 of 20,000 rows" in made.figure().save(tmp_path / "figure.svg").read_text()
 
 
-def test_a_forecast_from_a_click_or_typed_rows_is_the_services_and_survives_going_back(page, client, model, tmp_path):
+def test_a_forecast_from_a_click_or_typed_rows_is_the_services_and_survives_going_back(page, client, tank, tmp_path):
+    model = client.train(unique("rough"), tank, forcings=["rain"], candidates=["linear"])  # so that its band is wide
     page.goto(f"/#/models/{model.ref}/forecast")
     page.get_by_role("img", name="level, from").locator(".u-over").click()
     expect(control(page, "Start at")).to_have_value(re.compile("2001-07-"))
@@ -99,8 +101,8 @@ def test_a_forecast_from_a_click_or_typed_rows_is_the_services_and_survives_goin
     data = client.dataset(model.info["dataset"])
     expected = model.forecast(data, 30, row=data.row_at(control(page, "Start at").input_value()), level=0.5, members=3)
     expect(page.get_by_role("heading", name=f"Trust {expected.trusted_steps} of 30 steps")).to_be_visible()
-    follow(page, "Leaderboard")
-    expect(page.get_by_role("row").filter(has_text="chosen")).to_contain_text("at least")
+    follow(page, "Versions")
+    expect(page.get_by_role("heading", name="Aliases")).to_be_visible()
     page.go_back()
     _, (forecast, _) = read_chart(forecast_chart(page), "End")
     ends = [table[-1, 0] for table in (expected.states, expected.lower, expected.upper)]
@@ -118,6 +120,12 @@ def test_a_forecast_from_a_click_or_typed_rows_is_the_services_and_survives_goin
     press(page, "Forecast")
     expect(page.get_by_text("Forcing out of range")).to_be_visible()
     assert read_chart(forecast_chart(page), "Home") == ("Step -1", ["Observed 1"])
+
+
+def test_valid_steps_that_outlast_their_test_are_a_lower_bound(page, model):
+    page.goto(f"/#/models/{model.ref}/leaderboard")
+    expect(page.get_by_role("row").filter(has_text="chosen")).to_contain_text("at least")
+    expect(page.get_by_role("row").filter(has_text="persistence")).not_to_contain_text("at least")
 
 
 def test_two_scenarios_share_a_chart(page, model):
@@ -232,6 +240,24 @@ def test_a_live_leaderboard_keeps_its_scroll_and_focus(page, client, model):
     page.unroute_all(behavior="ignoreErrors")
 
 
+def test_a_reconstruction_is_drawn_beside_its_holes_and_a_backtest_has_its_scores(page, client, model, tank):
+    holed = tank.drop(tank.index[100:103]).assign(level=tank["level"].mask(tank.index.isin(tank.index[[-5, -1]])))
+    data = client.upload(holed, forcings=["rain"])
+    assert model.truth(data, 1).index[0] == model.forecast(data, 1).index[0] == tank.index[-1]
+    page.goto(f"/#/models/{model.ref}/reconstruct")
+    enter(page, {"Dataset": data.id})
+    press(page, "Reconstruct")
+    chart = page.get_by_role("application", name="The time series")
+    time, (filled,) = read_chart(chart, "End", *["ArrowLeft"] * 4)
+    assert (time, numbers(filled)) == (str(tank.index[-5].date()), pytest.approx([tank["level"].iloc[-5]], abs=0.01))
+    assert read_chart(chart, "ArrowLeft")[1][1].startswith("Measured")
+
+    page.goto(f"/#/models/{model.ref}/backtest")
+    enter(page, {"Refits": 1, "Leads": "1, 2"})
+    press(page, "Run the backtest")
+    expect(page.get_by_role("region", name="By refit").locator("tbody tr")).to_have_count(2)
+
+
 def test_equations_are_typeset_with_names_as_text(page, client):
     time = np.arange(300) / 10
     swing = pd.DataFrame({"theta": np.sin(time), "<b>$v}": np.cos(time)}, pd.Index(time, name="time"))
@@ -305,7 +331,7 @@ def test_an_alias_is_moved_from_the_keyboard(page, client, model):
 
 
 def visit_every_page(page, model):
-    tabs = ("overview", "leaderboard", "modes", "forecast", "rollout", "reports", "versions")
+    tabs = ("overview", "leaderboard", "modes", "forecast", "rollout", "reconstruct", "backtest", "reports", "versions")
     lists = ("datasets", "upload", "simulate", "train", "import", "jobs", "models", "reports")
     for place in (*lists, f"datasets/{model.info['dataset']}", *(f"models/{model.ref}/{tab}" for tab in tabs)):
         page.evaluate("document.querySelector('h1')?.remove()")

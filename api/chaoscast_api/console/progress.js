@@ -10,11 +10,12 @@ const TONES = { running: "warn", succeeded: "good", failed: "bad" };
 
 export const stateBadge = (job) => badge(job.state, TONES[job.state]);
 
-/** Where to see what a job made, and what to call the way there. A preview makes nothing. */
-export function outcome({ result }) {
+/** Where to see what a job made, and what to call the way there. A backtest or a preview has only its job. */
+export function outcome({ id, result }) {
   if (result.report) return [path`#/reports/${result.report}`, "Open the report"];
   if (result.model) return [path`#/models/${versionRef(result)}`, `Open ${versionRef(result)}`];
-  return result.dataset ? [path`#/datasets/${result.dataset}`, "Open the dataset"] : null;
+  if (result.dataset) return [path`#/datasets/${result.dataset}`, "Open the dataset"];
+  return [path`#/jobs/${id}`, "Open the result"];
 }
 
 /** `follow` calls `onState` about once a second, and gives the job as it ended. */

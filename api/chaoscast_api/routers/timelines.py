@@ -12,7 +12,7 @@ from chaoscast_api.shapes.timelines import Moment, OutlineQuery, OutlineView, Ro
 from chaoscast_api.thread_pools import Computation
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import positions
-from chaoscast_emulators.data.timeline import Timeline
+from chaoscast_emulators.data.timeline import Timeline, last_measured
 
 router = APIRouter(prefix="/v1", tags=["datasets"])
 
@@ -50,7 +50,7 @@ def find_row(id: str, wanted: Annotated[Moment, Query()], service: Serving) -> R
     """The row at a time, for a forecast's `row`."""
     timeline = _timeline(service, id)
     run = timeline.run(wanted.run)
-    row = run[-1] if wanted.time is None else timeline.row_at(wanted.time, run)
+    row = last_measured(timeline.data.window, run[-1]) if wanted.time is None else timeline.row_at(wanted.time, run)
     return RowView(row=row, time=timeline.labels(timeline.data.times(np.array([row])))[0])
 
 

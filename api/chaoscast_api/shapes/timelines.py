@@ -41,7 +41,7 @@ class OutlineView(Answer):
 
 class Moment(InRun):
     time: str | None = Field(None, max_length=100)
-    """An ISO date, or a number if the data have no dates. By default, the end of the run."""
+    """An ISO date, or a number if the data have no dates. By default, that of the run's last measured state."""
 
 
 class RowView(Answer):

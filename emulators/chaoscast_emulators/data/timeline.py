@@ -1,6 +1,6 @@
 """A record by its times: where its runs begin, which row a time is, and its outline. Only the rows needed are read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -13,6 +13,7 @@ from chaoscast_emulators.data.observations import Observations
 from chaoscast_emulators.data.schema import Schema
 
 _BLOCK_VALUES = 2**20
+_MOST_SEARCHED = 4096  # rows at a time
 _GAP = 1.5  # in steps
 
 
@@ -60,7 +61,7 @@ class Timeline:
 
     def run(self, number: int) -> range:
         if not 0 <= number < len(self.runs) - 1:
-            raise InputError(f"run: the data have {len(self.runs) - 1:,}, counted from 0, so there is no run {number}.")
+            raise InputError(f"run: it must be from 0 to {len(self.runs) - 2}, not {number}.")
         return range(*self.runs[number : number + 2].tolist())
 
     def run_of(self, row: int) -> range:
@@ -83,7 +84,8 @@ class Timeline:
             schema, moment = schema.undated(), _number(moment)
         rows, misses = self.nearest(np.array([time_of(schema, moment)]), run)
         if not misses[0] < 1:
-            first, last, closest = self.labels(self.data.times(np.array([run[0], run[-1], rows[0]])))
+            labels = self.labels(self.data.times(np.array([run[0], run[-1], rows[0]])))
+            first, last, closest = (label if isinstance(label, str) else f"{label:.12g}" for label in labels)
             raise InputError(f"time: the record runs from {first} to {last}, and its nearest row is at {closest}.")
         return int(rows[0])
 
@@ -131,6 +133,17 @@ class Timeline:
     @cached_property
     def _block_rows(self) -> int:
         return max(1, _BLOCK_VALUES // len(self.data.schema.columns))
+
+
+def last_measured(window: Callable[[int, int], Observations], row: int) -> int:
+    """The last row up to `row` that has a state. A table may run on with only the forcing that is to come."""
+    size = 1
+    while row >= 0:
+        first = max(row + 1 - size, 0)
+        if len(rows := np.flatnonzero(np.isfinite(window(first, row + 1).states).any(axis=1))):
+            return first + int(rows[-1])
+        row, size = first - 1, min(4 * size, _MOST_SEARCHED)
+    raise InputError("history: its variables have no values.")
 
 
 def _number(moment: str | float) -> float:

@@ -60,8 +60,8 @@ export function recordChart(dataset, { names = scalars(dataset), size = 6, onPic
     const panels = columns.map((name, column) => ({
       title: withUnit(name, unitOf(dataset, name)),
       series: [
-        ...(other ? [seriesOf(other, points, column, { kind: "observed", label: "Measured" })] : []),
         seriesOf(outline, points, column, { kind: dataset.forcings.includes(name) ? "forcing" : "record" }),
+        ...(other ? [seriesOf(other, points, column, { kind: "observed", label: "Measured" })] : []),
       ],
     }));
     function onZoom(from, to) {
@@ -78,7 +78,7 @@ export function recordChart(dataset, { names = scalars(dataset), size = 6, onPic
     const key =
       other &&
       legend([
-        ["record", dataset.name],
+        ["record", "Reconstructed"],
         ["observed", "Measured"],
       ]);
     const shown = `There are too many rows to draw at once. These are ${number(outline.start)} to ${number(outline.stop - 1)}.`;

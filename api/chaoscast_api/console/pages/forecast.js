@@ -89,6 +89,7 @@ function resultCard(runs, dataset, level) {
     runs.map((each) => [
       runs[1] && html("p", {}, html("strong", {}, each.label), `: trust ${trust(each)}.`),
       warnings(each.forecast.warnings),
+      notes(each.forecast.notes ?? []),
     ]),
     notes([whatIf && NOT_A_TEST, followed && !whatIf && seen && IN_SAMPLE].filter(Boolean)),
     forecastView({

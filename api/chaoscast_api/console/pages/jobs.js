@@ -6,6 +6,7 @@ import { showRefusal } from "../refusals.js";
 import { get, hasEnded } from "../service.js";
 import { card, empty, heading, hint, link, pagedTable, problem, row, stack, warnings } from "../widgets.js";
 import { leaderboard } from "./leaderboard.js";
+import { backtestResult } from "./records.js";
 
 /** For the jobs that this tab has sent to their own page: the `form` that made each, and its `address`. */
 export const senders = new Map();
@@ -52,7 +53,9 @@ function ending(job) {
     if (sender) showRefusal(sender.form, new Error(job.error));
     return [problem(job.error), back];
   }
-  return [warnings(job.result.warnings), outcome(job) && row(link(...outcome(job), "button primary"))];
+  if (job.kind === "backtest") return backtestResult(job.result);
+  if (job.result.preview) return hint("This was a preview, which stores nothing.");
+  return [warnings(job.result.warnings), row(link(...outcome(job), "button primary"))];
 }
 
 /** A card for a training's scorecards, and the way to bring it up to date. */

@@ -24,8 +24,9 @@ import {
 import { forecastTab } from "./forecast.js";
 import { leaderboard } from "./leaderboard.js";
 import { modesTab } from "./modes.js";
+import { backtestTab, reconstructTab } from "./records.js";
 import { reportsTab } from "./reports.js";
-import { rolloutTab } from "./runs.js";
+import { rolloutTab } from "./rollout.js";
 import { agreesToReuse } from "./train.js";
 import { versionsTab } from "./versions.js";
 
@@ -35,6 +36,8 @@ const TABS = {
   modes: { label: "Modes", show: modesTab },
   forecast: { label: "Forecast", show: forecastTab },
   rollout: { label: "Rollout", show: rolloutTab, writes: true },
+  reconstruct: { label: "Reconstruct", show: reconstructTab, writes: true },
+  backtest: { label: "Backtest", show: backtestTab, writes: true },
   reports: { label: "Reports", show: reportsTab },
   versions: { label: "Versions", show: versionsTab },
 };

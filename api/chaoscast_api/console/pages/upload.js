@@ -23,6 +23,10 @@ const DECIMAL_MARKS = [
   [".", "Point"],
   [",", "Comma"],
 ];
+const EMPTY_ROWS = [
+  ["", "Left out"],
+  ["true", "Kept as holes"],
+];
 const CALENDARS = [
   ["", "As the file suggests"],
   ["standard", "Every day"],
@@ -41,6 +45,7 @@ function readOptions() {
     text("Footer lines", "footer"),
     text("Missing values", "missing", null, "Such as -999,9999."),
     text("Not missing", "not_missing", null, "Numbers that only look like such marks."),
+    field("Empty rows", select(EMPTY_ROWS, "", { name: "keep_empty" })),
     field("Decimal mark", select(DECIMAL_MARKS, "", { name: "decimal" })),
     text("Date format", "date_format", null, "Such as %d/%m/%Y."),
     text("Time zone", "time_zone", null, "Such as Europe/Berlin."),
@@ -78,7 +83,11 @@ function uploadForm(draft) {
   file.addEventListener("change", changed);
   options.addEventListener("change", changed);
   const content = [
-    field("File", file, "CSV or other text, xlsx, Parquet, NPY, NetCDF or MATLAB. Several files are runs of one system."),
+    field(
+      "File",
+      file,
+      "CSV or other text, xlsx, Parquet, NPY, NetCDF or MATLAB. Several files are runs of one system.",
+    ),
     asking,
     preview.element,
     fold,

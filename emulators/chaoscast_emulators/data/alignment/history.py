@@ -11,7 +11,7 @@ from chaoscast_emulators.base import Flags, Floats, InputError, Strict
 from chaoscast_emulators.data.alignment.columns import check_units, find_columns, needed_columns, own_cells
 from chaoscast_emulators.data.alignment.forcings import GivenForcing, Past, Series, given_forcings, joined
 from chaoscast_emulators.data.alignment.measurements import SPIN_UP, Measurements
-from chaoscast_emulators.data.alignment.rows import Datasets, Record, Rows, of_labelled, of_record, opened
+from chaoscast_emulators.data.alignment.rows import Datasets, Rows, of_labelled, of_record, opened
 from chaoscast_emulators.data.alignment.sources import Labelled, Names, Source, Stored, Times
 from chaoscast_emulators.data.alignment.times import (
     in_step,
@@ -22,6 +22,7 @@ from chaoscast_emulators.data.alignment.times import (
 )
 from chaoscast_emulators.data.forcing import Forcing, Ramp
 from chaoscast_emulators.data.schema import Schema, expanded, listing, positions
+from chaoscast_emulators.data.timeline import last_measured
 from chaoscast_emulators.domains.geometry import Geometry
 
 
@@ -154,7 +155,7 @@ class Aligner:
                 raise several_series()
             row = _present(start.row, 0, int(bounds[-1]))
             if not record.is_tidy and start.row in (None, -1):
-                row = _last_measured(record, row)
+                row = last_measured(record.window, row)
             fragment = np.searchsorted(bounds, row, side="right")
             first = max(int(bounds[fragment - 1]), row - (self.useful_rows - 1) * every)
             if not record.is_tidy or (fragment > 1 and row - first < (self.lookback - 1) * every):
@@ -206,17 +207,6 @@ def _present(row: int | None, first: int, rows: int) -> int:
     if not 0 <= place < rows:
         raise InputError(f"row: the data have {first + rows:,} rows, counted from 0, so there is no row {row}.")
     return place
-
-
-def _last_measured(record: Record, row: int) -> int:
-    """A table may run on with only the forcing that is to come."""
-    size = 1
-    while row >= 0:
-        first = max(row + 1 - size, 0)
-        if len(rows := np.flatnonzero(np.isfinite(record.window(first, row + 1).states).any(axis=1))):
-            return first + int(rows[-1])
-        row, size = first - 1, 4 * size
-    raise InputError("history: its variables have no values.")
 
 
 def _step_means(forcing: Floats, every: int, now: int) -> Floats:

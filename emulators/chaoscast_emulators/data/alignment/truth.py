@@ -12,7 +12,7 @@ from chaoscast_emulators.data.alignment.columns import check_units, known_sites,
 from chaoscast_emulators.data.alignment.sources import Names
 from chaoscast_emulators.data.alignment.times import JITTER, conversion, unit_of
 from chaoscast_emulators.data.schema import Schema, expanded
-from chaoscast_emulators.data.timeline import Timeline
+from chaoscast_emulators.data.timeline import Timeline, last_measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,8 @@ class TruthRequest(Strict):
         schema, samples = record.data.schema, int(record.data.bounds[-1])
         if not -samples <= self.row < samples:
             raise InputError(f"row: the data have {samples:,} rows, counted from 0, so there is no row {self.row}.")
-        names, run = self.columns(model, shared, schema), record.run_of(row := self.row % samples)
+        row = last_measured(record.data.window, samples - 1) if self.row == -1 else self.row % samples
+        names, run = self.columns(model, shared, schema), record.run_of(row)
         step, (earliest, present) = _step(model, schema), record.data.times(np.array([run[0], row]))
         first = -min(self.before, math.floor((present - earliest + JITTER * schema.dt) / step))
         times = present + np.arange(first, self.steps + 1) * step

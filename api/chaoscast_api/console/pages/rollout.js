@@ -1,5 +1,3 @@
-// The tabs whose job makes a dataset with a model.
-
 import { datasetList } from "../controls/datasets.js";
 import { scenarioControl } from "../controls/scenario.js";
 import { startControl } from "../controls/start.js";
