@@ -103,11 +103,14 @@ def plants(profile: Profile) -> list[Proposal]:
 
 
 def larger_plant(ranked: Sequence[Finisher], profile: Profile) -> list[Proposal]:
-    """If the best plant is the largest of its kind so far, one with more states and units."""
+    """If the best plant is the largest so far, one with more states and units.
+
+    An integrator stays small: it sums whatever it has overfitted, over runs far longer than any held-out block.
+    """
     specs = [spec for each in ranked if (spec := each.card.spec).family == "state_space"]
-    if not specs or specs[0].order < max(spec.order for spec in specs if spec.integrating == specs[0].integrating):
+    if not specs or specs[0].integrating or specs[0].order < max(spec.order for spec in specs):
         return []
-    return [specs[0].model_dump() | _plant(profile, specs[0].order + 2 - specs[0].integrating, specs[0].tanh_units + 4)]
+    return [_plant(profile, specs[0].order + 2, specs[0].tanh_units + 4)]
 
 
 def _plant(profile: Profile, order: int, units: int) -> Proposal:
