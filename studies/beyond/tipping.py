@@ -1,5 +1,7 @@
 """A pasture that collapses under grazing (May, 1977). Models learn only from pressures at which it always recovers."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -15,7 +17,7 @@ _STARTS = (0.5, 12.0)
 _LUSH = 3.0  # the lush state ends at a biomass of 4.8, and the bare one stays below 1.2
 
 
-def growth(biomass: float, time: float, grazing: float) -> float:
+def growth(biomass: Any, time: float, grazing: float) -> Any:
     return biomass * (1 - biomass / _CAPACITY) - grazing * biomass**2 / (1 + biomass**2)
 
 

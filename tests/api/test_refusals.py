@@ -135,6 +135,6 @@ def test_no_route_passes_over_an_unknown_query(api, exported):
             answer = api.http.request(method, path, params={"version": 1}, json={} if method == "post" else None)
             # A route with a query of its own may first find that its job, dataset or report is not there.
             has_query = any(each["in"] == "query" for each in operations[method].get("parameters", ()))
-            assert (has_query and answer.status_code == 404) or refusal(answer, 422).startswith("version: "), path
+            assert (has_query and answer.status_code == 404) or "version: " in refusal(answer, 422), path
     assert refusal(api.http.request("DELETE", "/v1/models/m", json={"version": 1}), 422).startswith("body: ")
     assert api.http.get("/v1/models/m").is_success

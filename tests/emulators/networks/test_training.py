@@ -225,7 +225,7 @@ def test_a_refusal_names_the_field(options, field):
 
 
 def test_a_cnn_needs_a_ring():
-    with pytest.raises(InputError, match="layout ring, not vector"):
+    with pytest.raises(InputError, match="layout ring or grid, not vector"):
         fit(SMALL["cnn"], Trajectories.of(lorenz(400)))
 
 

@@ -18,7 +18,8 @@ def test_every_system_runs_as_it_is_described(described):
     first = described.forcings[0]
     plain = run(described.name, 20, described.dt)
     forced = run(described.name, 20, described.dt, forcing={first: [described.parameters[first]] * 20})
-    assert (list(plain.schema.variables), plain.schema.layout) == (described.variables, described.layout)
+    names = [each.name for each in plain.schema.grid.variables] if plain.schema.grid else list(plain.schema.variables)
+    assert (names, plain.schema.layout) == (described.variables, described.layout)
     assert plain.states.std(axis=0).min() > 0
     assert forced.states == pytest.approx(plain.states, abs=1e-9)
     assert all(described.meanings.values())

@@ -76,7 +76,9 @@ def _paired_axes(own: Cells, other: Cells) -> dict[str, str]:
     paired = {mine: theirs for mine, theirs in pairs.items() if theirs}
     mine, theirs = (cells.geometry.long_axes(cells.variable) for cells in (own, other))
     if not ({*mine} <= {*paired} and {*theirs} <= {*paired.values()} and len({*paired.values()}) == len(paired)):
-        raise _other_grid(other, f"its axes are {', '.join(theirs) or 'none'}, not {', '.join(mine)}")
+        difference = f"its axes are {', '.join(theirs) or 'none'}, not {', '.join(mine)}"
+        several = ". If it holds several runs, give them to forecast_many" * ({*mine} < {*theirs})
+        raise _other_grid(other, difference + several)
     return paired
 
 
