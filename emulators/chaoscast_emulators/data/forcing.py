@@ -16,7 +16,7 @@ class Ramp(Strict):
     ramp: tuple[float, float]
     """The value through the history, and the value on the last row."""
     past: _Values | None = None
-    """The recorded values on the history's rows before the present one, if the forcing was not constant there."""
+    """The recorded values on the history's rows, if the forcing was not constant there. The present's is optional."""
 
 
 def form_of(value: Any) -> str:
@@ -53,10 +53,10 @@ class Schedule:
                 raise InputError(
                     f"forcing: {name!r} needs {history + steps} values, one for each row, not {len(value)}."
                 )
-            if isinstance(value, Ramp) and value.past is not None and len(value.past) != history - 1:
+            if isinstance(value, Ramp) and value.past is not None and len(value.past) not in (history - 1, history):
                 raise InputError(
                     f"forcing: the past of {name!r} needs {history - 1} values, one for each history row before the "
-                    f"present, not {len(value.past)}."
+                    f"present, or {history} with the present's, not {len(value.past)}."
                 )
             self._columns.append(np.array(value, dtype=np.float64) if isinstance(value, list) else value)
 

@@ -1,5 +1,6 @@
 """Several models served as one. On short or noisy records the mean of the best few beats the best."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
@@ -53,6 +54,9 @@ class AverageSpec(Spec):
     @property
     def history_used(self) -> int:
         return max(member.lookback for member in self.members)
+
+    def immediate(self, forcings: Sequence[str]) -> set[str]:
+        return super().immediate(forcings).union(*(member.immediate(forcings) for member in self.members))
 
     def check(self, schema: Schema) -> None:
         for member in self.members:

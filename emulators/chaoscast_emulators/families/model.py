@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from chaoscast_emulators.base import Floats, InputError, Integers, Law, NamedArrays, Progress, ignore_progress
+from chaoscast_emulators.base import Flags, Floats, InputError, Integers, Law, NamedArrays, Progress, ignore_progress
 from chaoscast_emulators.data.ranges import ColumnRanges
 from chaoscast_emulators.data.schema import Schema
 from chaoscast_emulators.data.season import years
@@ -56,6 +56,12 @@ class Model:
     def pooled(self) -> bool:
         """Whether all columns share one scale, and one set of statistics."""
         return self.spec.shared or self.schema.domain.pooled
+
+    @cached_property
+    def is_immediate(self) -> Flags:
+        """Whether each forcing acts on its own row."""
+        immediate = self.spec.immediate(self.schema.forcings)
+        return np.array([name in immediate for name in self.schema.forcings], dtype=bool)
 
     @property
     def size(self) -> int:

@@ -1,6 +1,8 @@
 """What a family must say and do. Its Spec validates the request, documents it and fits the model."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from chaoscast_emulators.kernels.stepper import Stepper
 from chaoscast_emulators.terms.equations import Equation
 from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.transforms.inputs import Inputs
+from chaoscast_emulators.transforms.response import Response
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.transforms.table import ListedTransform
 
@@ -84,6 +87,12 @@ class Spec(Strict):
     def lookback(self) -> int:
         """The same, with the dead time and the transforms."""
         return max([self.history_used + self.inputs.waiting, *(each.history_used for each in self.transforms)])
+
+    def immediate(self, forcings: Sequence[str]) -> set[str]:
+        """Those of the user's forcings that act on their own row."""
+        if any(isinstance(each, Response) for each in self.transforms):
+            return {*forcings}
+        return {name for name, rows in zip(forcings, cycle(self.dead_time)) if not rows}
 
     def check(self, schema: Schema) -> None:
         """Refuse, before any work, data that this Spec cannot fit."""

@@ -25,7 +25,8 @@ def forcing_alert(known: ForcingRange, initial: InitialCondition, first: int, st
     """The first value outside its range, on the steps from `first` up to `stop`. The history's count as step 0."""
     if not known.low.size:
         return None
-    forcing = initial.given_forcing(first, stop)
+    rows = initial.given_forcing(first, stop + 1)
+    forcing = np.where(initial.emulator.is_immediate, rows[1:], rows[:-1])
     outside = known.excludes(forcing)
     if not outside.any():
         return None
@@ -153,10 +154,11 @@ class Launch:
 
     def _forcing_strangeness(self, forcing: Floats) -> Floats:
         """(run, step, 1)"""
-        scaling = self.emulator.scaling
-        if not len(scaling.forcing_mean):
+        scaling, is_immediate = self.emulator.scaling, self.emulator.is_immediate
+        if not (count := len(is_immediate)):
             return np.zeros((len(forcing), 1, 1))
-        given = forcing[..., : len(scaling.forcing_mean)] * scaling.forcing_std + scaling.forcing_mean
+        columns = np.arange(count) + is_immediate * (forcing.shape[2] // 2)  # a drive's second half is the next row's
+        given = forcing[..., columns] * scaling.forcing_std + scaling.forcing_mean
         return np.asarray(self.trust.seen.forcing.strangeness(given).max(axis=2, keepdims=True))
 
 

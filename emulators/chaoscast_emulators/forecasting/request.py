@@ -56,10 +56,9 @@ class RunRequest(Strict):
         return len(initials) * self.steps * len(initials[0].variables) * series
 
     def _aligner(self, emulator: Emulator, datasets: Datasets | None) -> Aligner:
-        spec = emulator.spec
-        return Aligner(
-            emulator.schema, spec.shared, spec.history_needed, spec.lookback, emulator.context, self.steps, datasets
-        )
+        spec, rows = emulator.spec, (emulator.spec.history_needed, emulator.spec.lookback, emulator.context)
+        immediate = spec.immediate(emulator.schema.forcings)
+        return Aligner(emulator.schema, spec.shared, *rows, self.steps, datasets, immediate)
 
     def _check_ensemble(self, emulator: Emulator, members: int | None, width: int) -> None:
         if self.quantiles and members is None:

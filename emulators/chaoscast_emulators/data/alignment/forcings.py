@@ -1,6 +1,6 @@
 """Joining the forcing that a history recorded to the one that is given for the future."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
@@ -92,23 +92,26 @@ def _series(rows: Rows, columns: Mapping[str, str], model: Schema) -> dict[str, 
 
 
 def joined(
-    given: Mapping[str, float | Ramp | Series], past: Past, steps: int, model: Schema
+    given: Mapping[str, float | Ramp | Series], past: Past, steps: int, model: Schema, immediate: Collection[str]
 ) -> dict[str, Forcing | Floats]:
-    """Each forcing as a plain request gives it: for the history's rows and then for the steps."""
+    """Each forcing as a plain request gives it: for the history's rows and then for the steps.
+
+    The `immediate` ones act on their own row. So their present value has had its effect, and their last one is needed.
+    """
     forcing: dict[str, Forcing | Floats] = {}
     for name in {**past.recorded, **given}:
         value, recorded = given.get(name), past.recorded.get(name)
+        spent = past.rows if name in immediate else past.rows - 1
         if isinstance(value, Series):
             forcing[name] = _listed(name, value, past, steps, model)
         elif recorded is None:
             forcing[name] = value or 0.0
         elif value is not None:
             ramp = value if isinstance(value, Ramp) else Ramp(ramp=(value, value))
-            before = recorded[: past.rows - 1].tolist()
-            forcing[name] = ramp if ramp.past is not None else Ramp(ramp=ramp.ramp, past=before)
-        elif (known := len(recorded) - past.rows + 1) < steps:
+            forcing[name] = ramp if ramp.past is not None else Ramp(ramp=ramp.ramp, past=recorded[:spent].tolist())
+        elif (known := len(recorded) - spent) < steps:
             raise InputError(f"forcing: give {name!r}; the history records it for {known} of the {steps} steps.")
-        else:  # the last row's value drives no step, so the record need not reach it
+        else:  # unless it is immediate, the last row's value drives no step, so the record need not reach it
             forcing[name] = np.append(recorded, recorded[-1])[: past.rows + steps]
     return forcing
 

@@ -1,6 +1,6 @@
 """From a request's history to the even rows that a model starts from, with their time and forcing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -74,6 +74,8 @@ class Aligner:
     useful_rows: int
     steps: int
     datasets: Datasets | None = None
+    immediate: Collection[str] = ()
+    """The forcings that act on their own row."""
 
     def align(self, start: Start, given: Mapping[str, float | Ramp | Series] | None = None) -> Aligned:
         """`given` saves reading again a forcing that many starts share."""
@@ -113,7 +115,7 @@ class Aligner:
         recorded = {name: drive[:, at] for at, name in enumerate(forcings)}
         past = Past(kept, given_rows, start.time if rows.counted else time, recorded, found.placed if found else None)
         variables = tuple(states) if self.shared else model.variables
-        forcing, grid = joined(given, past, self.steps, model), None
+        forcing, grid = joined(given, past, self.steps, model, self.immediate), None
         if rows.grid and variables != model.variables:
             grid = rows.grid.picked(np.array(positions(variables, rows.names, "variables")), len(variables))
         return Aligned(variables, history, forcing, time, rows.time_zone, grid, found)
