@@ -61,6 +61,13 @@ class ColumnRanges:
             turns = np.rint((others - values) / self.turn)
         return np.asarray(values + self.turn * np.where(np.isfinite(turns), turns, 0))
 
+    def around_their_mean(self, members: Floats) -> Floats:
+        """With the angles within half a turn of their mean direction over the first axis, for ranking them."""
+        if not self.turn.any():
+            return members
+        radians = 2 * np.pi / np.where(self.turn > 0, self.turn, 1)
+        return self.nearest(members, np.angle(np.exp(1j * radians * members).sum(axis=0)) / radians)
+
     def unwrapped(self, table: Floats) -> Floats:
         """With each angle within half a turn of the last known one above it, so that lines can be drawn between."""
         table = table.copy() if self.turn.any() else table

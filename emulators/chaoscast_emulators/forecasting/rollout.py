@@ -186,7 +186,7 @@ class Rollout:
         stride, levels = self._request.stride, self._request.quantiles
         kept = slice(-(elapsed + 1) % stride, None, stride)
         states = np.ascontiguousarray(self._emulator.scaling.restore(observed[:, kept]))
-        stored = quantiles_of(states, levels) if levels else states
+        stored = quantiles_of(self._initial.ranges.around_their_mean(states), levels) if levels else states
         forcing = self._initial.given_forcing(elapsed + 1, elapsed + 1 + observed.shape[1])[kept].copy()
         return Block(self._stored_by(elapsed), self._initial.ranges.confined(stored), forcing)
 

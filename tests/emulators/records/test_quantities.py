@@ -129,3 +129,12 @@ def test_a_wild_reading_is_named_and_left_out_unless_it_is_to_be_kept(row):
 )
 def test_true_extremes_are_kept(series):
     assert len(Split.of(Trajectories.of(series), Plan()).data) == 800
+
+
+def test_the_median_of_a_rollouts_angles_stays_among_its_members():
+    angles = ((18 * np.arange(400.0) + np.random.default_rng(0).standard_normal(400)) % 360)[:, None]
+    emulator = train(Trajectories.of(angles), candidates=LINEAR).emulator
+    request = RolloutRequest(history=angles, steps=40, members=20, quantiles=[0.05, 0.5, 0.95])
+    low, median, high = np.concatenate([block.states for block in Rollout(emulator, request)], axis=1)
+    assert ((median - low) % 360).max() < 45
+    assert ((high - median) % 360).max() < 45
