@@ -82,7 +82,7 @@ def test_generated_requests_get_documented_answers_and_no_5xx(filled, mode):
         @settings(
             derandomize=True,
             deadline=None,
-            max_examples=30 if is_cheap_and_varied else 2,
+            max_examples=30 if is_cheap_and_varied else 3,
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )

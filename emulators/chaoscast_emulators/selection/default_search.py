@@ -93,7 +93,7 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
         yield proposals.laws(profile)
     if _reached(seen, _TRUE_EQUATIONS) or _has_law(seen):
         return
-    yield proposals.probes(profile)
+    yield proposals.probes(profile) + records.seasonal_naive(profile)
     if _reached(seen, _EXACT) or not ranking(seen):
         return
     if records.suits_linear(ranking(seen), profile):

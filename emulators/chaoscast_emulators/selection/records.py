@@ -14,13 +14,14 @@ _FEW = 6  # delays, which need no penalty
 _DRIFT_ROWS, _DRIFT_PERIODS = 100, (3, 14)
 _LINEAR_SHARE = 0.5  # of the best score: where linear models reach less, longer ones will not catch up
 _EXPLAINED = 0.8  # the error of long free runs, in standard deviations, below which the forcing drives the data
+_LINEAR = "linear", "climatology"
 _WIDEST_PLANT = 8
 _ITERATIONS, _ROWS_PER_DRAW = 150, 25_000
 
 
 def suits_linear(ranked: Sequence[Finisher], profile: Profile) -> bool:
     """Whether linear models are worth a closer look, as they are not on a chaotic attractor."""
-    linear = max((each.skill.score for each in ranked if each.card.family == "linear"), default=0)
+    linear = max((each.skill.score for each in ranked if each.card.family in _LINEAR), default=0)
     is_known = profile.schema.forcings or profile.cycles
     return profile.width <= WIDEST_RECORD and bool(is_known or linear >= _LINEAR_SHARE * ranked[0].skill.score)
 
@@ -39,11 +40,13 @@ def linear(profile: Profile) -> list[Proposal]:
     if cycles or profile.period:
         found += [proposal for frame in frames for proposal in _drifting(profile, frame)]
         found.append({"family": "climatology", "transforms": cycles})
-    if profile.period:
-        found.append(
-            {"family": "climatology", "transforms": [{"kind": "level", "period": profile.period, "memory": 1}]}
-        )
     return found
+
+
+def seasonal_naive(profile: Profile) -> list[Proposal]:
+    """The baseline as a candidate, so that the search never loses to it."""
+    level = {"kind": "level", "period": profile.period, "memory": 1}
+    return [{"family": "climatology", "transforms": [level]}] if profile.period else []
 
 
 def with_logarithms(proposal: Proposal, profile: Profile) -> Proposal:

@@ -43,6 +43,8 @@ class Logarithm(Transform):
 
     def fit(self, data: Trajectories, scaling: Scaling) -> tuple[NamedArrays, Trajectories]:
         zero = scaling.states(np.zeros(data.width))
+        if len(zero) > data.width:
+            raise InputError("shared: a logarithm needs one scale for all sites. Share the average, not its member.")
         sizes, taken = data.states - zero, self._taken(data.schema)
         if (negative := taken & (sizes.min(axis=0) < 0)).any():
             name = data.schema.variables[negative.argmax()]

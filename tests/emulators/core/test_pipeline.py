@@ -74,3 +74,9 @@ def test_a_file_with_any_array_of_the_wrong_shape_is_refused_as_it_is_opened():
 def test_anomalies_need_dates():
     with pytest.raises(InputError, match="no dates"):
         train(Trajectories.of(STATES), candidates=[{"family": "linear"} | ANOMALIES])
+
+
+def test_a_shared_member_cannot_take_logarithms_of_sites_that_are_scaled_apart():
+    members = [{"family": "linear", "shared": True, "transforms": [{"kind": "logarithm"}]}, {"family": "linear"}]
+    with pytest.raises(InputError, match="Share the average"):
+        Emulator.fit(SPECS.validate_python({"family": "average", "members": members}), Trajectories.of(STATES + 9))
