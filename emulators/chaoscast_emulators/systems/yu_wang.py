@@ -17,7 +17,7 @@ def equations(constants: Floats, parameters: Floats, state: Floats, rates: Float
 
 
 class YuWang(System):
-    """A forced, two-winged attractor with an exponential term. No polynomial holds its equations: it is the control."""
+    """A forced, two-winged attractor with an exponential term. No polynomial holds its equations."""
 
     typical_dt = 0.01
     spin_up = 50.0
