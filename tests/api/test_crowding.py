@@ -124,7 +124,7 @@ def test_figures_block_no_other_route_take_turns_by_key_and_are_dropped_with_the
     path = f"/v1/datasets/{add_dataset(api.registry)}/figure"
     (ada, bob), drawn, released = two_keys(api), [], threading.Event()
 
-    def draw(_, form):
+    def draw(_, form, rows):
         drawn.append(form)
         released.wait()
         return b""

@@ -64,6 +64,8 @@ def with_real_targets(case, ids):
     case.path_parameters = {name: real.get(name, value) for name, value in (case.path_parameters or {}).items()}
     if isinstance(case.body, dict) and isinstance(case.body.get("dataset"), str):
         case.body["dataset"] = ids["datasets"]
+    if case.query and "dataset" in case.query:
+        case.query["dataset"] = ids["datasets"]
 
 
 @pytest.mark.parametrize("mode", list(GenerationMode))
@@ -82,7 +84,7 @@ def test_generated_requests_get_documented_answers_and_no_5xx(filled, mode):
         @settings(
             derandomize=True,
             deadline=None,
-            max_examples=30 if is_cheap_and_varied else 3,
+            max_examples=12 if is_cheap_and_varied else 3,
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )

@@ -110,8 +110,8 @@ def test_an_interrupt_cancels_the_job_that_a_call_was_waiting_for(client, circle
 @pytest.mark.parametrize(
     ("typed", "body", "others"),
     [
-        (options.ReadOptions, "Upload", {"file"}),
-        (options.SimulationOptions, "Simulation", {"system", "samples", "dt"}),
+        (options.ReadOptions, "Upload", {"file", "name", "preview"}),
+        (options.SimulationOptions, "SimulationBody", {"system", "samples", "dt"}),
         (options.ReportOptions, "ReportBody", {"dataset"}),
     ],
 )

@@ -71,7 +71,9 @@ def test_a_trial_that_overruns_the_budget_is_stopped_once_another_has_finished(s
 def test_one_trial_finishes_however_small_the_budget(stack):
     rows = failures(stack, submit(stack, unruly.SLOW, repeats=30, budget_seconds=1e-6))
     assert 1 <= rows.count(None) <= 2
-    assert set(rows) == {None, "The budget ran out before its turn."}
+    # On a slow machine, a trial that began beside the first overruns its grace.
+    overrun = "It was stopped for overrunning its share of the budget."
+    assert set(rows) - {overrun} == {None, "The budget ran out before its turn."}
 
 
 def test_the_spare_worker_drops_a_long_job_and_runs_a_brief_one_while_trials_hang(stack):

@@ -38,6 +38,8 @@ class Finisher:
         if self.long_run.verdict == "diverged":
             price += _DIVERGENCE_PRICE * abs(score)
         price += _CONFOUNDED_PRICE * self.card.confounded
+        if self.card.family == "average":  # its members were picked on the very rows that score it
+            price += _NOISE
         return score + (self.skill.forced_score or 0) - price
 
 

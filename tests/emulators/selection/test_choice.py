@@ -75,3 +75,10 @@ def test_the_papers_rules(rule, expected):
         {"density_rmse": 0.03, "repeats_points": False},
     ]
     assert winner(*rows, rule=rule) == expected
+
+
+@pytest.mark.parametrize(("score", "expected"), [(0.305, 0), (0.32, 1)])
+def test_an_average_must_gain_more_than_luck_gives(score, expected):
+    cards = [each.card for each in ranked({"score": 0.3}, {"score": score})]
+    cards = [card.model_copy(update={"family": "average"}) if card.index else card for card in cards]
+    assert choose(ranking(cards)).card.index == expected
