@@ -13,6 +13,7 @@ _SIZE_PRICE, _SHORT_LAW = 0.03, 30
 # Where chance rules, the best forecast decays to the mean and keeps no climate. Such data seldom let a model score
 # above 1, so a wrong climate costs a share of only what lies above that.
 _CLIMATE_PRICE, _CHANCE_SCORE = 0.3, 1.0
+_AVERAGE_PRICE = 0.03  # its members were picked on the very rows that score it, so a smaller gain is luck
 _DIVERGENCE_PRICE = 0.5  # a model that diverges is still of use for short forecasts, if they are far the best
 # Where the state only ever follows a slow forcing, held-out rows cannot show which of the two a model has credited.
 # One that is free to credit the state fails under any other forcing, so it must have 15 % less error in both scores.
@@ -38,8 +39,8 @@ class Finisher:
         if self.long_run.verdict == "diverged":
             price += _DIVERGENCE_PRICE * abs(score)
         price += _CONFOUNDED_PRICE * self.card.confounded
-        if self.card.family == "average":  # its members were picked on the very rows that score it
-            price += _NOISE
+        if self.card.family == "average":
+            price += _AVERAGE_PRICE * abs(score)
         return score + (self.skill.forced_score or 0) - price
 
 
