@@ -13,13 +13,14 @@ from matplotlib.image import imread
 from tests.support.service import chaoscast, environment
 
 ROOT = Path(__file__).parents[2]
+PAGES = ["README.md", "docs/tutorial.md", "docs/records.md", "docs/climate.md", "docs/equations.md"]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/grid-tutorial.md"])
+@pytest.mark.parametrize("page", PAGES)
 @pytest.mark.slow
 def test_the_examples_run(page, service, tmp_path):
     """The `python` blocks are one script, and the `$` lines of `console` blocks another. `sh` blocks are not run."""

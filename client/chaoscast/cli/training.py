@@ -26,7 +26,7 @@ def train(
     dt: common.Dt = None,
     layout: common.Layout = None,
     read: common.Reading = None,
-    budget: Annotated[float | None, _search("Seconds to search for; 60 if there are no candidates.")] = None,
+    budget: Annotated[float | None, _search("The most seconds that the training may take.")] = None,
     candidate: Annotated[
         list[str] | None, _search('A family, or JSON such as {"family": "mlp", "delays": 4}. May be repeated.')
     ] = None,
