@@ -1,3 +1,5 @@
+"""Dates and clocks, as files spell them."""
+
 from datetime import datetime
 from functools import partial
 
@@ -8,21 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xarray as xr
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from chaoscast_emulators.base import InputError
-from chaoscast_emulators.data.calendar import dates_of, iso_dates, time_of, times_of
-from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.calendar import dates_of, iso_dates
+from tests.emulators.files.support import DAYS, SIGNAL, stamped
 
-SIGNAL = np.random.default_rng(0).standard_normal(3000)
-DAYS = pd.date_range("2004-02-10", periods=30)
 HOURS = pd.date_range("2004-03-27", periods=60, freq="h")
 MONTHS = pd.date_range("1967-11-01", periods=30, freq="MS")
-
-
-def stamped(times, name="time"):
-    return f"{name};x\n" + "".join(f"{time};{x}\n" for time, x in zip(times, SIGNAL, strict=False))
 
 
 @pytest.mark.parametrize(
@@ -83,13 +77,6 @@ def test_a_stopwatch_is_not_taken_for_a_clock(load):
     assert [load(content, date_format=fields).schema.dt for fields in ("%M:%S", "%H:%M")] == [2, 120]
 
 
-def test_the_default_dt_gives_way_to_any_other(load):
-    timeless = "x\n1.5\n0.5\n2.5\n"
-    assert load(timeless, default_dt=0.25).times().tolist() == [0, 0.25, 0.5]
-    assert load(timeless, default_dt=0.25, dt=2).schema.dt == 2
-    assert load(stamped(range(5)), default_dt=0.25).schema.dt == 1
-
-
 def test_summer_time_breaks_neither_hourly_nor_daily_records(load):
     hourly = load(stamped(HOURS.tz_localize("UTC").tz_convert("Europe/Paris")))
     assert (hourly.schema.dt, hourly.schema.origin, len(hourly.lengths)) == (3600, HOURS[0], 1)
@@ -137,14 +124,6 @@ def test_a_sunrise_and_a_rainfall_are_no_part_of_the_time(load):
     assert load("year,mm\n1990,612\n1991,540\n1992,701\n").states.ravel().tolist() == [612, 540, 701]
 
 
-def test_a_first_column_that_falls_evenly_may_be_a_clock(load):
-    content = stamped(range(2020, 2000, -1), "Jahr")
-    with pytest.raises(InputError, match="newest row came first"):
-        load(content)
-    assert np.array_equal(load(content, time="Jahr").states.ravel(), SIGNAL[:20][::-1])
-    assert np.array_equal(load(content, dt=1).states[:, 1], SIGNAL[:20])
-
-
 @pytest.mark.parametrize(("first", "runs"), [(1950, "a"), (1950, "ab"), (1880, "a")])
 @pytest.mark.parametrize("order", [1, -1])
 def test_two_digit_years_find_their_century_in_any_order(load, first, runs, order):
@@ -162,133 +141,6 @@ def test_ambiguous_dates_need_their_format(load, spelling, reason):
         load(stamped(MONTHS.strftime(spelling)))
     schema = load(stamped(MONTHS.strftime(spelling)), date_format=spelling).schema
     assert (schema.time_unit, schema.origin) == ("months", MONTHS[0])
-
-
-@pytest.mark.parametrize(
-    ("times", "dt"),
-    [
-        ([f"{i / 3:.2f}" for i in range(200)], 1 / 3),
-        ([f"{i / 30:.2f}" for i in range(200)], 1 / 30),
-        ([f"{i / 128:.3f}" for i in range(3000)], 1 / 128),
-        ([f"{990 + i * 0.0625:g}" for i in range(3000)], 0.0625),
-        ((5000 + np.arange(3000) * 0.01).astype(np.float32).tolist(), 0.01),
-        (np.cumsum(np.full(3000, 0.1)), 0.1),
-        (np.arange(3000) + 0.002 * SIGNAL, 1),
-        (np.arange(50) * 1e-9, 1e-9),
-        ([f"{1000 + i * 0.08:.2f}" for i in range(200)], 0.08),
-        ([f"{1000 + i * 0.085:.3f}" for i in range(200)], 0.085),
-    ],
-)
-def test_rounded_stamps_give_the_true_step(load, times, dt):
-    data = load(stamped(times))
-    assert (data.schema.dt, len(data.lengths)) == (dt, 1)
-
-
-@pytest.mark.parametrize(
-    ("times", "message"),
-    [
-        ([0, 1, 2, 3.1, 4, 5], "uneven: line 5"),
-        ([0, 1, 2, 3.5, 4.5, 5.5], "uneven: line 5"),
-        ([0, 1, 2, 2.2, 3, 4, 5], "uneven: line"),
-        ([0, 5, 10, 15, 21, 26, 31, 36], "uneven: line 6"),
-        ([0, 1, 2, 4.5, 5.5, 6.5], "uneven: line 5"),
-        (np.cumsum(np.abs(SIGNAL[:200])), "uneven"),
-        ([*range(0, 2000, 10), *range(2000, 4200, 11)], "rate changes"),
-        ([*range(20), *range(20, 100, 5)], "uneven"),
-    ],
-)
-def test_uneven_times_are_noted_with_the_row(load, times, message):
-    assert message in " ".join(load(stamped(times)).notes)
-
-
-@pytest.mark.parametrize(
-    ("times", "options", "message"),
-    [
-        ([0, 1, 2, 1, 3], {}, "line 3 and line 5 have the same time"),
-        ([0, 1, "", 3], {}, "line 4 has values, but no time"),
-        ([0, 1, "later", 3], {}, "'later' on line 4"),
-        (["2004-02-28", "2004-02-29", "2004-02-30"], {}, "'2004-02-30' on line 4"),
-        (["2004-02-28T01:00Z", "2004-02-28T02:00"], {}, "line 3 has no time zone"),
-        ([0, 2, 4, 6], {"dt": 0.5}, "dt: it is 0.5, but the file's times are 2 apart"),
-        ([0, 2, 4, 6], {"dt": 2.1}, "dt: it is 2.1"),
-        (DAYS.strftime("%d/%m/%Y"), {"date_format": "%Q"}, "date_format"),
-    ],
-)
-def test_bad_times_are_refused_with_the_row(load, times, options, message):
-    with pytest.raises(InputError, match=message):
-        load(stamped(times), **options)
-
-
-def test_a_temperature_named_t_is_no_clock(load):
-    assert load("T,p\n20.5,3\n21.5,1\n21.75,2\n23.5,5\n").schema.variables == ("T", "p")
-
-
-def test_an_index_counts_rows_of_the_given_dt_and_shows_gaps(load):
-    data = load(pd.DataFrame({"x": SIGNAL[:10]}).drop([4, 5]).to_csv(), dt=0.01)
-    assert (data.schema.variables, data.schema.dt, data.lengths.tolist()) == (("x",), 0.01, [4, 4])
-
-
-def test_a_ramp_is_no_clock_when_dt_says_otherwise(load):
-    frame = pd.DataFrame({"s": np.linspace(7, 8, 50), "x": SIGNAL[:50]})
-    assert load(frame.to_csv(index=False), dt=0.01).schema.variables == ("s", "x")
-
-
-@pytest.mark.parametrize(
-    ("labels", "order", "lengths"),
-    [
-        ("1.1 1.1 1.10 1.10 1.10 2", [0, 1, 2, 3, 4, 5], [2, 3, 1]),
-        ("b a b a b a", [0, 2, 4, 1, 3, 5], [3, 3]),
-        ("a a b b a a", [0, 1, 2, 3, 4, 5], [2, 2, 2]),
-    ],
-)
-def test_trajectories_without_times(load, labels, order, lengths):
-    data = load(stamped(labels.split(), "Case"), trajectory="case", dt=0.5)
-    assert (data.states.ravel().tolist(), data.lengths.tolist()) == (SIGNAL[order].tolist(), lengths)
-
-
-@settings(max_examples=25, derandomize=True, deadline=None)
-@given(st.integers(0, 10**6), st.sampled_from([0.01, 1 / 3, 7.0]))
-def test_shuffled_runs_with_gaps_come_back_in_order(load, seed, dt):
-    rng = np.random.default_rng(seed)
-    run, step = np.divmod(np.flatnonzero(rng.random(90) > 0.15), 30)
-    frame = pd.DataFrame({"x": 100 * run + step, "t": step * dt, "run": run})
-    data = load(frame.sample(frac=1, random_state=seed).to_csv(index=False))
-    x = data.states[:, 0]
-    assert (sorted(x), data.schema.dt) == (frame.x.tolist(), dt)
-    assert data.times() == pytest.approx(x % 100 * dt)
-    assert np.array_equal(np.diff(x) == 1, data.rows_before()[1:] > 0)
-
-
-def dated(unit, origin, dt=1):
-    return Schema(variables=("x",), time_unit=unit, origin=origin, dt=dt)
-
-
-@pytest.mark.parametrize(
-    ("schema", "expected"),
-    [
-        (dated("months", "2003-12-31"), ["2003-12-31", "2004-01-31", "2004-02-29"]),
-        (dated("months", "2003-02-28"), ["2003-02-28", "2003-03-31", "2003-04-30"]),
-        (dated("months", "2003-01-30"), ["2003-01-30", "2003-02-28", "2003-03-30"]),
-        (dated("years", "1900-07-01"), ["1900-07-01", "1901-07-01", "1902-07-01"]),
-        (dated("seconds", "2004-01-01", 43_200), ["2004-01-01T00:00:00", "2004-01-01T12:00:00", "2004-01-02T00:00:00"]),
-    ],
-)
-def test_the_calendar_both_ways(schema, expected):
-    times = np.arange(3) * schema.dt
-    assert iso_dates(schema, times) == expected
-    assert times_of(schema, expected).tolist() == [time_of(schema, date) for date in expected] == times.tolist()
-
-
-def test_the_time_of_a_request():
-    assert (
-        time_of(dated("months", "1979-01-01"), "1980-02") == time_of(dated("months", "1979-01-16"), "1980-02-29") == 13
-    )
-    assert time_of(dated("years", "1900-01-01"), 1920) == 20
-    assert time_of(dated("seconds", "2004-01-01"), "2004-01-01T02:00+01:00") == 3600
-    with pytest.raises(InputError, match="not an ISO date"):
-        time_of(dated("days", "2004-01-01"), "01/02/2004")
-    with pytest.raises(InputError, match="9999"):
-        dates_of(dated("months", "2004-01-01"), [1e9])
 
 
 @pytest.mark.parametrize(
