@@ -150,6 +150,8 @@ class RolloutRequest(Start, RunRequest):
     """Set by `aligned`: where the plain rows of a shared model lie."""
     notes: SkipJsonSchema[tuple[Annotated[str, Field(max_length=500)], ...]] = Field((), max_length=1)
     """Set by `aligned`: what was estimated of them."""
+    doubt: SkipJsonSchema[Annotated[list[float], Field(fail_fast=True)] | None] = None
+    """Set by `aligned`: the standard deviations of that estimate at the present, in standard units."""
 
     def aligned(self, emulator: Emulator, datasets: Datasets) -> Self:
         """The same run as a plain request, which needs no dataset."""
@@ -162,7 +164,8 @@ class RolloutRequest(Start, RunRequest):
         plain = {"history": start.history, "forcing": forcing, "time": start.time}
         if start.measurements:
             initial = InitialCondition.of(emulator, start, self.steps).estimated()
-            plain |= {"history": emulator.scaling.restore(initial.history), "notes": initial.notes}
+            history, doubt = emulator.scaling.restore(initial.history), np.asarray(initial.doubt).tolist()
+            plain |= {"history": history, "notes": initial.notes, "doubt": doubt}
         named = {"variables": start.variables if emulator.spec.shared else None, "grid": start.grid}
         return self.model_copy(update=dict.fromkeys(Start.model_fields) | plain | named)
 
@@ -175,6 +178,10 @@ class RolloutRequest(Start, RunRequest):
         else:
             start = self._aligner(emulator, None).align(self)
             initial = InitialCondition.of(emulator, replace(start, grid=start.grid or self.grid), self.steps)
+            if self.doubt is not None:
+                if len(self.doubt) != len(initial.variables):
+                    raise InputError("doubt: the service sets this field, so leave it out.")
+                initial = replace(initial, doubt=np.array(self.doubt))
         self._check_ensemble(emulator, after.members if after else self.members, len(initial.variables))
         if (initial.elapsed + self.steps) // self.stride == initial.elapsed // self.stride:
             raise InputError(f"stride: one of {self.stride} would store none of the {self.steps} steps.")

@@ -107,6 +107,17 @@ def test_a_rollout_starts_as_a_forecast_does():
         assert "missing values" in rollout.notes[0]
 
 
+def test_a_stored_rollout_request_keeps_the_doubt_of_its_start():
+    model, history = lorenz_model("features"), lorenz(100, seed=2).copy()
+    history[-15:] = np.nan
+    own = RolloutRequest(history=history, steps=5, members=8)
+    stored = RolloutRequest.model_validate_json(own.aligned(model, None).model_dump_json())
+    sure = stored.model_copy(update={"doubt": None})
+    own, stored, sure = (next(iter(Rollout(model, each))).states for each in (own, stored, sure))
+    np.testing.assert_allclose(stored, own, rtol=1e-6)
+    assert stored.std(axis=0).mean() > 1.1 * sure.std(axis=0).mean()
+
+
 def test_a_hole_inside_the_window_of_a_driven_model():
     level, pump = driven(600)
     model = train(Trajectories.of(level, pump), candidates=[{"family": "linear", "delays": 2, "ridge": 1e-12}]).emulator

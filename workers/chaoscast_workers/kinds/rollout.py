@@ -82,7 +82,7 @@ def _save(attempt: Attempt, rollout: Rollout, writer: ArrayWriter, *, ends_turn:
 def _finish(attempt: Attempt, work: RolloutWork, rollout: Rollout, writer: ArrayWriter) -> None:
     fragments = writer.series if writer.rows else 0
     writer.close(np.arange(fragments + 1) * writer.rows, np.full(fragments, rollout.start_time))
-    asked = work.request.model_dump(mode="json", exclude={"history", "notes", "forcing"}, exclude_none=True)
+    asked = work.request.model_dump(mode="json", exclude={"history", "notes", "doubt", "forcing"}, exclude_none=True)
     asked["forcing"] = in_brief(work.request.forcing)
 
     def store(connection: Connection) -> dict[str, Any]:
