@@ -9,7 +9,8 @@ from chaoscast_emulators.forecasting.reconstruction import ReconstructionRequest
 from chaoscast_emulators.forecasting.request import RolloutRequest
 from chaoscast_emulators.reports.request import ReportRequest
 from chaoscast_emulators.selection.backtest import BacktestRequest
-from chaoscast_emulators.selection.plan import Plan
+from chaoscast_emulators.selection.plan import Plan, Trial
+from chaoscast_emulators.selection.scorecard import Scorecard
 from chaoscast_emulators.systems import Simulation
 from chaoscast_registry.idempotency import Idempotency
 from chaoscast_registry.jobs import Dependencies, Job, Kind
@@ -74,6 +75,13 @@ class TrainingWork(Work):
 
     def needs(self) -> Dependencies:
         return Dependencies(datasets=[self.dataset, *filter(None, [self.plan.reference])])
+
+
+def scorecard_of(registry: Registry, trial: Job) -> Scorecard:
+    """Of a training's part that has ended, also if it left no result."""
+    if trial.result is not None:
+        return Scorecard.model_validate(trial.result)
+    return Scorecard.failed(Trial.model_validate(registry.jobs.payload(trial.id)), trial.error or trial.state)
 
 
 class RolloutWork(Work):

@@ -89,4 +89,5 @@ def test_the_leaderboard_grows_to_the_model_s_scorecards(service, lorenz_data):
     board = until(lambda: len((board := service.get(path))["candidates"]) == 2 and board, "both scorecards")
     service.result(job)
     model = service.get("/v1/models/leaderboard")
-    assert board == service.get(path) == {name: model[name] for name in ("candidates", "criterion")} | {"pending": 0}
+    final = {name: model[name] for name in ("candidates", "ranking", "criterion", "chosen")} | {"pending": 0}
+    assert board | {"chosen": model["chosen"]} == service.get(path) == final

@@ -226,7 +226,11 @@ def test_a_live_leaderboard_keeps_its_scroll_and_focus(page, client, model):
     job, cards = next(client.jobs("succeeded", "training")).info, list(model.info["candidates"])
     running = job | {"state": "running", "result": None}
     page.route(f"**/v1/jobs/{job['id']}*", lambda route: route.fulfill(json=running))
-    page.route("**/candidates", lambda route: route.fulfill(json={"candidates": cards, "pending": 3 - len(cards)}))
+
+    def so_far(route):
+        route.fulfill(json={"candidates": cards, "ranking": [*range(len(cards))], "pending": 3 - len(cards)})
+
+    page.route("**/candidates", so_far)
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(f"/#/jobs/{job['id']}")
     expect(page.get_by_text("2 candidates still to finish")).to_be_visible()

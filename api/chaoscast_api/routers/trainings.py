@@ -7,7 +7,7 @@ from fastapi import APIRouter
 
 from chaoscast_api.decoding import json_body
 from chaoscast_api.openapi import own_body
-from chaoscast_api.service import Service, Serving
+from chaoscast_api.service import Serving
 from chaoscast_api.shapes.common import Answer
 from chaoscast_api.shapes.models import Leaderboard, Training
 from chaoscast_api.submitting import Submitting
@@ -16,14 +16,14 @@ from chaoscast_emulators.data.schema import Schema, positions
 from chaoscast_emulators.families.average import AverageSpec
 from chaoscast_emulators.families.pipeline import Pipeline
 from chaoscast_emulators.families.single import SingleSpec
-from chaoscast_emulators.selection.plan import Plan, Trial
+from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.retraining import plan_like
-from chaoscast_emulators.selection.scorecard import Scorecard, Summary
+from chaoscast_emulators.selection.scorecard import Summary
 from chaoscast_registry.errors import NotFound
 from chaoscast_registry.jobs import Job
 from chaoscast_registry.limits import Limits
 from chaoscast_registry.names import check_name
-from chaoscast_registry.work import TrainingWork
+from chaoscast_registry.work import TrainingWork, scorecard_of
 
 router = APIRouter(prefix="/v1", tags=["models"])
 
@@ -82,10 +82,10 @@ def get_leaderboard(id: str, service: Serving) -> Leaderboard:
     if job.result is not None:
         version = service.registry.models.resolve("{model}@{version}".format(**job.result))
         summary = Summary.model_validate(service.registry.models.get(version).summary)
-        return Leaderboard(candidates=summary.candidates, criterion=summary.criterion, pending=0)
+        return Leaderboard(candidates=summary.candidates, chosen=summary.chosen, criterion=summary.criterion, pending=0)
     scorecards = []
     with suppress(NotFound):  # trials are deleted as their training ends
-        scorecards = [_scorecard(service, trial) for trial in trials if trial.has_ended]
+        scorecards = [scorecard_of(service.registry, trial) for trial in trials if trial.has_ended]
     pending = sum(not trial.has_ended for trial in trials)
     return Leaderboard(
         candidates=scorecards, criterion="score" if any(card.skill for card in scorecards) else None, pending=pending
@@ -99,9 +99,3 @@ def _check_size(training: Plan, schema: Schema, limits: Limits) -> None:
         settings = ", ".join(sorted(spec.model_fields_set - {"family"})) or "its defaults"
         field = f"candidates ({spec.family}, with {settings})"
         limits.enforce("model_parameters", Pipeline(spec, schema).parameter_count(), field, "choose a smaller model")
-
-
-def _scorecard(service: Service, trial: Job) -> Scorecard:
-    if trial.result is not None:
-        return Scorecard.model_validate(trial.result)
-    return Scorecard.failed(Trial.model_validate(service.registry.jobs.payload(trial.id)), trial.error or trial.state)

@@ -1,10 +1,11 @@
 """Trainings, models, versions and aliases."""
 
+import math
 from datetime import datetime
 from typing import Self
 
 from fastapi import UploadFile
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from chaoscast_api.shapes.common import Answer
 from chaoscast_api.shapes.datasets import Columns
@@ -13,6 +14,7 @@ from chaoscast_emulators.families import FamilySpec
 from chaoscast_emulators.families.modes import Kind
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.metrics.skill import Skill
+from chaoscast_emulators.selection import choice
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.scorecard import Criterion, Scorecard
 from chaoscast_emulators.terms.equations import Formula
@@ -29,11 +31,27 @@ class Training(Plan):
     """A model whose Spec, columns and step to train again, on all the rows. Other fields overrule its plan's."""
 
 
-class Leaderboard(Answer):
-    candidates: list[Scorecard]
-    """The trials that have ended."""
-    criterion: Criterion | None
-    """The field of `skill` that tells them apart, once one has scores."""
+class _Ranked(Answer):
+    candidates: list[Scorecard] = Field(default_factory=list)
+    """The trials that have ended, in the order of their `index`."""
+    chosen: int | None = None
+    """The `index` of the winner, once there is one."""
+    criterion: Criterion | None = None
+    """The field of `skill` by which their forecasts are compared, once one has scores."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ranking(self) -> list[int]:
+        """Each candidate's `index`: the winner, and then the best first, once size and a bad long run are paid for."""
+        if (error := self.criterion or "score") != "score":  # as version 0.1 could rank them
+            order = sorted(self.candidates, key=lambda card: getattr(card.skill, error, None) or math.inf)
+        else:
+            order = [each.card for each in choice.ranking(self.candidates)]
+            order += sorted(self.candidates, key=lambda card: -card.skill.score if card.skill else math.inf)
+        return sorted(dict.fromkeys(card.index for card in order), key=lambda index: index != self.chosen)
+
+
+class Leaderboard(_Ranked):
     pending: int
     """How many more are queued or running. A search may yet add others."""
 
@@ -69,7 +87,7 @@ class VersionBrief(_Registered):
         return cls(**dict(version), dataset=version.dataset_id, aliases=own)
 
 
-class VersionView(Columns, VersionBrief):
+class VersionView(_Ranked, Columns, VersionBrief):
     spec: FamilySpec
     shared: bool
     """Whether the model takes any number of columns."""
@@ -87,11 +105,6 @@ class VersionView(Columns, VersionBrief):
     """The same equations for SymPy and LaTeX, with standard errors."""
     plan: Plan | None
     """What the training asked for."""
-    candidates: list[Scorecard] = Field(default_factory=list)
-    chosen: int | None = None
-    """The `index` of the winning candidate."""
-    criterion: Criterion | None = None
-    """The field of each candidate's `skill` by which they were ranked."""
     refitted: bool | None = None
     baselines: dict[str, Skill] = Field(default_factory=dict)
     beats_baselines: bool | None = None

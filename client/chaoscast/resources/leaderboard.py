@@ -1,7 +1,5 @@
 """A training's scorecards as one table."""
 
-import math
-
 import pandas as pd
 
 from chaoscast.transport import Record
@@ -14,12 +12,8 @@ _COLUMNS = [
 
 
 def leaderboard(model: Record) -> pd.DataFrame:
-    def rank(card: Record) -> tuple[bool, float]:
-        value = (card["skill"] or {}).get(model["criterion"])
-        worse = math.inf if value is None else -value if model["criterion"] == "score" else value
-        return card["index"] != model["chosen"], worse
-
-    rows = {card["index"]: _flat(card, model["chosen"]) for card in sorted(model["candidates"], key=rank)}
+    cards = {card["index"]: card for card in model["candidates"]}
+    rows = {index: _flat(cards[index], model["chosen"]) for index in model["ranking"]}
     rows |= {name: {"family": name, "chosen": False, **skill} for name, skill in model["baselines"].items()}
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="candidate"), _COLUMNS)
 

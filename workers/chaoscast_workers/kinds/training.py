@@ -9,13 +9,10 @@ from sqlalchemy import Connection
 from chaoscast_emulators.artifact import Artifact
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.selection.plan import Plan, Trial
-from chaoscast_emulators.selection.scorecard import Scorecard
 from chaoscast_emulators.selection.search import Outcome
-from chaoscast_registry import Registry
 from chaoscast_registry.errors import LeaseLost
-from chaoscast_registry.jobs import Job
 from chaoscast_registry.leases import JobPart
-from chaoscast_registry.work import TrainingWork
+from chaoscast_registry.work import TrainingWork, scorecard_of
 from chaoscast_workers.attempt import Attempt, retry_outages
 from chaoscast_workers.kinds.trial import NETWORK_TRIAL, TRIAL, deadline_of, search_of
 
@@ -27,7 +24,7 @@ def run(attempt: Attempt) -> None:
     registry, claim = attempt.registry, attempt.claim
     work = TrainingWork.of_job(registry, claim.id)
     search = search_of(attempt, claim.id, work)
-    cards = {part.id: _scorecard(registry, part) for part in registry.jobs.parts(claim.id)}
+    cards = {part.id: scorecard_of(registry, part) for part in registry.jobs.parts(claim.id)}
     scorecards = list(cards.values())
     is_spent = time.monotonic() > deadline_of(attempt, claim.id, work.plan.trials_budget)
     may_go_on = not (is_spent and registry.leases.has_saved_part(claim.id))
@@ -44,12 +41,6 @@ def run(attempt: Attempt) -> None:
 
     deadline = deadline_of(attempt, claim.id, work.plan.budget_seconds)
     _register(attempt, work, search.conclude(scorecards, load, deadline, attempt.progress(_TRIALS_PROGRESS, 0.99)))
-
-
-def _scorecard(registry: Registry, part: Job) -> Scorecard:
-    if part.error is None:
-        return Scorecard.model_validate(part.result)
-    return Scorecard.failed(Trial.model_validate(registry.jobs.payload(part.id)), part.error)
 
 
 def _parts(trials: Sequence[Trial], plan: Plan, progress: float) -> list[JobPart]:

@@ -18,26 +18,25 @@ function verdict({ failure, dropped, long_run: run }) {
   return run && badge(...VERDICTS[run.verdict]);
 }
 
-/** Scorecards, best first, with the baselines below them. Each gets its `value`, and its `share` of the best merit. */
-function ranked({ candidates, chosen, baselines = {} }, criterion) {
+/** Scorecards in the service's order, and then the baselines. Each gets its `value`, and its bar's `share` of the longest. */
+function ranked({ candidates, ranking, chosen, baselines = {} }, criterion) {
   const rated = (card) => {
     const value = card.skill?.[criterion];
-    const merit = value == null ? -Infinity : criterion === "score" ? value : 1 / (value + 1e-16);
-    return { ...card, value, merit };
+    const bar = value == null ? 0 : criterion === "score" ? Math.max(value, 0) : 1 / (value + 1e-16);
+    return { ...card, value, bar };
   };
+  const cards = new Map(candidates.map((card) => [card.index, card]));
   const rows = [
-    ...candidates
-      .map((card) => rated({ ...card, chosen: card.index === chosen }))
-      .sort((a, b) => b.merit - a.merit || 0),
+    ...ranking.map((index) => rated({ ...cards.get(index), chosen: index === chosen })),
     ...Object.entries(baselines).map(([family, skill]) => rated({ family, skill, baseline: true })),
   ];
-  const best = Math.max(...rows.map(({ merit }) => merit), 1e-16);
-  return rows.map((card) => ({ ...card, share: Math.max(card.merit, 0) / best }));
+  const longest = Math.max(...rows.map(({ bar }) => bar), 1e-16);
+  return rows.map((card) => ({ ...card, share: card.bar / longest }));
 }
 
 /** `families` holds each family's JSON schema. `show` takes a model, or a training's scorecards so far. */
 export function leaderboard(families) {
-  const ranking = html("span");
+  const scoreTitle = html("span");
   const name = (card) => [
     html("strong", {}, card.family),
     card.chosen && [" ", badge("chosen", "good")],
@@ -47,7 +46,7 @@ export function leaderboard(families) {
   const score = ({ value, share }) => [number(value), html("meter", { value: share, "aria-hidden": "true" })];
   const columns = [
     { title: "Candidate", cell: name },
-    { title: ranking, cell: score, numeric: true },
+    { title: scoreTitle, cell: score, numeric: true },
     { title: "Valid steps", cell: ({ skill }) => validSteps(skill), numeric: true },
     { title: "One-step error", cell: ({ skill }) => number(skill?.one_step_rmse, 2), numeric: true },
     { title: "Long run", cell: verdict },
@@ -58,12 +57,12 @@ export function leaderboard(families) {
     card.baseline ? "baseline" : card.chosen ? "chosen" : null,
   );
   const explanation = hint(
-    "Scores come from forecasts of held-out data. Errors are in standard deviations. A forecast is valid until its error passes 0.4, or at least until its test ends. Of near ties, the smaller model wins.",
+    "Scores come from forecasts of held-out data. Errors are in standard deviations. A forecast is valid until its error passes 0.4, or at least until its test ends. The order also counts a model's size and its long run.",
   );
   const element = stack(list, explanation);
   function show(board) {
     const criterion = board.criterion ?? "score";
-    fill(ranking, CRITERIA[criterion]);
+    fill(scoreTitle, CRITERIA[criterion]);
     list.show(ranked(board, criterion));
     element.hidden = !board.candidates.length;
   }
