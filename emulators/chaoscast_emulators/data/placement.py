@@ -67,12 +67,19 @@ class Placement:
             path = np.nan_to_num(interpolated(self._means(values, self.nearest), self.bounds))
         return self._means(values - self.at_places(path) + path[self.nearest], self.nearest)
 
-    def forcing(self, values: Floats) -> Floats:
-        """As `table`. A forcing acts until the next row, so where a step holds several values it has their mean."""
+    def forcing(self, values: Floats, is_immediate: Flags | bool = False) -> Floats:
+        """As `table`, but where steps hold several values: their mean over the step after each row.
+
+        A forcing that acts on its own row has the mean over the step before.
+        """
         if len(values) < 1.5 * len(self):
             return self.table(values)
-        firsts = np.repeat(self.bounds[:-1], np.diff(self.measured_bounds))
-        return self._means(values, np.maximum(np.floor(self.places + ON_STEP).astype(np.int64), firsts))
+        first, stop = (np.repeat(rows, np.diff(self.measured_bounds)) for rows in (self.bounds[:-1], self.bounds[1:]))
+        after, before = (
+            self._means(values, np.clip(rows, first, stop - 1).astype(np.int64))
+            for rows in (np.floor(self.places + ON_STEP), np.ceil(self.places - ON_STEP))
+        )
+        return np.where(is_immediate, before, after)
 
     def at_places(self, path: Floats) -> Floats:
         """Complete even rows, at the measured times."""

@@ -1,5 +1,6 @@
 """Evenly sampled fragments of a time series."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -21,10 +22,14 @@ class Trajectories(Observations):
 
     measured: Flags | None = None
     """Where some of the states were filled in for a training, which were not."""
+    trailing_forcing: Floats | None = None
+    """Of thinned rows: the forcing's mean over the long step that ends on each."""
 
     def __post_init__(self) -> None:
         if self.measured is not None and self.measured.shape != self.states.shape:
             object.__setattr__(self, "measured", None)  # the states were replaced by others
+        if self.trailing_forcing is not None and self.trailing_forcing.shape != self.forcing.shape:
+            object.__setattr__(self, "trailing_forcing", None)
 
     def complete(self) -> Self:
         return self
@@ -55,18 +60,31 @@ class Trajectories(Observations):
     def thinned(self, lead: int) -> Self:
         """Steps of `lead` samples. Each phase becomes a fragment, so no row is lost.
 
-        The forcing on a row is its mean over the samples that the long step covers.
+        The forcing on a row is its mean over the long step that starts there.
         """
         if lead == 1:
             return self
-        here = np.arange(len(self))
-        covered = np.minimum(lead, self.rows_after() + 1)
         # Sums of departures from the first row lose fewer digits than sums of the values.
         totals = np.cumsum(np.vstack([self.forcing[:1], self.forcing]) - self.forcing[:1], axis=0)
-        forcing = self.forcing[:1] + (totals[here + covered] - totals[:-1]) / covered[:, None]
-        rows = self.thinning_order(lead)
+
+        def means(first: Integers, last: Integers) -> Floats:
+            return np.asarray(self.forcing[:1] + (totals[last + 1] - totals[first]) / (last + 1 - first)[:, None])
+
+        here, before, rows = np.arange(len(self)), self.rows_before(), self.thinning_order(lead)
+        averaged = replace(
+            self,
+            forcing=means(here, here + np.minimum(lead - 1, self.rows_after())),
+            trailing_forcing=means(here - np.minimum(lead - 1, before), here),
+        )
         schema = self.schema.model_copy(update={"dt": self.schema.dt * lead})
-        return replace(self, forcing=forcing)._regrouped(rows, np.flatnonzero(self.rows_before()[rows] < lead), schema)
+        return averaged._regrouped(rows, np.flatnonzero(before[rows] < lead), schema)
+
+    def with_immediate(self, names: Collection[str]) -> Self:
+        """For a model in which these forcings act on their own row: thinned rows take their trailing means."""
+        if self.trailing_forcing is None:
+            return self
+        forcing = np.where([name in names for name in self.schema.forcings], self.trailing_forcing, self.forcing)
+        return replace(self, forcing=forcing, trailing_forcing=None)
 
     def thinning_order(self, lead: int) -> Integers:
         """The row that each row of `thinned(lead)` comes from."""
@@ -75,11 +93,17 @@ class Trajectories(Observations):
 
     def _picked(self, schema: Schema) -> Self:
         picked = super()._picked(schema)
+        if self.trailing_forcing is not None:
+            trailing = replace(self, forcing=self.trailing_forcing).columns(schema.forcings)
+            picked = replace(picked, trailing_forcing=trailing)
         if self.measured is None:
             return picked
         flags = replace(self, states=self.measured.astype(np.float64), forcing=np.ones_like(self.forcing))
         return replace(picked, measured=flags.columns(schema.variables) > 0)
 
     def _regrouped(self, rows: Integers, opens: Integers, schema: Schema) -> Self:
-        regrouped = super()._regrouped(rows, opens, schema)
-        return regrouped if self.measured is None else replace(regrouped, measured=self.measured[rows])
+        return replace(
+            super()._regrouped(rows, opens, schema),
+            measured=None if self.measured is None else self.measured[rows],
+            trailing_forcing=None if self.trailing_forcing is None else self.trailing_forcing[rows],
+        )

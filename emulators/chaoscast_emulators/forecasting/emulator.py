@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from chaoscast_emulators.artifact import Artifact, digest, prefixed, section
 from chaoscast_emulators.base import InputError
 from chaoscast_emulators.data.schema import Schema
+from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.domains.lattice import common_stem, unused
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.families.model import Model
+from chaoscast_emulators.families.spec import Spec
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.uncertainty.inflation import CHECKED_ROWS
 from chaoscast_emulators.uncertainty.legacy import is_legacy
@@ -23,6 +25,13 @@ _LONGER = 1.25  # rows that are only a little too wide are more likely a slip th
 class Emulator(Model):
     trust: Trust | None = None
     """What calibration adds. Without it forecasts have no bands, and warn of nothing but divergence."""
+
+    @classmethod
+    def fit(cls, spec: Spec, data: Trajectories, *args: Any, **options: Any) -> Self:
+        return super().fit(spec, data.with_immediate(spec.immediate(data.schema.forcings)), *args, **options)
+
+    def standardise(self, data: Trajectories) -> Trajectories:
+        return super().standardise(data.with_immediate(self.spec.immediate(data.schema.forcings)))
 
     @property
     def context(self) -> int:

@@ -53,7 +53,7 @@ def reconstruct(
     data = data.pick(schema.variables, schema.forcings)
     series = data.series(dt)
     placement = Placement.of(series.times(), series.bounds, dt)
-    forcing = interpolated(placement.forcing(data.forcing), placement.bounds)
+    forcing = interpolated(placement.forcing(data.forcing, emulator.is_immediate), placement.bounds)
     if len(empty := np.flatnonzero(np.isnan(forcing).any(axis=0))):
         raise InputError(f"dataset: the forcing {schema.forcings[empty[0]]!r} has no value in some of its fragments.")
     blank = np.zeros((len(placement), data.width))

@@ -45,10 +45,11 @@ class Context:
         learnt, emulator = emulator.schema, covering(emulator, dataset.schema)
         self.emulator, self.dataset, self.request, self.training = emulator, dataset, request, training
         fed, lead = request.fed(emulator, dataset.schema), samples_per_step(emulator.schema, dataset.schema)
-        self.data = replace(dataset.pick(fed.variables, fed.forcings), schema=fed).thinned(lead)
-        if emulator.schema.has_angles:  # as the model has them, so that errors go the short way round
-            ranges = fed.with_ranges_of(emulator.schema).column_ranges
-            self.data = replace(self.data, states=ranges.nearest(self.data.states, emulator.scaling.state_mean))
+        thinned = replace(dataset.pick(fed.variables, fed.forcings), schema=fed).thinned(lead)
+        self.data = thinned.with_immediate(emulator.spec.immediate(fed.forcings))
+        self.ranges = fed.with_ranges_of(emulator.schema).column_ranges
+        if emulator.schema.has_angles:  # within half a turn of their mean, as the model has them
+            self.data = replace(self.data, states=self.ranges.nearest(self.data.states, emulator.scaling.state_mean))
         self.trained = trained_columns(fed, learnt, emulator.spec.shared)
         """Which of the data's columns the model learnt from."""
         check_squarable(self.data)

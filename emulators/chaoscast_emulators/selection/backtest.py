@@ -22,6 +22,9 @@ from chaoscast_emulators.selection.plan import FEWEST_SAMPLES, Plan
 from chaoscast_emulators.selection.retraining import plan_like
 
 _MOST_ORIGINS, _MOST_LISTED = 50, 100
+_ERRORS, _COUNT = slice(2), 3  # among the terms that are summed
+_EVEN_SHARE = 0.8  # of the rows that ought to lie on a step, and do in an even record
+_SPLINE_MARGIN = 2  # steps past the last uneven row, so that it is not at the spline's end
 _Origins = Annotated[tuple[Annotated[int, Field(ge=1)], ...], Field(min_length=1, max_length=_MOST_ORIGINS)]
 
 
@@ -104,13 +107,13 @@ def backtest(
     plan, edges = request.plan(emulator, data.schema, earlier, data.stamps is None), request.rows(len(data))
     schema, leads = plan.model_schema(data.schema), np.unique(request.leads)
     scorer = _Scorer(data.pick(schema.variables, schema.forcings), plan.lead, leads)
-    rows, notes, totals = [], [], np.zeros((len(leads), 4, len(schema.variables)))
+    rows, notes, totals = [], [], scorer.zeros()
     for number, (origin, stop) in enumerate(pairwise(edges)):
         try:
             refit = carry_out(data.window(max(origin - (request.window or origin), 0), origin), plan).emulator
         except InputError as error:
             raise InputError(f"origins: the refit at row {origin:,} failed. {error}") from None
-        sums, refusals = np.zeros_like(totals), []
+        sums, refusals = scorer.zeros(), []
         for row in evenly(np.arange(origin - 1, stop - 1), request.starts).tolist():
             try:
                 sums += scorer.sums(refit, row)
@@ -121,7 +124,7 @@ def backtest(
         clock = data.times(np.array([origin - 1]))
         time = iso_dates(data.schema, clock)[0] if has_calendar_dates(data.schema, clock) else float(clock[0])
         totals += sums
-        sums[:, :2] /= scorer.std**2
+        sums[:, _ERRORS] /= scorer.std**2
         rows += [OriginScores(origin=origin, time=time, **each) for each in _scores(leads, sums, schema)]
         progress((number + 1) / (len(edges) - 1))
     quantities = schema.quantities if len(schema.quantities) <= _MOST_LISTED else {}
@@ -135,14 +138,20 @@ def backtest(
 
 def _scores(leads: Integers, sums: Floats, schema: Schema, columns: slice = slice(None)) -> Iterator[dict[str, Any]]:
     weighted = (sums * schema.domain.weights)[..., columns].sum(axis=2).tolist()
-    for lead, (model, persistence, inside, weight), count in zip(leads, weighted, sums[:, 3, columns], strict=True):
-        means = ((model / weight) ** 0.5, (persistence / weight) ** 0.5, inside / weight) if weight else (None,) * 3
-        yield {"lead": lead, "count": count.sum()} | dict(
-            zip(("rmse", "persistence_rmse", "coverage"), means, strict=True)
-        )
+    counts = sums[:, _COUNT, columns].sum(axis=1)
+    for lead, count, (model, persistence, hits, weight) in zip(leads, counts, weighted, strict=True):
+        yield {
+            "lead": lead,
+            "count": count,
+            "rmse": (model / weight) ** 0.5 if weight else None,
+            "persistence_rmse": (persistence / weight) ** 0.5 if weight else None,
+            "coverage": hits / weight if weight else None,
+        }
 
 
 class _Scorer:
+    """Compares forecasts from rows of a record with the rows that follow. One step of the model is `every` rows."""
+
     def __init__(self, data: Observations, every: int, leads: Integers) -> None:
         self.data, self.every, self.leads, self.dt = data, every, leads, every * data.schema.dt
         self.series = data.series(self.dt)
@@ -152,43 +161,55 @@ class _Scorer:
         self.latest = np.take_along_axis(data.states, np.maximum.accumulate(rows), axis=0)
         self.forcing = interpolated(data.forcing, self.series.bounds)
 
-    def sums(self, model: Emulator, row: int) -> Floats:
-        """(lead, 4, variable): the squared errors of the model and of persistence, the hits, and the count."""
-        from scipy.interpolate import make_interp_spline
+    def zeros(self) -> Floats:
+        """(lead, term, variable). The terms: the squared errors of the model and of persistence, hits, and a count."""
+        return np.zeros((len(self.leads), _COUNT + 1, self.data.width))
 
-        sums, end = (
-            np.zeros((len(self.leads), 4, self.data.width)),
-            row + 1 + int(self.series.rows_after(np.array(row))),
-        )
-        stop = row + int(np.searchsorted(self.times[row:end], self.times[row] + (self.leads[-1] + 1) * self.dt))
-        places = (self.times[row:stop] - self.times[row]) / self.dt
+    def sums(self, model: Emulator, row: int) -> Floats:
+        """Of one forecast from `row`, in the form of `zeros`."""
+        sums, places = self.zeros(), self._places(row)
         on_step = np.abs(places - np.rint(places)) <= ON_STEP
-        is_even = on_step.mean() >= 0.8 / self.every
+        is_even = on_step.mean() >= _EVEN_SHARE / self.every
+        # Of even rows, those on a step are scored. Of uneven ones, each counts for its nearest step.
         scored = np.flatnonzero(np.isin(np.rint(places), self.leads) & (on_step if is_even else places >= 1))
         if not len(scored):
             return sums
-        steps = round(places[scored[-1]]) + (0 if is_even else 2)
-        # As in a training with a lead, the forcing of a long step is its mean.
-        samples = 1 + np.arange(steps * self.every) / self.every
-        drive = (np.interp(samples, places, column) for column in self.forcing[row:stop].T)
-        forcing = {name: next(drive).reshape(steps, -1).mean(axis=1).tolist() for name in self.data.schema.forcings}
-        found = forecast(
-            model, ForecastRequest(history=self.data, row=row, every=self.every, steps=steps, forcing=forcing)
-        )
-        tables, at = (
-            np.array([found.states, found.lower, found.upper]).swapaxes(0, 1),
-            np.rint(places[scored]).astype(np.int64),
-        )
-        if is_even or not np.isfinite(tables).all():
-            states, lower, upper = tables[at - 1].transpose(1, 0, 2)
-        else:
-            spline = make_interp_spline(np.arange(1, steps + 1), tables, k=min(3, steps - 1))
-            states, lower, upper = spline(places[scored]).transpose(1, 0, 2)
-        truth = self.data.states[row + scored]
-        nearest = self.data.schema.with_ranges_of(model.schema).column_ranges.nearest
-        truth = nearest(truth, states)
-        guesses = states, nearest(self.latest[row], truth)
+        leads = np.rint(places[scored]).astype(np.int64)
+        table = self._forecast(model, row, places, int(leads[-1]) + (0 if is_even else _SPLINE_MARGIN))
+        found = table[leads - 1] if is_even or not np.isfinite(table).all() else _between_steps(table, places[scored])
+        np.add.at(sums, np.searchsorted(self.leads, leads), self._terms(model, found, row, row + scored))
+        return sums
+
+    def _places(self, row: int) -> Floats:
+        """How many steps after `row` it and each later row of its series lie, up to a step past the longest lead."""
+        times = self.times[row : row + 1 + int(self.series.rows_after(np.array(row)))]
+        stop = np.searchsorted(times, times[0] + (self.leads[-1] + 1) * self.dt)
+        return np.asarray((times[:stop] - times[0]) / self.dt)
+
+    def _forecast(self, model: Emulator, row: int, places: Floats, steps: int) -> Floats:
+        """(step, 3, variable): the states, and the band's lower and upper edge, under the recorded forcing."""
+        # As in a training with a lead: the mean over the step after each row or, if immediate, the step before.
+        samples, forcing = np.arange(steps * self.every).reshape(steps, -1), {}
+        for column, name in enumerate(self.data.schema.forcings):
+            first = 1 if model.is_immediate[column] else self.every
+            values = np.interp((first + samples) / self.every, places, self.forcing[row : row + len(places), column])
+            forcing[name] = values.mean(axis=1).tolist()
+        request = ForecastRequest(history=self.data, row=row, every=self.every, steps=steps, forcing=forcing)
+        found = forecast(model, request)
+        return np.array([found.states, found.lower, found.upper]).swapaxes(0, 1)
+
+    def _terms(self, model: Emulator, found: Floats, start: int, rows: Integers) -> Floats:
+        """(row, term, variable) of the forecasts for `rows`. All are 0 where nothing was measured."""
+        states, lower, upper = found.swapaxes(0, 1)
+        nearest = self.data.schema.with_ranges_of(model.schema).column_ranges.nearest  # angles err the short way round
+        truth = nearest(self.data.states[rows], states)
+        guesses = states, nearest(self.latest[start], truth)
         errors = (np.fmin(np.abs(guess - truth), WORST_ERROR * self.std) ** 2 for guess in guesses)
         terms = np.stack([*errors, (lower <= truth) & (truth <= upper), np.ones_like(truth)], axis=1)
-        np.add.at(sums, np.searchsorted(self.leads, at), terms * np.isfinite(truth)[:, None])
-        return sums
+        return np.asarray(terms * np.isfinite(truth)[:, None])
+
+
+def _between_steps(table: Floats, places: Floats) -> Floats:
+    from scipy.interpolate import make_interp_spline
+
+    return np.asarray(make_interp_spline(np.arange(1, len(table) + 1), table, k=min(3, len(table) - 1))(places))

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from chaoscast_emulators import InputError, Trajectories, train
+from chaoscast_emulators import InputError, Trajectories, reconstruct, train
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.forecasting.emulator import Emulator
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest
+from chaoscast_emulators.reports.context import Context
+from chaoscast_emulators.reports.request import ReportRequest
+from chaoscast_emulators.selection.backtest import backtest
 
 DRIVE = np.random.default_rng(0).standard_normal(400)
 DIRECT = {"family": "linear", "delays": 2, "dead_time": [0]}
@@ -41,3 +44,26 @@ def test_a_value_out_of_range_is_warned_of_on_the_row_that_it_acts_on():
     assert ("forcing_out_of_range", 0) in [(alert.code, alert.step) for alert in wild.warnings]
     assert wild.trusted_steps == 0
     assert wild.upper - wild.lower > 1.5 * (usual.upper - usual.lower)
+
+
+def test_with_a_lead_each_forcing_is_averaged_over_the_step_that_it_acts_on():
+    """The state is a sum of the last three rows' forcings, so steps of three rows are exact only if lined up."""
+    drive = np.column_stack([DRIVE, np.roll(DRIVE, 150)])
+    level = lfilter([1, 1, 1], [1], drive[:, 0]) + lfilter([0, 2, 2, 2], [1], drive[:, 1])
+    data = Trajectories.of(level, forcing=drive)
+    trained = train(data, candidates=[{"family": "linear", "dead_time": [0, 1], "ridge": 1e-12}], lead=3)
+    model = trained.emulator
+    assert trained.summary.candidates[0].skill.one_step_rmse < 1e-6
+
+    found = forecast(model, ForecastRequest(history=data, row=-10, every=3, steps=3))
+    np.testing.assert_allclose(found.states[:, 0], level[-7::3], atol=1e-6)
+    with pytest.raises(InputError, match="records it for 2 of the 3 steps"):
+        forecast(model, ForecastRequest(history=data, row=-9, every=3, steps=3))
+    with pytest.raises(InputError, match="give 'u1'; the history records it for 2 of the 3 steps"):
+        forecast(model, ForecastRequest(history=data, row=-8, every=3, steps=3, forcing={"u0": 0}))
+
+    assert max(row.rmse for row in backtest(model, data, origins=1, leads=(1, 2), starts=5).rows) < 1e-6
+    for rows in Context(model, data, ReportRequest(), None).data, reconstruct(model, data.window(0, 31), even=True):
+        np.testing.assert_allclose(
+            rows.forcing[1:4], [[drive[at - 2 : at + 1, 0].mean(), drive[at : at + 3, 1].mean()] for at in (3, 6, 9)]
+        )

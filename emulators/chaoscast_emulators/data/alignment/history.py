@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 from pydantic import Field
 
-from chaoscast_emulators.base import Flags, Floats, InputError, Strict
+from chaoscast_emulators.base import Flags, Floats, InputError, Integers, Strict
 from chaoscast_emulators.data.alignment.columns import check_units, find_columns, needed_columns, own_cells
 from chaoscast_emulators.data.alignment.forcings import GivenForcing, Past, Series, given_forcings, joined
 from chaoscast_emulators.data.alignment.measurements import SPIN_UP, Measurements
@@ -90,7 +90,8 @@ class Aligner:
         history = rows.columns(states, "history")[first : present + 1 : every]
         known, time, drive = np.asarray(np.isfinite(history).all(axis=1)), start.time, history[:, :0]
         if forcings:
-            drive = _step_means(rows.columns(list(forcings.values()), "history")[first:], every, now)
+            is_immediate = np.array([name in self.immediate for name in forcings])
+            drive = _step_means(rows.columns(list(forcings.values()), "history"), first, every, is_immediate)
             known = np.isfinite(drive).all(axis=1) & np.pad(known, (0, len(drive) - len(known)), constant_values=True)
         clock = None if rows.clock is None else rows.clock[first::every][: len(known)]
         if rows.times:
@@ -112,7 +113,8 @@ class Aligner:
         if (kept := len(history)) < self.fewest_rows:
             held = f"and only {kept} follow the last gap" if kept < given_rows else f"not {kept}"
             raise InputError(f"history: the model needs at least {self.fewest_rows} rows, {held}.")
-        recorded = {name: drive[:, at] for at, name in enumerate(forcings)}
+        whole = kept - 1 + max((len(rows.values) - present) // every, 1)  # only the present's step may be cut short
+        recorded = {name: drive[: None if name in self.immediate else whole, at] for at, name in enumerate(forcings)}
         past = Past(kept, given_rows, start.time if rows.counted else time, recorded, found.placed if found else None)
         variables = tuple(states) if self.shared else model.variables
         forcing, grid = joined(given, past, self.steps, model, self.immediate), None
@@ -211,11 +213,14 @@ def _present(row: int | None, first: int, rows: int) -> int:
     return place
 
 
-def _step_means(forcing: Floats, every: int, now: int) -> Floats:
-    """As in a training with a lead, a long step's forcing is its mean. Only the present's step may be cut short."""
-    opens = np.arange(0, max(len(forcing) - every, now * every) + 1, every)
-    lengths = np.minimum(len(forcing) - opens, every)
-    return np.asarray(np.add.reduceat(forcing[: opens[-1] + every], opens) / lengths[:, None])
+def _step_means(forcing: Floats, first: int, every: int, is_immediate: Flags) -> Floats:
+    """As in a training with a lead: the mean over the step after each row or, if immediate, the step before."""
+
+    def means(opens: Integers, stop: int) -> Floats:
+        return np.asarray(np.add.reduceat(forcing[:stop], opens) / np.diff(opens, append=stop)[:, None])
+
+    rows = np.arange(first, len(forcing), every)
+    return np.where(is_immediate, means(np.maximum(rows + 1 - every, 0), rows[-1] + 1), means(rows, len(forcing)))
 
 
 def _stretch(known: Flags, now: int) -> tuple[int, int]:
