@@ -68,12 +68,14 @@ def _scores(context: Context, starts: Integers, leads: Integers) -> Floats:
     observed, std = context.data.states[starts[:, None] + leads], context.scaling.state_std
     lower, upper = (context.emulator.scaling.restore(edge[:, leads - 1]) for edge in banded(*run))
     # A forecast that diverged has no band: it holds nothing, and is as wide as can be.
-    held = (lower <= observed) & (observed <= upper)
+    facing = context.ranges.nearest(observed, (lower + upper) / 2)
+    held = (lower <= facing) & (facing <= upper)
     width = (np.fmin(upper, context.limits[1]) - np.fmax(lower, context.limits[0])) / std
     width = np.where(width >= 0, width, (context.limits[1] - context.limits[0]) / std)
     score = np.full_like(width, np.nan)
     if context.request.members:
         seed = int(np.random.default_rng([context.request.seed, starts[0]]).integers(2**31))
         members = context.emulator.scaling.restore(ensemble(*run, context.request.members, seed)[:, :, leads - 1])
+        members = context.ranges.nearest(members, observed[:, None])
         score = crps(context.capped(members, observed[:, None]), observed) / std
     return np.stack([held, width, score], axis=-1)

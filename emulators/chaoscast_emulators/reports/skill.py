@@ -66,12 +66,15 @@ class ErrorSums:
         states = context.emulator.scaling.restore(standard)
         lost = context.with_indices(context.past_limits(states)) > 0
         states, usual = context.capped(states, observed), self.baselines.climatology(starts + lead)
-        differences = states - observed, present - observed, observed - usual
+        nearest, width = context.ranges.nearest, context.data.width  # angles err the short way round
+        differences = states - observed, nearest(present - observed, 0), observed - usual
         error, change, truth, anomaly = (
             context.with_indices(difference) / self._std
             for difference in (*differences, present - self.baselines.climatology(starts))
         )
         forecast, damped = truth + error, anomaly * self.baselines.memory**lead - truth
+        if context.emulator.schema.has_angles:
+            damped[:, :width] = nearest(damped[:, :width] * self._std[:width], 0) / self._std[:width]
         # A value past the limits says nothing, for or against, about the observed anomaly.
         product, power = np.where(lost, 0, forecast * truth), np.where(lost, truth**2, forecast**2)
         terms = np.abs(error), error**2, error, np.abs(change), change**2, damped**2, product, power, truth**2
@@ -84,7 +87,7 @@ class ErrorSums:
             for place, part in enumerate(context.parts):
                 self._diverged[at, place] += diverged[inside[place]][:, part.columns].any(axis=1).sum()
         if at == 0:
-            width, shares = context.data.width, context.parts[0].shares
+            shares = context.parts[0].shares
             self.first_errors[:, starts] = np.abs(error[:, :width]) @ shares, np.abs(change[:, :width]) @ shares
         if context.indices and at < _DRAWN_LEADS:
             drawn = starts + lead < _DRAWN_ROWS
