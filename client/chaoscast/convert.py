@@ -40,7 +40,7 @@ class Table:
     by_position: bool = False
 
     def has_several_series(self) -> bool:
-        """The service sees only the last rows. A few times may repeat, as where summer time ends."""
+        """Checked here, as the service gets only the last rows. A few times may repeat, as where summer time ends."""
         index, times = self.frame.index, self.times
         # The trajectories of a downloaded dataset may be the fragments of one series.
         if index.nlevels > 1 and index.names[0] != "trajectory" and len(index.unique(0)) > 1:

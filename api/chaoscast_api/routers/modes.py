@@ -23,7 +23,7 @@ async def get_modes(ref: Ref, asked: Annotated[ModesRequest, Query()], request: 
     def prepare() -> Computation[Response]:
         _, emulator = service.models.get(ref)
         values = 2 * asked.count * len(emulator.schema.variables)
-        service.limits.enforce("forecast_values", values, "count", "Ask for fewer modes.")
+        service.limits.enforce("forecast_values", values, "count", "ask for fewer modes")
 
         def run() -> Response:
             found = modes(emulator, asked.count, asked.kind)

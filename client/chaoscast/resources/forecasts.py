@@ -264,10 +264,10 @@ def trust_warnings(alerts: Iterable[Record]) -> list[TrustWarning]:
     return [TrustWarning(alert["code"], alert["step"], alert["detail"]) for alert in alerts]
 
 
-def announce(doubts: Iterable[TrustWarning]) -> None:
+def announce(alerts: Iterable[TrustWarning]) -> None:
     """Raise them as Python warnings, from the caller's own line."""
     level, frame = 1, inspect.currentframe()
     while frame is not None and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parents[1]):
         level, frame = level + 1, frame.f_back
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=level)
+    for alert in alerts:
+        warnings.warn(alert, stacklevel=level)

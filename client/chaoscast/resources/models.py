@@ -128,7 +128,7 @@ class Model:
             for at, (one, (_, like)) in enumerate(zip(answer["forecasts"], each, strict=True))
         ]
         # One of each kind: a thousand forecasts must not bury the output. Each keeps its own.
-        announce({doubt.code: doubt for each in reversed(forecasts) for doubt in each.warnings}.values())
+        announce({alert.code: alert for each in reversed(forecasts) for alert in each.warnings}.values())
         return forecasts
 
     def start_rollout(self, history: Source, steps: int, **options: Unpack[RolloutOptions]) -> Job[Rollout]:

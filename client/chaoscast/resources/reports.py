@@ -16,6 +16,7 @@ from chaoscast.options import ReadOptions, ReportOptions, given, names
 from chaoscast.plots import draw_errors
 from chaoscast.resources.datasets import Dataset, Picture, Source, deleted_if_refused, start_upload
 from chaoscast.resources.jobs import Job, Session
+from chaoscast.resources.records import sample_step
 from chaoscast.transport import Record, route
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def start_report(
     if isinstance(data, Dataset):
         return submit(data)
     by_position = isinstance(data, np.ndarray) and not (model["forcings"] or model["shared"])
-    reading: Record = {"default_dt": model["dt"] / (model["plan"] or {}).get("lead", 1)}
+    reading: Record = {"default_dt": sample_step(model)}
     if not model["shared"]:
         reading |= {} if model.get("grid") else {"layout": model["layout"]}
         if not (by_position or read.keys() & {"variables", "forcings"}):

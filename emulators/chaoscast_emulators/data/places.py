@@ -107,7 +107,7 @@ def in_mask(cells: Cells, mask: Any) -> Flags | None:
 
 
 def extent(cells: Cells) -> str:
-    """For a message."""
+    """The range of each of its coordinates, as a sentence."""
     numbered = [each.name for each in cells.geometry.coordinates_of(cells.variable) if not each.is_text]
     spans = []
     for name in dict.fromkeys([*cells.variable.axes, *numbered]):

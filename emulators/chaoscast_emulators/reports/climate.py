@@ -86,7 +86,7 @@ def _peaks(series: Floats) -> Floats:
 
 
 def _data_exponent(context: Context, data: Trajectories) -> float | None:
-    """Under a forcing that varies, close returns part for that reason too."""
+    """The data's largest Lyapunov exponent. There is none under a varying forcing, which also parts close states."""
     if np.ptp(data.forcing, axis=0).any():
         return None
     standard = context.scaling.apply(data)

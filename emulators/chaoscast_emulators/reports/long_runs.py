@@ -72,9 +72,8 @@ def climate_legs(context: Context, steps: int) -> tuple[list[Leg], Flags]:
     data = context.data
     longest_first = np.argsort(-data.lengths, kind="stable")[:_MOST_FRAGMENTS].tolist()
     if not np.ptp(data.forcing, axis=0).any():
-        return [Leg.under(context, first_start(context, longest_first[0]), data.forcing[0], steps)], context.parts[
-            0
-        ].rows
+        leg = Leg.under(context, first_start(context, longest_first[0]), data.forcing[0], steps)
+        return [leg], np.ones(len(data), dtype=bool)
     legs, retraced = [], np.zeros(len(data), dtype=bool)
     for fragment in longest_first:
         start = first_start(context, fragment)

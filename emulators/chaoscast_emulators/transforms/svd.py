@@ -17,10 +17,9 @@ def svd_work(rows: int, columns: int, count: int) -> float:
 
 
 def _works(rows: int, columns: int, count: int) -> tuple[float, float]:
-    side = min(rows, columns)
-    return rows * columns * side / 8 + side**3 / 2, rows * columns * (_ITERATIONS + 1) * (
-        count + _OVERSAMPLING + 30
-    ) / 2
+    """Of the exact method, and of the randomized one."""
+    side, values = min(rows, columns), rows * columns
+    return values * side / 8 + side**3 / 2, values * (_ITERATIONS + 1) * (count + _OVERSAMPLING + 30) / 2
 
 
 def leading_series(table: Floats, count: int, mean: Floats, weights: Floats | float = 1.0) -> tuple[Floats, float]:

@@ -38,7 +38,7 @@ def find_columns(
 
 
 def units_in(headings: Iterable[str], model: Schema) -> dict[str, str]:
-    """As in `level [m]`, unless the brackets are part of the model's own name for it."""
+    """The unit of each heading such as `level [m]`, unless the brackets are part of the model's own name."""
     return {name: unit[1].strip() for name in {*headings}.difference(model.columns) if (unit := _UNIT.search(name))}
 
 

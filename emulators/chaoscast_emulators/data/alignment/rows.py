@@ -81,7 +81,7 @@ def opened(source: Stored | Text | Observations, model: Schema, datasets: Datase
 
 
 def of_record(record: Record, first: int, stop: int, model: Schema) -> Rows:
-    """Its times are kept if they are of the model's kind."""
+    """The rows from `first` up to `stop`. They keep their times if both they and the model have dates, or neither."""
     data = record.window(first, stop)
     schema, clock = data.schema, data.times()
     times: Times | None = None if model.has_dates or schema.has_dates else clock.tolist()

@@ -108,7 +108,7 @@ def _measured(has_value: Flags, begins: Flags) -> tuple[Integers, Integers]:
 
 
 def _own_times(sampling: Sampling, kept: Integers) -> Floats | None:
-    """Unless they follow from `dt`. Even times lose the rounding of their stamps, as in a complete table."""
+    """Each kept row's time, or `None` if they follow from `dt`. Even times lose the rounding of their stamps."""
     times, opens = sampling.stamps.times, sampling.opens
     if sampling.uneven:
         return times[kept]
@@ -160,7 +160,7 @@ def _gathered(columns: list[Column], rows: Integers) -> Floats:
 
 
 def _filled_rows(table: Table, roles: Roles, options: ReadOptions) -> tuple[Flags, Flags, list[str]]:
-    """The rows with every value, those with any, and the columns with holes. False measurements are refused."""
+    """The rows with every value, those with any, and the holed columns. Infinity and fill values are refused."""
     complete, any_value, holed = np.ones(len(table), dtype=bool), np.zeros(len(table), dtype=bool), []
     marked = {}
     for column in (*roles.variables, *roles.forcings):
@@ -207,7 +207,7 @@ def _sampling(table: Table, roles: Roles, options: ReadOptions, any_value: Flags
 
 
 def _is_shuffled(index: Floats) -> bool:
-    """To start again is not to go back, however short the stretches are."""
+    """Whether the index often falls. One that only returns to its first value counts the rows of several runs."""
     falls = np.diff(index) <= 0
     return bool(falls.mean() > 1 / 3 and (index[1:][falls] != index[0]).any())
 

@@ -27,7 +27,7 @@ def has_value(values: NDArray[Any], options: ReadOptions) -> Flags:
 
 
 def is_one_mark(values: NDArray[Any], options: ReadOptions) -> bool:
-    """Such as the column of an instrument that the station does not have."""
+    """Whether a column holds nothing but one usual mark, as that of an instrument which the station lacks."""
     return _is_among(values[0], _USUAL, options) and bool((values == values[0]).all())
 
 

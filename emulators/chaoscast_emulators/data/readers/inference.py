@@ -72,7 +72,7 @@ def is_time_of_day(column: Column) -> bool:
 
 
 def is_packed_day(column: Column) -> bool:
-    """Such as 20040327."""
+    """Whether its numbers are dates, such as 20040327."""
     if column.numbers is None or not is_whole(known := column.numbers[~np.isnan(column.numbers)].astype(np.float64)):
         return False
     parts = (known // 10_000, range(1500, 2500)), (known // 100 % 100, range(1, 13)), (known % 100, range(1, 32))
@@ -80,7 +80,7 @@ def is_packed_day(column: Column) -> bool:
 
 
 def is_millimetres(column: Column) -> bool:
-    """`mm` also names months and minutes."""
+    """Whether a column named `mm` has values that no month or minute has."""
     numbers = column.numbers
     return loosely(column.name) == "mm" and numbers is not None and not np.isin(numbers[numbers > 0], range(60)).all()
 
@@ -107,7 +107,7 @@ def rises_evenly(numbers: NDArray[Any]) -> bool:
 
 
 def keeps_time(column: Column) -> bool:
-    """A name such as T or day may be a measurement's, so the values must run like a clock's as well."""
+    """Whether it is a clock. A name such as T or day may be a measurement's, so its values must run like one too."""
     name = loosely(column.name)
     if not (_DURATION_NAME.fullmatch(name.removesuffix("s")) or name.startswith("time ")) or is_blank(column):
         return False

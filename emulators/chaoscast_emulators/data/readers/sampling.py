@@ -147,7 +147,7 @@ def in_seconds(numbers: Floats, unit: float) -> Floats:
 
 
 def usual_step(times: Floats, among: Flags | bool = True, quantile: float = 0.5) -> float:
-    """Of the steps forward."""
+    """The median of the steps forward, or another quantile; 0 if there are none."""
     steps = np.diff(times)
     steps = steps[(steps > 0) & among]
     return float(np.quantile(steps, quantile, method="lower", overwrite_input=True)) if len(steps) else 0.0
