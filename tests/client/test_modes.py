@@ -17,7 +17,7 @@ def test_a_rotation_has_its_period(circle_model):
 def test_the_command_lists_saves_and_maps_the_modes_of_a_grid(client, name, run, tmp_path):
     field = xr.DataArray(waves(80), {"time": np.arange(80.0)} | AXES, name="t", attrs={"units": "K"})
     client.train(name, field.where(field.lat < 80), candidates=[{"family": "inverse", "transforms": [eofs(4)]}])
-    assert "20.9" in run("models", "modes", name, "--out", "modes.nc", "--plot", "modes.png").out
+    assert "20.9" in run("models", "modes", name, "--output", "modes.nc", "--plot", "modes.png").out
     saved = xr.load_dataset(tmp_path / "modes.nc")
     np.testing.assert_allclose(np.sort(saved.period), 2 * np.pi / np.array([0.7, 0.3]))
     assert (saved.t.dims, saved.t.units, bool(saved.t[:, -1].isnull().all())) == (("mode", "lat", "lon"), "K", True)

@@ -70,7 +70,7 @@ def modes(
     ref: Ref,
     count: Annotated[int, typer.Option(help="The most modes to give.")] = 10,
     kind: Annotated[str | None, typer.Option(help="normal or eof. By default, normal if the model is linear.")] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", dir_okay=False, help="Save the patterns, as .nc.")] = None,
+    out: Annotated[Path | None, typer.Option("--output", "-o", dir_okay=False, help="A .nc file for patterns.")] = None,
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Map the first, as .png, .svg or .pdf.")] = None,
     as_json: AsJson = False,
 ) -> None:
