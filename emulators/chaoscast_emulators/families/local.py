@@ -15,7 +15,6 @@ from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows, batches
 
 _GEOMETRY_ROWS = 3000
-_LEAF = 32
 _FAR = 1e100  # fills the last leaf
 
 
@@ -79,14 +78,16 @@ class LocalSpec(WindowedSpec):
             raise InputError("The model is damaged: it remembers no windows, or more than its Spec allows.")
 
     def stepper(self, weights: NamedArrays, schema: Schema) -> Stepper:
+        from chaoscast_emulators.kernels.lanes import WIDTH
         from chaoscast_emulators.kernels.local import run_local
+        from chaoscast_emulators.kernels.neighbours import LEAF
 
         points, lags = weights["points"], self.lags
-        padding = (0, -len(points) % _LEAF), (0, 0)
-        firsts = np.arange(0, len(points), _LEAF)
+        padding = (0, -len(points) % (LEAF * WIDTH)), (0, 0)
+        leaves = np.pad(points, padding, constant_values=_FAR).reshape(-1, LEAF, points.shape[1]).transpose(0, 2, 1)
+        firsts, boxes = np.arange(0, len(points), LEAF), np.full((2, points.shape[1], len(leaves)), np.nan)
         low, high = np.minimum.reduceat(points, firsts).T, np.maximum.reduceat(points, firsts).T
-        leaves = np.pad(points, padding, constant_values=_FAR).reshape(len(firsts), _LEAF, -1).transpose(0, 2, 1).copy()
-        boxes = np.array([(low + high) / 2, (high - low) / 2], order="C")
-        fitted = weights["projection"], leaves, boxes, np.pad(weights["targets"], padding)
+        boxes[..., : len(firsts)] = (low + high) / 2, (high - low) / 2  # an empty leaf is near to nothing
+        fitted = weights["projection"], leaves.copy(), boxes, np.pad(weights["targets"], padding)
         settings = min(self.neighbours, len(points)), self.width, self.ridge**2, self.target == "increment"
         return WindowStepper(lags, lambda tape, noise: run_local(tape, noise, lags, *fitted, *settings))

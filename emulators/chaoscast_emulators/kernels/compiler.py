@@ -37,6 +37,13 @@ def inlined(function: Function) -> Function:
     return cast("Function", numba.njit(function, forceinline=True, error_model="numpy", fastmath=_REORDER))
 
 
+def borrowing(function: Function) -> Function:
+    """An inlined piece that allocates nothing. Counting references to its arrays would triple a short step's time."""
+    piece = inlined(function)
+    cast("Any", piece).targetoptions["_nrt"] = False
+    return piece
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Numba's own looks at a kernel's file alone, and would keep the old code of a piece from another."""
 

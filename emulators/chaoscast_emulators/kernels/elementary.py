@@ -1,22 +1,29 @@
-"""Elementary functions in plain arithmetic. A call into libm would keep a loop from using SIMD."""
+"""Elementary functions in plain arithmetic, of a float or of lanes. A call into libm would take one at a time."""
+
+import math
 
 from chaoscast_emulators.kernels.compiler import inlined
+from chaoscast_emulators.kernels.lanes import Number, absolute, clip, power_of_two, rounded, where_less
+
+_LOG_2 = math.log(2)
+# The Padé approximant of 2ʳ of order 5 is p(r) / p(-r). These are the coefficients of p.
+_P1, _P2, _P3, _P4, _P5 = (_LOG_2**power / divisor for power, divisor in enumerate((2, 9, 72, 1008, 30240), 1))
 
 
 @inlined
-def tanh(x: float) -> float:
-    """Within 1e-14 of the true value: exp(2x) is the 16th power of a Padé approximant of exp(x / 8)."""
-    u = 0.125 * (20.0 if x > 20.0 else -20.0 if x < -20.0 else x)
-    square = u * u
-    even = 1.0 + square * (1 / 9 + square * (1 / 1008))
-    odd = u * (0.5 + square * (1 / 72 + square * (1 / 30240)))
-    above, below = even + odd, even - odd
-    for _ in range(4):
-        above, below = above * above, below * below
-    return (above - below) / (above + below)
+def tanh(x: Number) -> Number:
+    """Within 1e-15 of the true value. It takes exp(2x) as 2ⁿ · 2ʳ for a whole n."""
+    power = clip(x * (2 / _LOG_2), -60.0, 60.0)
+    whole = rounded(power)
+    rest = power - whole
+    square = rest * rest
+    even, odd = (square * _P4 + _P2) * square + 1.0, ((square * _P5 + _P3) * square + _P1) * rest
+    above: Number = (even + odd) * power_of_two(whole)
+    return (above - (even - odd)) / (above + (even - odd))
 
 
 @inlined
-def flushed(x: float) -> float:
+def flushed(x: Number) -> Number:
     """0 for a state that has decayed to nothing. It would end as a subnormal, which many processors are slow on."""
-    return 0.0 if abs(x) < 1e-100 else x
+    kept: Number = where_less(absolute(x), 1e-100, 0.0, x)
+    return kept

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from rocket_fft import c2r, r2c
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.kernels.compiler import inlined, kernel
-from chaoscast_emulators.kernels.terms import borrowing
+from chaoscast_emulators.kernels.compiler import borrowing, inlined, kernel
 
 Complexes: TypeAlias = NDArray[np.complex128]
 Box: TypeAlias = tuple[Integers, Integers, Integers, Integers]

@@ -9,14 +9,13 @@ import math
 import numpy as np
 
 from chaoscast_emulators.base import Flags, Floats
-from chaoscast_emulators.kernels.compiler import kernel
+from chaoscast_emulators.kernels.compiler import borrowing, kernel
 from chaoscast_emulators.kernels.runge_kutta import stage_weights
 from chaoscast_emulators.kernels.terms import (
     TABLE,
     Indices,
     Table,
     Work,
-    borrowing,
     differentiate,
     evaluate,
     linearise,

@@ -5,91 +5,51 @@ import math
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.kernels.compiler import inlined, kernel
+from chaoscast_emulators.kernels.compiler import borrowing, kernel
+from chaoscast_emulators.kernels.lanes import WIDTH, Lanes, keep_loops_plain, load, repeated, room, sqrt, store
+from chaoscast_emulators.kernels.neighbours import LEAF, find_nearest, scratch_for
 
 
-@inlined
-def _find_nearest(
-    leaves: Floats, boxes: Floats, here: Floats, gaps: Floats, squares: Floats, nearest: Integers, distances: Floats
-) -> None:
-    """Fill `nearest` and its squared `distances`, closest first. Only leaves whose box is near enough are searched."""
-    count, _, size = leaves.shape
-    for leaf in range(count):
-        gaps[leaf] = 0.0
-    for axis in range(len(here)):
-        for leaf in range(count):
-            outside = abs(boxes[0, axis, leaf] - here[axis]) - boxes[1, axis, leaf]
-            gaps[leaf] += outside * outside if outside > 0 else 0.0
-    closest = 0
-    for leaf in range(count):
-        if gaps[leaf] < gaps[closest]:
-            closest = leaf
-    for place in range(len(nearest)):
-        nearest[place], distances[place] = 0, np.inf
-    # Leaves that are neighbours in the list are neighbours in space, so the bound tightens early.
-    for turn in range(2 * count):
-        leaf = closest + ((turn + 1) // 2 if turn % 2 else -(turn // 2))
-        if not (0 <= leaf < count and gaps[leaf] < distances[-1]):
-            continue
-        for point in range(size):
-            squares[point] = 0.0
-        for axis in range(len(here)):
-            for point in range(size):
-                squares[point] += (leaves[leaf, axis, point] - here[axis]) ** 2
-        for point in range(size):
-            if squares[point] < distances[-1]:
-                place = len(nearest) - 1
-                while place and distances[place - 1] > squares[point]:
-                    nearest[place], distances[place] = nearest[place - 1], distances[place - 1]
-                    place -= 1
-                nearest[place], distances[place] = leaf * size + point, squares[point]
-
-
-@inlined
-def _variogram(square: float, width: float) -> float:
+@borrowing
+def _variogram(offsets: Floats, point: int, others: int, width: float) -> Lanes:
     """That of the covariance 1 / sqrt(1 + r² / width²), in a form that loses no digits when it is wide."""
-    root = math.sqrt(1.0 + square / (width * width))
-    return square / (root * (1.0 + root))
+    keep_loops_plain()
+    square: Lanes = repeated(0.0)
+    for axis in range(len(offsets)):
+        gap = load(offsets, axis, others) - offsets[axis, point]
+        square += gap * gap
+    root: Lanes = sqrt(square * (1 / (width * width)) + 1.0)
+    return square / (root * (root + 1.0))
 
 
-@inlined
+@borrowing
 def _weigh(offsets: Floats, width: float, nugget: float, system: Floats, shares: Floats) -> None:
-    """Ordinary kriging at the last column of `offsets` (axis, point), from the others. Their `shares` sum to 1."""
-    count = len(shares)
-    for row in range(count + 1):
-        for column in range(count):
-            system[row, column] = 0.0
-        for axis in range(len(offsets)):
-            value = offsets[axis, row]
-            for column in range(count):
-                system[row, column] += (offsets[axis, column] - value) ** 2
-        for column in range(count):
-            system[row, column] = _variogram(system[row, column], width) + nugget
-        if row < count:
-            system[row, row] = 0.0
-    # Differences from the nearest point have a positive definite covariance. Its last row is the right-hand side.
-    for row in range(1, count + 1):
-        first = system[row, 0]
-        for column in range(count):
-            system[row, column] = first + system[0, column] - system[row, column]
-    # LDLᵀ, which carries on where rounding would stop Cholesky. The first row and column hold its scratch values.
-    for row in range(1, count + 1):
-        for column in range(1, min(row + 1, count)):
-            total = system[row, column]
-            for inner in range(1, column):
-                total -= system[0, inner] * system[column, inner]
-            if column == row:
-                system[row, 0] = 1.0 / total if total > nugget else 1.0 / nugget
-            else:
-                system[0, column], system[row, column] = total, total * system[column, 0]
-    for column in range(count):
-        shares[column] = system[count, column]
-    shares[0] = 1.0
-    for row in range(count - 1, 0, -1):
-        share = shares[row]
-        shares[0] -= share
-        for column in range(1, row):
-            shares[column] -= system[row, column] * share
+    """Ordinary kriging. `offsets` (axis, point) has the neighbours but the nearest, the present, and then the nearest.
+
+    Writes the `shares` of the first of these. The nearest has what they leave of 1.
+    """
+    keep_loops_plain()
+    last, columns = len(shares), system.shape[1]
+    for others in range(0, columns, WIDTH):
+        store(system, last, others, _variogram(offsets, last + 1, others, width) + nugget)
+    # Differences from the nearest point have a positive definite covariance. Its last column is the right-hand side.
+    for others in range(0, columns, WIDTH):
+        apart = load(system, last, others) - nugget
+        for row in range(min(others + WIDTH, last)):
+            store(system, row, others, apart + system[last, row] - _variogram(offsets, row, others, width))
+    for row in range(last):
+        system[row, row] = 2 * system[last, row]
+    # LDLᵀ, which carries on where rounding would stop Cholesky. The inverse pivots wait in `shares`.
+    for pivot in range(last):
+        shares[pivot] = inverse = 1 / (system[pivot, pivot] if system[pivot, pivot] > nugget else nugget)
+        for others in range((pivot + 1) // WIDTH * WIDTH, columns, WIDTH):
+            ratios = load(system, pivot, others) * inverse
+            for row in range(np.uint64(pivot + 1), np.uint64(min(others + WIDTH, last))):
+                store(system, row, others, load(system, row, others) - ratios * system[np.uint64(pivot), row])
+    for row in range(last - 1, -1, -1):
+        shares[row] = share = shares[row] * system[row, last]
+        for above in range(row):
+            system[above, np.uint64(last)] -= system[above, np.uint64(row)] * share
 
 
 @kernel(
@@ -108,16 +68,14 @@ def run_local(
     nugget: float,
     increments: bool,
 ) -> None:
-    """`leaves` (leaf, axis, point) are the remembered windows, and `targets` (point, variable) what followed them.
-
-    `boxes` (2, axis, leaf) has each leaf's centre and half-width.
-    """
+    """The `leaves` in their `boxes` are the remembered windows, and `targets` (point, variable) what followed them."""
+    keep_loops_plain()
     members, rows, columns = tape.shape
-    span, (count, axes, size) = lags[-1] + 1, leaves.shape
-    here, gaps, squares = np.empty(axes), np.empty(count), np.empty(size)
+    span, axes = lags[-1] + 1, len(projection)
+    here, scratch = np.empty(axes), scratch_for(leaves, neighbours)
     nearest, distances = np.empty(neighbours, dtype=np.int64), np.empty(neighbours)
-    offsets, shares = np.zeros((axes, neighbours + 1)), np.empty(neighbours)
-    system = np.empty((neighbours + 1, neighbours))
+    offsets, shares = room(axes, neighbours + 1), np.empty(neighbours - 1)
+    system = room(neighbours, neighbours)
     for member in range(members):
         for now in range(span - 1, rows - 1):
             for axis in range(axes):
@@ -126,19 +84,20 @@ def run_local(
                     for column in range(columns):
                         total += projection[axis, delay * columns + column] * tape[member, now - lags[delay], column]
                 here[axis] = total
-            _find_nearest(leaves, boxes, here, gaps, squares, nearest, distances)
+            find_nearest(leaves, boxes, here, scratch, nearest, distances)
             per_reach = 1.0 / (math.sqrt(distances[-1]) + 1e-12)
             for place in range(neighbours):
-                leaf, point = divmod(nearest[place], size)
+                leaf, point = divmod(np.uint64(nearest[place]), np.uint64(LEAF))
+                own = np.uint64(place - 1 if place else neighbours)
                 for axis in range(axes):
-                    offsets[axis, place] = (leaves[leaf, axis, point] - here[axis]) * per_reach
+                    offsets[axis, own] = (leaves[leaf, axis, point] - here[axis]) * per_reach
             _weigh(offsets, width, nugget, system, shares)
             for variable in range(targets.shape[1]):
                 # Shares may be large and cancel; differences from the nearest target keep the rounding small.
                 base, total, low, high = targets[nearest[0], variable], 0.0, 0.0, 0.0
                 for place in range(1, neighbours):
                     gap = targets[nearest[place], variable] - base
-                    total, low, high = total + shares[place] * gap, min(low, gap), max(high, gap)
+                    total, low, high = total + shares[place - 1] * gap, min(low, gap), max(high, gap)
                 # Far from every neighbour, the fit's slopes would carry the state off for good.
                 margin = (high - low) * (2.0 if increments else 0.25)
                 total = low - margin if total < low - margin else high + margin if total > high + margin else total

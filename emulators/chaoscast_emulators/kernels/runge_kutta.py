@@ -3,8 +3,10 @@
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.kernels.compiler import inlined, kernel
+from chaoscast_emulators.kernels.compiler import borrowing, inlined, kernel
 from chaoscast_emulators.kernels.elementary import flushed
+from chaoscast_emulators.kernels.lanes import WIDTH, Lanes, keep_loops_plain, load, repeated, room, store
+from chaoscast_emulators.kernels.straight_line import run_code
 from chaoscast_emulators.kernels.terms import TABLE, Indices, Table, evaluate, weigh, workspace
 
 _RUN = "f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1]"
@@ -21,6 +23,49 @@ def stage_weights(stage: int, substeps: int) -> tuple[float, float]:
     phase, length = stage % 4, 1.0 / substeps
     share = length * (1 / 3 if phase == 1 or phase == 2 else 1 / 6)
     return share, 0.0 if phase == 3 else length if phase == 2 else 0.5 * length
+
+
+@borrowing
+def _take_in(rate: Lanes, stage: int, substeps: int, state: Floats, at: int) -> Lanes:
+    """Where the next stage looks. `state` holds the substep's start and its change so far."""
+    share, offset = stage_weights(stage, substeps)
+    start: Lanes = load(state, 0, at)
+    change = load(state, 1, at) + rate * share
+    if offset:
+        store(state, 1, at, change)
+        return start + rate * offset
+    start = flushed(start + change)
+    store(state, 0, at, start)
+    store(state, 1, at, repeated(0.0))
+    return start
+
+
+@kernel(f"void(i8, f8[:, ::1], i8, {_RUN})")
+def run_straight(
+    address: int, coefficients: Floats, substeps: int, carry: Floats, forcing: Floats, noise: Floats, states: Floats
+) -> None:
+    """`run_vector` by the `straight_line` code at this address."""
+    keep_loops_plain()
+    (members, steps, width), size = states.shape, carry.shape[1]
+    inputs, weights = room(size + forcing.shape[2], WIDTH), np.empty((max(4 * substeps, 1), 2))
+    for stage in range(len(weights)):
+        weights[stage, 0], weights[stage, 1] = stage_weights(stage, substeps)
+    for first in range(0, members, WIDTH):
+        lanes, inputs[:] = min(WIDTH, members - first), 0.0
+        for lane, i in np.ndindex(lanes, size):
+            inputs[i, lane] = carry[first + lane, i]
+        for step in range(steps):
+            for lane, i in np.ndindex(lanes, forcing.shape[2]):
+                inputs[size + i, lane] = forcing[first + lane, step, i]
+            run_code(address, inputs, 0, 0, coefficients, 0, 0, weights, 0, 0, len(weights))
+            for i in range(size):
+                store(inputs, i, 0, flushed(load(inputs, i, 0)))
+            for lane, i in np.ndindex(lanes, width):
+                if noise.size:
+                    inputs[i, lane] += noise[first + lane, step, i]
+                states[first + lane, step, i] = inputs[i, lane]
+        for lane, i in np.ndindex(lanes, size):
+            carry[first + lane, i] = inputs[i, lane]
 
 
 @kernel(f"void({TABLE}, i8, {_RUN})")
@@ -54,45 +99,48 @@ def run_vector(table: Table, substeps: int, carry: Floats, forcing: Floats, nois
 def run_ring(
     table: Table, neighbours: Indices, substeps: int, carry: Floats, forcing: Floats, noise: Floats, states: Floats
 ) -> None:
-    """`run_vector` for a stencil. Where the terms are all monomials, the inner loops run along the ring."""
+    """`run_vector` for a stencil, where each lane is a site."""
+    keep_loops_plain()
     parents, factors, units, _, _, coefficients, _ = table
     (members, steps, sites), local, work = states.shape, neighbours.shape[1], workspace(table)
-    inputs, values = np.empty((len(units) - 1, sites)), np.ones((len(parents), sites))
-    probe, rate, change = np.empty(sites), np.empty(sites), np.zeros(sites)
+    state, rates, values = room(2, sites), room(1, sites)[0], room(len(parents), WIDTH)
+    # The ring between copies of its ends, and then each forcing at every site. An input is a stretch of this.
+    stride, radius = len(rates) + 2 * WIDTH, local // 2
+    line = room(len(units) - local, stride).ravel()
+    starts = np.array([WIDTH - radius + i if i < local else (i - local + 1) * stride for i in range(len(units) - 1)])
+    values[0] = 1.0
     for member in range(members):
+        state[:] = 0.0
+        for site in range(sites):
+            state[0, site] = carry[member, site]
         for step in range(steps):
-            for site in range(sites):
-                probe[site] = carry[member, site]
+            for at in range(0, sites, WIDTH):
+                store(line, WIDTH + at, load(state, 0, at))
                 for i in range(forcing.shape[2]):
-                    inputs[local + i, site] = forcing[member, step, i]
+                    store(line, starts[local + i] + at, repeated(forcing[member, step, i]))
             for stage in range(max(4 * substeps, 1)):
-                share, offset = stage_weights(stage, substeps)
-                for site in range(sites):
-                    rate[site] = coefficients[0, 0]
-                    for i in range(local):
-                        inputs[i, site] = probe[neighbours[site, i]]
-                if coefficients.shape[1] > len(parents):
+                for i in range(radius):
+                    line[WIDTH - 1 - i], line[WIDTH + sites + i] = line[WIDTH + sites - 1 - i], line[WIDTH + i]
+                if coefficients.shape[1] > len(parents):  # not all are monomials
                     for site in range(sites):
-                        for i in range(len(inputs)):
-                            work[0][i] = inputs[i, site]
+                        for i in range(len(starts)):
+                            work[0][i] = line[starts[i] + site]
                         evaluate(table, work)
-                        rate[site] = weigh(coefficients, 0, work[1])
+                        rates[site] = weigh(coefficients, 0, work[1])
                 else:
-                    for term in range(1, len(parents)):
-                        parent, factor, weight = parents[term], factors[term], coefficients[0, term]
-                        for site in range(sites):
-                            values[term, site] = value = values[parent, site] * inputs[factor, site]
-                            rate[site] += weight * value
-                for site in range(sites):
-                    change[site] += share * rate[site]
-                    if offset == 0:
-                        carry[member, site] = flushed(carry[member, site] + change[site])
-                        change[site] = 0.0
-                    probe[site] = carry[member, site] + offset * rate[site]
+                    for at in range(0, sites, WIDTH):
+                        rate = repeated(coefficients[0, 0])
+                        for term in range(1, len(parents)):
+                            value = load(values, parents[term], 0) * load(line, starts[factors[term]] + at)
+                            store(values, term, 0, value)
+                            rate += value * coefficients[0, term]
+                        store(rates, at, rate)
+                for at in range(0, sites, WIDTH):
+                    store(line, WIDTH + at, _take_in(load(rates, at), stage, substeps, state, at))
             for site in range(sites):
                 if noise.size:
-                    carry[member, site] += noise[member, step, site]
-                states[member, step, site] = carry[member, site]
+                    state[0, site] += noise[member, step, site]
+                states[member, step, site] = carry[member, site] = state[0, site]
 
 
 @kernel(f"void({TABLE}, f8[:, :, ::1], f8[:, :, ::1], i8[::1], i8[:, ::1])")

@@ -4,9 +4,6 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.compiler import kernel
-from chaoscast_emulators.kernels.tiles import TILE_COLUMNS, TILE_ROWS, add_product, copy_lanes
-
-_PANELS, _DEPTH = 16, 256  # a block of the matrix that stays in a core's own cache while the rows pass
 
 
 @kernel("i8[::1](f8[:, :, :], f8[::1])", reorder=False)
@@ -54,34 +51,6 @@ def stillness(states: Floats, spot: Floats, still: int, tolerance: float) -> tup
                 spot[variable] = states[step, variable]
         longest = max(longest, still)
     return still, longest
-
-
-@kernel("f8[:, ::1](f8[:, ::1], f8[:, ::1])", reorder=False)
-def product(rows: Floats, matrix: Floats) -> Floats:
-    """`rows @ matrix`. BLAS would round a row differently by where it stands."""
-    count, (depth, width) = len(rows), matrix.shape
-    mixed = np.empty((count, width)) if depth else np.zeros((count, width))
-    # A block of the matrix is cut into panels and padded, so that every tile is made in the same way.
-    panels = np.zeros((min(_PANELS, -(-width // TILE_COLUMNS)), min(_DEPTH, depth), TILE_COLUMNS))
-    tile, last = np.zeros((TILE_ROWS, TILE_COLUMNS)), (count - 1) * depth
-    for first in range(0, width, _PANELS * TILE_COLUMNS):
-        lefts = range(first, min(first + _PANELS * TILE_COLUMNS, width), TILE_COLUMNS)
-        for low in range(0, depth, _DEPTH):
-            sources = min(_DEPTH, depth - low)
-            for source in range(sources):
-                for panel, left in enumerate(lefts):
-                    copy_lanes(panels[panel, source], 0, matrix[low + source], left, width - left)
-            for top in range(0, count, TILE_ROWS):
-                at, height = top * depth, min(TILE_ROWS, count - top)
-                starts = at, min(at + depth, last), min(at + 2 * depth, last), min(at + 3 * depth, last)
-                for panel, left in enumerate(lefts):
-                    tile[:] = 0
-                    for row in range(height if low else 0):
-                        copy_lanes(tile[row], 0, mixed[top + row], left, width - left)
-                    add_product(tile, rows, starts, low, panels[panel], sources)
-                    for row in range(height):
-                        copy_lanes(mixed[top + row], left, tile[row], 0, width - left)
-    return mixed
 
 
 @kernel("f8[:, :, ::1](f8[:, :, :], f8[:, ::1], f8)", reorder=False)

@@ -5,13 +5,13 @@ inputs, the fitted constants, the fixed numbers and then each instruction's resu
 """
 
 import math
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chaoscast_emulators.base import Floats
-from chaoscast_emulators.kernels.compiler import Function, inlined
+from chaoscast_emulators.kernels.compiler import borrowing, inlined
 from chaoscast_emulators.kernels.elementary import tanh
 
 Indices: TypeAlias = NDArray[np.uint32]  # unsigned, so that no look-up tests for a negative index
@@ -24,13 +24,6 @@ Work: TypeAlias = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 OPERATIONS = ("+", "*", "/", "^", "sin", "cos", "tan", "exp", "log", "sqrt", "abs", "tanh", "sign")
 """An instruction is the position of its operation here, and the registers of its operands."""
 _ADD, _MULTIPLY, _DIVIDE, _POWER, _SIN, _COS, _TAN, _EXP, _LOG, _SQRT, _ABS, _TANH, _SIGN = range(len(OPERATIONS))
-
-
-def borrowing(function: Function) -> Function:
-    """An inlined piece that allocates nothing. Counting references to the table's arrays would triple a step's time."""
-    piece = inlined(function)
-    cast("Any", piece).targetoptions["_nrt"] = False
-    return piece
 
 
 @inlined

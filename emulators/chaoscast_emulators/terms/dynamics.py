@@ -7,10 +7,13 @@ from typing import Self
 import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
-from chaoscast_emulators.kernels.runge_kutta import run_ring, run_vector
+from chaoscast_emulators.kernels.runge_kutta import run_ring, run_straight, run_vector
 from chaoscast_emulators.kernels.stepper import NO_NOISE
+from chaoscast_emulators.kernels.straight_line import Code, Structure, code_for
 from chaoscast_emulators.kernels.terms import Indices, Table
 from chaoscast_emulators.terms.library import Terms
+
+_MOST_STRAIGHT = 150  # products; with more, a single member would lose by taking the lanes of eight
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +66,19 @@ class Dynamics:
         run = carry, np.ascontiguousarray(forcing), NO_NOISE if noise is None else np.ascontiguousarray(noise), states
         if self.is_ring:
             run_ring(*self.compiled, *run)
+        elif code := self._code:
+            run_straight(code.address, np.ascontiguousarray(self.coefficients), self.substeps, *run)
         else:
             run_vector(self.compiled[0], self.substeps, *run)
         return carry, states
+
+    @cached_property
+    def _code(self) -> Code | None:
+        monomials, used = self.terms.monomials, tuple(tuple(np.flatnonzero(row).tolist()) for row in self.coefficients)
+        if len(self.terms) > len(monomials) or len(monomials) + sum(map(len, used)) > _MOST_STRAIGHT:
+            return None
+        parents, factors = tuple(monomials.parents.tolist()), tuple(monomials.factors.tolist())
+        return code_for(Structure(parents, factors, used, self.terms.inputs))
 
     @cached_property
     def compiled(self) -> tuple[Table, Indices, int]:

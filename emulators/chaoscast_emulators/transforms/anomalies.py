@@ -78,7 +78,7 @@ class _AnomalyStepper:
         return carry, anomalies + self._cycle(split_drive(forcing)[1])
 
     def _cycle(self, drive: Floats) -> Floats:
-        from chaoscast_emulators.kernels.running import product
+        from chaoscast_emulators.kernels.product import product
 
         design = _design(drive[..., self.clock].ravel() * self.per_year, len(self.cycle) // 2)
         return product(design, self.cycle).reshape(*drive.shape[:-1], -1)

@@ -67,7 +67,7 @@ def split_drive(drive: Floats) -> tuple[Floats, Floats]:
 
 def mixed(values: Floats, matrix: Floats) -> Floats:
     """`values @ matrix` for steppers: no row's result depends on the other rows."""
-    from chaoscast_emulators.kernels.running import product
+    from chaoscast_emulators.kernels.product import product
 
     rows = np.ascontiguousarray(values).reshape(-1, len(matrix))
     return product(rows, np.ascontiguousarray(matrix)).reshape(*values.shape[:-1], matrix.shape[1])

@@ -28,7 +28,7 @@ class Noise:
     """The correlation of the model's error from one step to the next."""
 
     def residuals(self, rng: np.random.Generator, *shape: int) -> Floats:
-        from chaoscast_emulators.kernels.running import product
+        from chaoscast_emulators.kernels.product import product
 
         rank, own = len(self.patterns), shape[-1] if self.diagonal.any() else 0
         draws = rng.standard_normal((int(np.prod(shape[:-1])), rank + own))

@@ -3,7 +3,7 @@ import pytest
 import scipy.linalg
 
 from chaoscast_emulators import InputError, Trajectories
-from chaoscast_emulators.kernels.running import product
+from chaoscast_emulators.kernels.product import product
 from chaoscast_emulators.transforms.eofs import Eofs
 from chaoscast_emulators.transforms.scaling import Scaling
 from chaoscast_emulators.transforms.svd import leading_series
