@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -35,6 +35,8 @@ Formulas = Annotated[tuple[Formula, ...], Field(max_length=_MOST_TERMS)]
 
 class EquationsSpec(DynamicsSpec):
     """A sparse vector field or map, whose terms are monomials times elementary functions with fitted constants."""
+
+    seeks_law: ClassVar[bool] = True
 
     family: Literal["equations"] = "equations"
     degree: int = Field(5, ge=1, le=8)

@@ -33,6 +33,7 @@ class PdeSpec(Spec):
     """A few spatial derivatives of the variables and of their products, run by an exponential integrator."""
 
     fits_any_ring: ClassVar[bool] = True
+    seeks_law: ClassVar[bool] = True
 
     family: Literal["pde"] = "pde"
     degree: int = Field(3, ge=1, le=7)

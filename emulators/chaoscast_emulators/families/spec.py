@@ -33,6 +33,8 @@ class Spec(Strict):
     """Whether its stepper takes what transforms do, and not the plain forcing."""
     fits_any_ring: ClassVar[bool] = False
     """Whether weights that were fitted on a ring also run on a longer one."""
+    seeks_law: ClassVar[bool] = False
+    """Whether its fit is a search for the few terms of the data's law. `law` tells what it found."""
 
     family: str
     shared: bool = False

@@ -5,7 +5,18 @@ import numpy as np
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.compiler import borrowing, kernel
 from chaoscast_emulators.kernels.elementary import tanh
-from chaoscast_emulators.kernels.lanes import WIDTH, copy, dot, keep_loops_plain, load, padded, repeated, room, sqrt, store
+from chaoscast_emulators.kernels.lanes import (
+    WIDTH,
+    copy,
+    dot,
+    keep_loops_plain,
+    load,
+    padded,
+    repeated,
+    room,
+    sqrt,
+    store,
+)
 
 
 @borrowing

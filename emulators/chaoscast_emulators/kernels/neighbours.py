@@ -9,7 +9,17 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.compiler import borrowing, inlined
-from chaoscast_emulators.kernels.lanes import WIDTH, absolute, clip, keep_loops_plain, load, repeated, room, store, where_less
+from chaoscast_emulators.kernels.lanes import (
+    WIDTH,
+    absolute,
+    clip,
+    keep_loops_plain,
+    load,
+    repeated,
+    room,
+    store,
+    where_less,
+)
 
 LEAF = 4 * WIDTH
 Scratch: TypeAlias = tuple[Floats, Floats, Floats, Integers, Floats]

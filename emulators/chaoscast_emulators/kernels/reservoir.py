@@ -46,7 +46,9 @@ def _absorb(layer: Layer, inputs: Floats, reservoir: Floats) -> None:
 
 
 @kernel(f"void(f8[:, ::1], b1[::1], {_LAYER}, f8[:, ::1])")
-def drive(rows: Floats, opens: Flags, sources: Sources, links: Floats, gains: Floats, leak: float, design: Floats) -> None:
+def drive(
+    rows: Floats, opens: Flags, sources: Sources, links: Floats, gains: Floats, leak: float, design: Floats
+) -> None:
     """Feed `rows` in, from an empty reservoir wherever `opens`. `design` gets the terms of the last of them."""
     layer, inputs, reservoir = _layer(sources, links, gains, leak), np.ones(len(gains)), room(1, links.shape[1])[0]
     unkept = len(rows) - len(design)

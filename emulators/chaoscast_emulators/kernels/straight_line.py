@@ -46,7 +46,9 @@ def code_for(structure: Structure) -> Code:
     return Code(engine.get_function_address("sample"), engine)
 
 
-def _emit(function: Any, parents: tuple[int, ...], factors: tuple[int, ...], used: Sequence[Sequence[int]], inputs: int) -> None:
+def _emit(
+    function: Any, parents: tuple[int, ...], factors: tuple[int, ...], used: Sequence[Sequence[int]], inputs: int
+) -> None:
     (table, coefficients, weights, stages), states = function.args, len(used)
     entry, loop, end = (function.append_basic_block() for _ in range(3))
     builder, zero = ir.IRBuilder(entry), VECTOR(0.0)

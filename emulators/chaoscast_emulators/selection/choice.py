@@ -1,5 +1,6 @@
 """The choice of a winner. A candidate's merit comes from its own scorecard, so no rival changes the order of two."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ _SIZE_PRICE, _SHORT_LAW = 0.03, 30
 _CLIMATE_PRICE, _CHANCE_SCORE = 0.3, 1.0
 _AVERAGE_PRICE = 0.03  # its members were picked on the very rows that score it, so a smaller gain is luck
 _DIVERGENCE_PRICE = 0.5  # a model that diverges is still of use for short forecasts, if they are far the best
+_SHORT_DIVERGENCE_PRICE = math.log(4)  # a short record tells little of long runs, so a quarter of the error is enough
 # Where the state only ever follows a slow forcing, held-out rows cannot show which of the two a model has credited.
 # One that is free to credit the state fails under any other forcing, so it must have 15 % less error in both scores.
 _CONFOUNDED_PRICE = 0.3
@@ -37,7 +39,8 @@ class Finisher:
         if self.long_run.verdict == "wrong_climate":
             price += _CLIMATE_PRICE * max(score - _CHANCE_SCORE, 0)
         if self.long_run.verdict == "diverged":
-            price += _DIVERGENCE_PRICE * abs(score)
+            is_short = len(self.skill.block_scores) > 1
+            price += min(_DIVERGENCE_PRICE * abs(score), _SHORT_DIVERGENCE_PRICE if is_short else math.inf)
         price += _CONFOUNDED_PRICE * self.card.confounded
         if self.card.family == "average":
             price += _AVERAGE_PRICE * abs(score)

@@ -21,7 +21,7 @@ _REFINEMENTS = 3  # gains after so many rounds are seldom worth their time
 _NETWORK_WORK = 6e11  # an allowance with less room would cut networks short
 _LARGEST_SHARE = 1 / 3  # of the allowance, for one candidate: it runs on one core, and the winner is fitted again
 _PEER_GAP = 0.6  # in score: a model with nearly twice the leader's error only spoils an average
-_DRIVEN_GAIN = 0.2  # in score: a fifth less error
+_CLEAR_GAIN = 0.2  # in score: a fifth less error
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ def next_round(
     considered: list[FamilySpec] = []
     skipped: list[FamilySpec] = []
     spent, refusal = 0.0, None
-    for proposed in _with_reduced(profile, seen):
+    for proposed in _rounds(profile, seen):
         costs: list[tuple[float, FamilySpec]] = []
-        for proposal in proposed:
+        for proposal in reduced.adapted(proposed, profile):
             spec = SPECS.validate_python({"shared": profile.shared} | records.with_logarithms(proposal, profile))
             if spec.history_needed <= profile.history and spec not in considered:
                 considered.append(spec)
@@ -68,41 +68,18 @@ def next_round(
     return Round([], skipped)
 
 
-def _with_reduced(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
-    """The rounds for any data, among those for wide or slowly forced data."""
-    rounds = (reduced.adapted(proposed, profile) for proposed in _rounds(profile, seen))
-    # Where polynomials would be slow or cannot be told from the law, as on a short noisy record, the law comes first.
-    # A cheap model goes with it, since a search that finds no law is dropped.
-    laws = proposals.laws(profile) if (profile.short and profile.noisy) or profile.schema.domain.has_sites else []
-    yield (reduced.first(profile) or [{"family": "linear"}] * bool(laws)) + laws
-    if _reached(seen, _TRUE_EQUATIONS) or _has_law(seen):
-        return
-    yield next(rounds)
-    for propose in reduced.with_more_terms, reduced.around:
-        if (leader := reduced.promising(ranking(seen))) and not _reached(seen, _TRUE_EQUATIONS):
-            yield propose(leader, profile)
-    yield from rounds
-
-
 def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
     """`seen` grows by each round's scorecards before the next is asked for."""
-    yield proposals.polynomials()
-    if _reached(seen, _EXACT if profile.short else _TRUE_EQUATIONS) and _is_sparse(profile, seen):
-        return
-    if not profile.noisy:
-        yield proposals.laws(profile)
+    yield from _equations(profile, seen)
     if _reached(seen, _TRUE_EQUATIONS) or _has_law(seen):
         return
     yield proposals.probes(profile) + records.seasonal_naive(profile)
     if _reached(seen, _EXACT) or not ranking(seen):
         return
-    if records.suits_linear(ranking(seen), profile):
-        yield records.linear(profile)
-    if not _reached(seen, _TRUE_EQUATIONS) and records.is_driven(ranking(seen), profile):
-        yield records.plants(profile)
-        yield records.larger_plant(ranking(seen), profile)
-    if _reached(seen, _EXACT):
+    yield from _measured_records(profile, seen)
+    if _reached(seen, _EXACT) or _only_noise_is_left(profile, seen):
         return
+    yield proposals.filtered_map(profile)
     frame = ranking(seen)[0].card.spec
     if _needs_memory(profile, ranking(seen)):
         yield records.framed(proposals.with_memory(profile), frame, profile)
@@ -111,16 +88,49 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
         if _has_law(seen):
             return
         yield records.framed(proposals.from_the_present(profile), frame, profile)
+    yield from _refinements(profile, seen)
+    if not _reached(seen, _NEAR_EXACT):
+        yield from _networks_and_averages(profile, seen, frame)
+
+
+def _equations(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
+    """Models of a few terms. Where one of them is exact, nothing else can be better."""
+    # Where polynomials would be slow or cannot be told from the law, as on a short noisy record, the law comes first.
+    # A cheap model goes with it, since a search that finds no law is dropped.
+    laws = proposals.laws(profile)
+    first = laws if (profile.short and profile.noisy) or profile.schema.domain.has_sites else []
+    yield (reduced.first(profile) or [{"family": "linear"}] * bool(first)) + first
+    if _reached(seen, _TRUE_EQUATIONS) or _has_law(seen):
+        return
+    yield proposals.polynomials()
+    for propose in reduced.with_more_terms, reduced.around:
+        if (leader := reduced.promising(ranking(seen))) and not _reached(seen, _TRUE_EQUATIONS):
+            yield propose(leader, profile)
+    is_polynomial = _reached(seen, _EXACT if profile.short else _TRUE_EQUATIONS) and _is_sparse(profile, seen)
+    if not (is_polynomial or profile.noisy):  # a long noisy record has first to show that it hides no variable
+        yield laws
+
+
+def _measured_records(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
+    if records.suits_linear(ranking(seen), profile):
+        yield records.linear(profile)
+    if not _reached(seen, _TRUE_EQUATIONS) and records.is_driven(ranking(seen), profile):
+        yield records.plants(profile)
+        yield records.larger_plant(ranking(seen), profile)
+
+
+def _refinements(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
+    """Where chance rules a short record, small gains are luck, and refining would only chase them."""
     leader = None
-    # Where chance rules a short record, small gains are luck, and refining would only chase them.
     for _ in range(0 if profile.short and ranking(seen)[0].skill.chance_rules else _REFINEMENTS):
         best = ranking(seen)[0]
         if _reached(seen, _EXACT) or (leader and not beats(best.skill, leader.skill)):
-            break
+            return
         leader = best
         yield proposals.around(best.card.spec, profile)
-    if _reached(seen, _NEAR_EXACT):
-        return
+
+
+def _networks_and_averages(profile: Profile, seen: list[Scorecard], frame: FamilySpec) -> Iterator[list[Proposal]]:
     yield proposals.convolutions(profile, ranking(seen)[0].skill.one_step_rmse)
     best = ranking(seen)[0]
     # A plant that leads is a small network already, and was fitted to whole runs.
@@ -129,8 +139,18 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
     # The mean of chaotic runs keeps no climate, so it is tried only where a run forgets its start.
     if profile.schema.forcings or profile.short or ranking(seen)[0].skill.chance_rules:
         least = ranking(seen)[0].skill.score - _PEER_GAP
-        peers = [each for each in ranking(seen) if each.long_run.verdict != "diverged" and each.skill.score > least]
-        yield proposals.averages([each.card.spec for each in peers], profile)
+        peers = [
+            each.card.spec for each in ranking(seen) if each.long_run.verdict != "diverged" and each.skill.score > least
+        ]
+        yield proposals.averages([spec for spec in peers if not spec.seeks_law], profile)
+
+
+def _only_noise_is_left(profile: Profile, seen: list[Scorecard]) -> bool:
+    """Whether a short polynomial forecasts a long record far better than any kind of model that assumes no law."""
+    best = ranking(seen)[0].skill
+    others = (each.skill.score for each in ranking(seen) if each.card.family != "polynomial")
+    is_clear = max(others, default=0) < best.score - _CLEAR_GAIN and not (profile.short or best.chance_rules)
+    return profile.noisy and is_clear and _is_sparse(profile, seen)
 
 
 def _reached(cards: list[Scorecard], error: float) -> bool:
@@ -160,4 +180,4 @@ def _needs_memory(profile: Profile, ranked: list[Finisher]) -> bool:
     best = ranked[0].skill.score
     present = max((each.skill.score for each in ranked if each.card.spec.history_needed == 1), default=0)
     # A forcing explains much with no memory at all, so there the gain is what counts, and not its share.
-    return best > 2 * present or (bool(profile.schema.forcings) and best > present + _DRIVEN_GAIN)
+    return best > 2 * present or (bool(profile.schema.forcings) and best > present + _CLEAR_GAIN)

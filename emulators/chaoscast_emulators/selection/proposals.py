@@ -23,7 +23,6 @@ _FEWEST_ROWS = 8  # in a window that is to stand for hidden variables
 
 
 def polynomials() -> list[Proposal]:
-    """Where one of these is exact, nothing else can be better."""
     return [{"family": "linear"}, _field(2), _field(3)]
 
 
@@ -44,8 +43,6 @@ def probes(profile: Profile) -> list[Proposal]:
     if profile.schema.domain.periodic:
         found += [_field(2) | {"radius": 4}, {"family": "polynomial", "form": "map", "degree": 3}]
     elif profile.noisy:
-        # Its filter averages the noise away, as a window does; without it, noise would pass for hidden variables.
-        found.insert(0, {"family": "polynomial", "form": "map", "degree": 1, "tanh_units": _units(profile, 200)})
         found += [_SMOOTH | _window(profile, 2.5, 32) | {"axes": 8}, _SMOOTH | _window(profile, 5, 64) | {"fading": 2}]
     else:
         found += [_SHARP, _SHARP | _window(profile, 2.5, 16) | {"fading": 2, "whitening": 0.3}]
@@ -53,6 +50,12 @@ def probes(profile: Profile) -> list[Proposal]:
     if profile.schema.domain.exchangeable:
         found += [{"family": "linear", "shared": True, "ridge": 1e-2} | _window(profile, 80, 200)]
     return found
+
+
+def filtered_map(profile: Profile) -> list[Proposal]:
+    """Its filter averages noise away, as a window does. Without it, noise would pass for hidden variables."""
+    units = {"family": "polynomial", "form": "map", "degree": 1, "tanh_units": _units(profile, 200)}
+    return [units] if profile.noisy and not profile.schema.domain.periodic else []
 
 
 def from_the_present(profile: Profile) -> list[Proposal]:

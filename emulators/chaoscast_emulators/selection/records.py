@@ -61,6 +61,9 @@ def _windows(profile: Profile, frame: list[Proposal]) -> list[Proposal]:
     counts = 2, _FEW, 24, *([profile.period + 1] if profile.period else [])
     waiting = max(*profile.dead_time, 1) - 1
     found = [_linear(profile, frame, min(delays, profile.history - waiting)) for delays in counts]
+    if profile.seasonal and profile.period:  # seasons may change how a system responds, and not only its mean
+        cycle = _linear(profile, frame, min(profile.period + 1, profile.history - waiting), seasons=3)
+        found += [cycle | {"season": True, "ridge": ridge} for ridge in (1e-2, 5e-2)]
     # A long window holds a dead time of its own.
     prompt = {"dead_time": [min(rows, 1) for rows in profile.dead_time]}
     for transforms in [frame, *([[*frame, *shared]] if (shared := _sharing(profile)) else [])]:
@@ -82,12 +85,12 @@ def _sharing(profile: Profile) -> list[Proposal]:
     return [{"kind": "sharing"}] if profile.width > 1 and not profile.shared else []
 
 
-def _linear(profile: Profile, transforms: list[Proposal], delays: int) -> Proposal:
-    """With as many of the `delays` as the rows can bear."""
+def _linear(profile: Profile, transforms: list[Proposal], delays: int, seasons: int = 1) -> Proposal:
+    """With as many of the `delays` as the rows can bear, if each has so many coefficients for the `seasons`."""
     alone = profile.shared or {"kind": "sharing"} in transforms
     columns = (1 if alone else profile.width) + len(profile.schema.forcings)
     terms = min(_MOST_TERMS, profile.rows * (profile.width if alone else 1) // _ROWS_PER_TERM)
-    delays = max(1, min(delays, profile.history, terms // columns))
+    delays = max(1, min(delays, profile.history, terms // (columns * seasons)))
     settings = {"delays": delays, "ridge": 1e-2 if profile.noisy and delays > _FEW else 1e-7}
     return {"family": "linear", "transforms": transforms, "dead_time": profile.dead_time} | settings
 
