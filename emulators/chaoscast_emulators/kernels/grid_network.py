@@ -72,7 +72,17 @@ def run_grid(
                     count = min(_SITES_AT_ONCE, sites - first)
                     _gather(stencils, inputs, neighbours[layer], first, count, stride)
                     apply_layer(
-                        outputs, (first + 1) * width, stencils, depth, count, packed, at, depth, width, activation
+                        outputs,
+                        (first + 1) * width,
+                        stencils,
+                        depth,
+                        count,
+                        packed,
+                        at,
+                        depth,
+                        width,
+                        activation,
+                        False,
                     )
                 inputs, outputs, stride = outputs, inputs, width
             for site in range(sites):

@@ -13,10 +13,11 @@ from chaoscast_emulators.kernels.simd import LANES, dot, gelu, relu, sigmoid, si
 ACTIVATIONS = ("relu", "silu", "tanh", "sigmoid", "gelu")
 _MEMBERS_AT_ONCE = 24  # their activations and one panel fit in the first-level cache
 _six_rows, _four_rows, _four_panels, _one_panel = tile(6, 1), tile(4, 1), tile(1, 4), tile(1, 1)
+_three_rows, _two_rows = tile(3, 2), tile(2, 2)  # a forecast and its twins, which then share each load of a weight
 _RUN = "void(f8[:, :, ::1], f8[:, :, ::1], i8[::1], f4[::1], i8[:, ::1], i8, f8[:, ::1], b1"
 
 
-@kernel("void(f4[::1], i8, f4[::1], i8, i8, f4[::1], i8, i8, i8, i8)", reorder=False)
+@kernel("void(f4[::1], i8, f4[::1], i8, i8, f4[::1], i8, i8, i8, i8, b1)", reorder=False)
 def apply_layer(
     outputs: Singles,
     first: int,
@@ -28,8 +29,12 @@ def apply_layer(
     depth: int,
     width: int,
     activation: int,
+    backwards: bool,
 ) -> None:
-    """Writes (rows, width) from `outputs[first]` on. Rows of `inputs` begin `stride` apart, and may overlap."""
+    """Writes (rows, width) from `outputs[first]` on. Rows of `inputs` begin `stride` apart, and may overlap.
+
+    Going `backwards` on every other step begins with the weights that are still in the cache. It changes no result.
+    """
     sixes = rows - rows % 6
     tiled = sixes + 4 if rows - sixes >= 4 else sixes
     for unit in range(0, width if tiled else 0, LANES):
@@ -38,11 +43,20 @@ def apply_layer(
             _six_rows((outputs, to + row * width, width, inputs, row * stride, stride, packed, panel, depth))
         if tiled > sixes:
             _four_rows((outputs, to + sixes * width, width, inputs, sixes * stride, stride, packed, panel, depth))
-    wide = width - width % (4 * LANES)
+    size = LANES * (4 if rows - tiled == 1 else 2)
+    wide = width - width % size
+    for turn in range(0, wide if rows > tiled else 0, size):
+        unit = wide - size - turn if backwards else turn
+        to, panel = first + tiled * width + unit, at + unit * (depth + 1)
+        operands = outputs, to, width, inputs, tiled * stride, stride, packed, panel, depth
+        if rows - tiled == 1:
+            _four_panels(operands)
+        elif rows - tiled == 2:
+            _two_rows(operands)
+        else:
+            _three_rows(operands)
     for row in range(tiled, rows):
         to, source = first + row * width, row * stride
-        for unit in range(0, wide, 4 * LANES):
-            _four_panels((outputs, to + unit, width, inputs, source, stride, packed, at + unit * (depth + 1), depth))
         for unit in range(wide, width, LANES):
             _one_panel((outputs, to + unit, width, inputs, source, stride, packed, at + unit * (depth + 1), depth))
     values = (outputs, first, rows * width // LANES)
@@ -89,7 +103,7 @@ def run_dense(
                         inputs[row * size + delay * columns + column] = tape[first + row, now - lags[delay], column]
             for layer in range(len(layers)):
                 at, depth, width = layers[layer, 0], layers[layer, 1], layers[layer, 2]
-                apply_layer(outputs, 0, inputs, depth, count, packed, at, depth, width, activation)
+                apply_layer(outputs, 0, inputs, depth, count, packed, at, depth, width, activation, now % 2 == 1)
                 inputs, outputs = outputs, inputs
             for row in range(count):
                 for variable in range(len(readout)):
@@ -144,7 +158,7 @@ def run_ring(
             _wrap(inputs, sites, taps, stride)
             for layer in range(len(layers)):
                 at, depth, width = layers[layer, 0], layers[layer, 1], layers[layer, 2]
-                apply_layer(outputs, left * width, inputs, stride, sites, packed, at, depth, width, activation)
+                apply_layer(outputs, left * width, inputs, stride, sites, packed, at, depth, width, activation, False)
                 inputs, outputs, stride = outputs, inputs, width
                 _wrap(inputs, sites, taps, stride)
             for site in range(sites):

@@ -67,7 +67,9 @@ class Network:
         for layer, (at, depth, width) in zip(self.hidden, table.tolist(), strict=True):
             rows = stencils(values, len(layer.weights))
             values = np.empty((*inputs.shape[:2], width), np.float32)
-            apply_layer(values.reshape(-1), 0, rows.reshape(-1), depth, len(rows), packed, at, depth, width, kind)
+            apply_layer(
+                values.reshape(-1), 0, rows.reshape(-1), depth, len(rows), packed, at, depth, width, kind, False
+            )
             found.append(values[:, :, : len(layer.bias)])
         return found
 

@@ -20,11 +20,17 @@ _STEEPER = (1, 1.15, 1.3, 1.5)  # large errors follow the twins more closely tha
 _PRIOR = 0.003  # a mean square pull that is too slight to show whether a band should fade
 _SLIGHT = 0.1  # in the logarithm: a predictor that changes the spread by less is not worth its time
 _CHAOS = 20  # times, by which twins must grow
+_LASTING = 10  # the ratio of the leads over which an effect must be seen
 _STEADY = 0.1  # a spread that grows with a lower power of the lead has stopped growing
 
 
-def fit_bands(sample: HindcastErrors, norms: Norms, context: int, rare: float, pooled: bool, drifting: bool) -> Bands:
-    """If the sample has not kept all columns, each column's errors are taken relative to their own size."""
+def fit_bands(
+    sample: HindcastErrors, norms: Norms, context: int, rare: float, pooled: bool, drifting: bool, later: float | None
+) -> Bands:
+    """If the sample has not kept all columns, each column's errors are taken relative to their own size.
+
+    `later` is the power of the lead by which errors were seen to grow beyond the sample's, if they were followed.
+    """
     leads, kept, kicks, (runs, errors) = sample.leads, sample.kept, sample.kicks, sample.at_leads()
     own = norms.of_columns(kept)
     wide = not pooled and len(kept) < len(norms.low)
@@ -56,7 +62,7 @@ def fit_bands(sample: HindcastErrors, norms: Norms, context: int, rare: float, p
         multiples=np.empty(0),
         risk=PLAIN_RISK,
     )
-    bands = _extended(measured, drifting)
+    bands = _extended(measured, drifting, later)
     spread = (replace(bands, log_spread=bands.log_spread[:, kept]) if wide else bands).spread(sample.runs, own)
     at_leads = runs.states, spread[:, leads - 1], sample.errors[:, leads - 1], own
     fades = len(kicks) > 0 and not drifting and _fades(*at_leads, prior=bands.growth_rate > 0)
@@ -114,18 +120,22 @@ def _log_quantile(sizes: Floats, pooled: bool) -> Floats:
     return np.asarray(np.log(quantiles_of(samples, (COVERAGE,))[0] + TINY))
 
 
-def _extended(bands: Bands, drifting: bool) -> Bands:
+def _extended(bands: Bands, drifting: bool, seen: float | None) -> Bands:
     """Past the last measured lead a spread follows its twins, and keeps the power of the lead that they leave."""
     leads, (last, slope, centre) = bands.leads, (bands.log_spread[-1], bands.slopes[TWINS], bands.centres[TWINS])
     earlier = max(int(np.searchsorted(leads, leads[-1] / 3, side="right")) - 1, 0)
     rise = last - bands.log_spread[earlier] - np.maximum(centre[-1] - centre[earlier], 0)
     power = np.median(rise) / np.log(leads[-1] / leads[earlier]) if len(leads) > 1 else 1
     power = max(power, _DRIFT) if drifting else power
+    if seen is not None and not len(bands.kicks):  # fitted rows may flatter a model, so it keeps up to a random walk
+        power = max(seen, min(power, 0.5))
     later = np.array([2 * leads[-1], LEADS[-1]])
     logs = last + (min(power, 1) if power > _STEADY else 0) * np.log(later / leads[-1])[:, None]
     slopes, centres, unknown = (
         np.pad(table, ((0, 0), (0, 2), (0, 0)), "edge") for table in (bands.slopes, bands.centres, bands.unknown)
     )
+    # The last leads rest on the fewest independent forecasts, so an effect lasts only if earlier ones show it too.
+    slopes[:, len(slope) :] = np.median(bands.slopes[:, leads >= leads[-1] / _LASTING], axis=1, keepdims=True)
     slopes[TWINS, len(slope) :] = len(bands.kicks) > 0
     leads, logs = np.append(leads, later), np.vstack([bands.log_spread, logs])
     return replace(bands, leads=leads, log_spread=logs, slopes=slopes, centres=centres, unknown=unknown)

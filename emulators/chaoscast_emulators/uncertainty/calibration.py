@@ -10,6 +10,7 @@ from chaoscast_emulators.base import Floats, InputError
 from chaoscast_emulators.data.trajectories import Trajectories
 from chaoscast_emulators.families.model import Model
 from chaoscast_emulators.metrics.autocorrelation import decorrelation_time, duration, evenly, small_sample_margin
+from chaoscast_emulators.metrics.hindcast import capped
 from chaoscast_emulators.metrics.quantiles import quantiles_of
 from chaoscast_emulators.metrics.skill import VALID
 from chaoscast_emulators.uncertainty.band_fit import fit_bands
@@ -85,11 +86,23 @@ def calibrate(
         noise = residuals.uneven_noise(norms, kept, pooled)
 
     bands, twins = [], 3 if model.step_cost(data.width) < _COSTLY else 2
+    later = _later_growth(model, data, int(tiers[-1][1].leads[-1]), int(work / step_cost / 10))
     for context, (forecasts, sample), curve in zip(contexts, tiers, curves, strict=True):
         kicks = responses.kicks(curve, np.resize(norms.error, residuals.errors.shape[1]), twins, seed)
         twinned = HindcastErrors.measure(forecasts, sample.rms.shape[1], kicks, norms, kept) if len(kicks) else sample
-        bands.append(fit_bands(twinned, norms, context, rare, pooled, drifting))
+        bands.append(fit_bands(twinned, norms, context, rare, pooled, drifting, later))
     return Trust(norms, kept, tuple(bands), replace(noise, gains=gains, persistence=persistence), distribution)
+
+
+def _later_growth(model: Model, data: Trajectories, lead: int, steps: int) -> float | None:
+    """The power by which a driven model's errors grow past `lead`, in runs over its whole record, fitted or not."""
+    rows = data.starts(model.spec.history_needed)
+    longest = min(int(0.75 * data.rows_after(rows).max()), steps // _STARTS[0])
+    if not data.schema.forcings or longest < 3 * lead:
+        return None
+    hindcast = model.hindcast(data, evenly(rows[data.rows_after(rows) >= longest], _STARTS[0]), model.spec.lookback)
+    squares = np.concatenate([(capped(*block) ** 2).mean(axis=(0, 2)) for block in hindcast.blocks(longest)]) + TINY**2
+    return float(np.log(squares[longest // 2 :].mean() / squares[lead // 2 : lead].mean()) / np.log(longest / lead) / 2)
 
 
 def _usable(
@@ -114,7 +127,8 @@ def _usable(
     for fold in own, usable[-1]:
         blocks = Forecasts(fold, needed, count, model.scaling).blocks(steps, _NO_KICKS, CHECKED_ROWS)
         logs.append(np.nanmean(np.log(np.hstack([(errors**2).mean(axis=2) for _, errors, _ in blocks]) + TINY**2)) / 2)
-    return [own, *usable] if logs[1] - logs[0] < np.log(_OPTIMISM) else usable
+    optimism = float(np.exp(logs[1] - logs[0]))
+    return [replace(own, optimism=max(optimism, 1.0)), *usable] if optimism < _OPTIMISM else usable
 
 
 def _forecasts(model: Model, folds: Sequence[HeldOut], context: int, count: int) -> list[Forecasts]:

@@ -31,6 +31,8 @@ class HeldOut:
     data: Trajectories
     starts: Integers
     """The rows after which it has seen nothing."""
+    optimism: float = 1.0
+    """If it was fitted to these data after all: how many times larger its errors are on others."""
 
 
 class Forecasts:
@@ -40,14 +42,14 @@ class Forecasts:
         """The fold's data are in its own model's standard units."""
         data, own = fold.data, fold.model.scaling
         rows = fold.starts[data.rows_before(fold.starts) >= context - 1]
-        self.model, self.data = fold.model, data
+        self.model, self.data, self._optimism = fold.model, data, fold.optimism
         self.starts = evenly(rows[np.argsort(places(data)[rows], kind="stable")], count)
         self.hindcast = fold.model.hindcast(data, self.starts, context)
         self.factor, self._shift = own.state_std / scaling.state_std, scaling.states(own.state_mean)
 
     @cached_property
     def recent(self) -> Floats:
-        return recent_error_at(self.model, self.data, self.starts) * self.factor
+        return recent_error_at(self.model, self.data, self.starts) * self.factor * self._optimism
 
     def converted(self, states: Floats) -> Floats:
         return states * self.factor + self._shift
@@ -67,7 +69,7 @@ class Forecasts:
             apart = distance(squares * (self.factor / SMALLER) ** 2, self.model.spec.shared) if len(kicks) else states
             nearest = truth + self.model.differences(states, truth) if self.data.schema.has_angles else states
             bounded = np.fmax(np.fmin(states, LARGEST), -LARGEST)
-            yield self.converted(bounded), -capped(nearest, truth) * self.factor, apart
+            yield self.converted(bounded), -capped(nearest, truth) * (self.factor * self._optimism), apart
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,6 +95,8 @@ class Responses:
     persistence: float
     is_linear: bool
     """Whether one kick moves all starts alike."""
+    wraps: bool
+    """Whether some variable is an angle, whose errors saturate in a linear model too."""
 
     @classmethod
     def of(cls, model: Model, data: Trajectories, unit: Noise, memory: int, steps: int, work: float, seed: int) -> Self:
@@ -119,7 +121,7 @@ class Responses:
         sizes = np.maximum(np.array([*sizes, observed])[..., leads - 1], TINY)
         once, white, red, _, seen = np.quantile(sizes, MATCHED, axis=1)
         is_linear = np.log(sizes[3, :, once > 0.3 * once[0]]).std(axis=1).max() < _UNEVEN
-        return cls(once, white, red, seen, persistence, bool(is_linear))
+        return cls(once, white, red, seen, persistence, bool(is_linear), data.schema.has_angles)
 
     def gains(self, curves: Sequence[Floats]) -> tuple[Floats, float]:
         """And the noise's persistence. `curves` has, for each context, the errors' `MATCHED` quantile by lead."""
@@ -143,7 +145,8 @@ class Responses:
 
     def _comparable(self, curve: Floats) -> Floats:
         """The probes are small, so they stand for large errors only in a linear model."""
-        count = len(curve) if self.is_linear else max(3, np.sum(np.maximum.accumulate(curve) < _LINEAR))
+        is_whole = self.is_linear and not self.wraps
+        count = len(curve) if is_whole else max(3, np.sum(np.maximum.accumulate(curve) < _LINEAR))
         return np.maximum(curve[: min(count, len(self.once))], TINY)
 
 

@@ -99,7 +99,7 @@ def regression(runs: Runs, errors: Floats, norms: Norms, leads: Integers, pooled
     kept = 1 - _EVIDENCE**2 * doubt / (_solved(total, ridge) ** 2 + TINY)
     kept = np.where((kept > 0) & (len(blocks) == _BLOCKS), kept, TINY)
     slopes = _solved(total, ridge + np.einsum("...ii->...i", total)[..., :-1] * (1 / kept - 1)) * (kept > TINY)
-    slopes[..., :MOTION] = np.maximum(slopes[..., :MOTION], 0)
+    slopes[..., :LEVEL] = np.maximum(slopes[..., :LEVEL], 0)  # none of these makes a forecast surer
     return np.moveaxis(slopes.clip(-_STEEPEST, _STEEPEST), -1, 0).copy(), np.moveaxis(means[0, ..., :-1], -1, 0).copy()
 
 

@@ -21,6 +21,10 @@ def test_an_angle_that_keeps_turning():
     assert first.damped_persistence_rmse < 60
     assert findings.rows[0].crps * data.states.std() < 8
 
+    members = forecast(model, ForecastRequest(history=data.states[-20:], steps=4, members=400))
+    apart = (members.members - members.states + 180) % 360 - 180
+    np.testing.assert_allclose(apart.std(axis=0)[:, 0], 5 * np.sqrt([1, 2, 3, 4]), rtol=0.25)
+
     held = []
     for row in range(len(data) - 4):
         found = forecast(model, ForecastRequest(history=data.states[max(row - 20, 0) : row + 1], steps=4))
