@@ -11,7 +11,6 @@ from chaoscast_api.app import create_app
 from chaoscast_api.auth import is_loopback
 from chaoscast_api.service import Service
 from chaoscast_api.thread_pools import heavy_threads
-from chaoscast_emulators import kernels
 from chaoscast_emulators.kernels.threads import CORES
 from chaoscast_registry.settings import Settings
 
@@ -40,8 +39,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
         # No key is made and shown here, because whatever a server prints ends up in a log.
         log.warning("requests are refused until a key exists", command="chaoscast keys create NAME --scope write")
     CORES.limit = heavy_threads()
-    kernels.warm()
     gc.freeze()  # a full collection would otherwise walk all that was imported, in the middle of some request
+    gc.enable()
     config = uvicorn.Config(
         app,
         host=host,

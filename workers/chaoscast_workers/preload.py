@@ -33,3 +33,4 @@ def preload() -> None:
         sys.meta_path.remove(blocker)
     importlib.import_module("chaoscast_workers.kinds")
     gc.freeze()  # or each child's first collection would copy every page
+    gc.enable()

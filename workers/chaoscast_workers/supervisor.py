@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 
 from chaoscast_registry.settings import Settings
+from chaoscast_workers.preload import preload
 from chaoscast_workers.processes import StopRequest, fork
 from chaoscast_workers.sweeper import run_sweeper
 from chaoscast_workers.worker import run_spare_worker, run_worker
@@ -30,8 +31,10 @@ def supervise(settings: Settings, api: Callable[[], None] | None = None, pulse: 
     roles["spare worker"] = partial(run_spare_worker, settings)
     roles["sweeper"] = partial(run_sweeper, settings, pulse)
     stop = StopRequest()
-    running = {name: _start(name, role) for name, role in roles.items()}
+    running = {API: _start(API, api)} if api else {}
     try:
+        preload()  # the API needs less, and answers meanwhile
+        running |= {name: _start(name, role) for name, role in roles.items() if name != API}
         while not stop.made:
             time.sleep(0.1)
             for name, (process, started) in running.items():

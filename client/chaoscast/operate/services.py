@@ -1,9 +1,11 @@
 """The commands that run a service, whole or in parts. Each applies the migrations first."""
 
+import gc
 import socket
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
@@ -22,9 +24,9 @@ Workers: TypeAlias = Annotated[
 
 def serve(home: Home = None, host: Host = "127.0.0.1", port: Port = 8000, workers: Workers = None) -> None:
     """Run the API and its workers, until Ctrl-C."""
-    with operating("serve", home=home, workers=workers) as settings:
+    with _starting("serve", home=home, workers=workers) as settings:
         _check_address(host, port)
-        _prepare_workers(settings)
+        _prepare(settings)
         from chaoscast_api.server import serve as serve_api
         from chaoscast_workers.supervisor import supervise
 
@@ -35,12 +37,11 @@ def serve(home: Home = None, host: Host = "127.0.0.1", port: Port = 8000, worker
 
 def api(home: Home = None, host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Run the API alone."""
-    with operating("api", home=home) as settings:
+    with _starting("api", home=home) as settings:
         _check_address(host, port)
-        import chaoscast_migrations
+        _prepare(settings)
         from chaoscast_api.server import serve as serve_api
 
-        chaoscast_migrations.migrate(settings)
         serve_api(settings, host, port)
 
 
@@ -52,8 +53,8 @@ def worker(
     ] = None,
 ) -> None:
     """Run workers alone."""
-    with operating("worker", home=home, workers=workers) as settings:
-        _prepare_workers(settings)
+    with _starting("worker", home=home, workers=workers) as settings:
+        _prepare(settings)
         from chaoscast_workers.supervisor import supervise
 
         supervise(settings, pulse=pulse)
@@ -68,13 +69,18 @@ def migrate(home: Home = None) -> None:
     typer.echo("The database is up to date.")
 
 
-def _prepare_workers(settings: "Settings") -> None:
+def _starting(command: str, **options: Any) -> AbstractContextManager["Settings"]:
+    gc.disable()  # until all is imported: collections would take a quarter of that time, and free nothing
+    return operating(command, **options)
+
+
+def _prepare(settings: "Settings") -> None:
     import chaoscast_migrations
-    from chaoscast_workers.preload import preload
+    from chaoscast_emulators import kernels
 
     chaoscast_migrations.migrate(settings)
     typer.echo("Loading the kernels. The first start compiles them, which takes a minute or two.", err=True)
-    preload()
+    kernels.warm()
 
 
 def _check_address(host: str, port: int) -> None:

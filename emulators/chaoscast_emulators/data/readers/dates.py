@@ -119,9 +119,9 @@ def _standardised(cells: Cells) -> tuple[Cells, Floats | None]:
         cells = cells.str.replace(".", "/")
     elif re.match(_WEEKDAY, first):
         cells = cells.str.replace(_WEEKDAY, "", regex=True)
-    zones = pc.extract_regex(written := pa.array(cells, pa.string()), _ZONE)
-    if zones.null_count == len(zones):
+    if not pc.any(pc.match_substring_regex(written := pa.array(cells, pa.string()), _ZONE)).as_py():
         return cells, None
+    zones = pc.extract_regex(written, _ZONE)
     sign, hours, minutes = (pc.struct_field(zones, name) for name in ("sign", "hours", "minutes"))
     east = [
         np.asarray(pc.binary_join_element_wise(sign, "0", part, "").cast(pa.float64())) for part in (hours, minutes)

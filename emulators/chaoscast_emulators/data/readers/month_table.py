@@ -14,7 +14,7 @@ def unfolded(table: Table) -> Table:
     years, *numbers = [column.numbers for column in columns if column.numbers is not None] or [np.empty(0)]
     # With numbers for names, or none, the table must be just that wide, and its years must follow one another.
     is_plain = len(table.columns) == 13 and names in (("",) * 12, tuple(map(str, range(1, 13))))
-    is_plain &= bool(np.isin(years, range(1000, 3000)).all() and (np.diff(years) == 1).all())
+    is_plain = is_plain and bool(np.isin(years, range(1000, 3000)).all() and (np.diff(years) == 1).all())
     if len(numbers) < 12 or not (names == MONTH_NAMES or is_plain):
         return table
     series = [

@@ -186,7 +186,7 @@ class Roles:
         if len(pair) < 2:
             return []
         year, month = (np.asarray(column.values, dtype=np.float64) for column in pair)
-        fits = infer.is_whole(year) and np.isin(month, range(1, 13)).all() and 1000 <= year.min() <= year.max() < 3000
+        fits = infer.is_whole(year) and 1000 <= year.min() <= year.max() < 3000 and np.isin(month, range(1, 13)).all()
         return pair if fits and np.ptp(month) and infer.even_step(12 * year + month, FEWEST_TO_TELL) else []
 
     def _repeats_time(self, column: Column) -> bool:

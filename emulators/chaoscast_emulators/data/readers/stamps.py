@@ -228,7 +228,8 @@ def _in_zone(local: Dates, offsets: Floats | None, zone: str | None) -> Stamps:
         if zone is None and (east := np.nanmin(offsets)) == np.nanmax(offsets):
             zone = offset_name(east) if east else "UTC"
     known = local[~np.isnat(local)]
-    if len(np.unique(known - known.astype("datetime64[D]"))) <= 1:
+    hours = known - known.astype("datetime64[D]")
+    if (hours == hours[:1]).all():
         return replace(_from_dates(local), zone=zone)
     zone = zone or "UTC"
     return replace(_from_dates(utc_of(local, zone) if offsets is None else utc), zone=zone, is_utc=True)
@@ -236,9 +237,10 @@ def _in_zone(local: Dates, offsets: Floats | None, zone: str | None) -> Stamps:
 
 def _from_dates(dates: Dates) -> Stamps:
     """In months or years if the dates keep their place in the month, else in seconds."""
-    distinct = np.unique(dates[~np.isnat(dates)])
-    if not len(distinct):
+    rising = np.sort(dates[~np.isnat(dates)].view(np.int64)).view(dates.dtype)  # np.unique hashes, which is far slower
+    if not len(rising):
         return Stamps(np.full(len(dates), np.nan))
+    distinct = rising[np.append(True, rising[1:] != rising[:-1])]
     origin = distinct[0].item()
     if not isinstance(origin, datetime):
         raise InputError(f"time: {distinct[0]} is outside the years 1 to 9999.")
