@@ -23,6 +23,9 @@ _QUICK_THREADS = 8
 _QUICK_BODY_BYTES = 2**20
 _QUICK_WORK = 2e8
 _QUICK_VALUES = 200_000
+# A few milliseconds of each. The way to a thread and back would add a tenth to that.
+INSTANT_BODY_BYTES = 2**15
+_INSTANT_WORK, _INSTANT_VALUES = 1e8, 10_000
 _BYTES_PER_VALUE = 24  # a state and the two edges of its band
 
 
@@ -37,6 +40,10 @@ class Computation(Generic[Result]):
     @property
     def is_quick(self) -> bool:
         return self.work <= _QUICK_WORK and self.values <= _QUICK_VALUES
+
+    @property
+    def is_instant(self) -> bool:
+        return self.work <= _INSTANT_WORK and self.values <= _INSTANT_VALUES
 
 
 class FairPool:
@@ -78,6 +85,7 @@ class ThreadPools:
         self._slow = FairPool(heavy_threads(), "slow")
         self._most_slow = most_slow
         self._slow_counts: Counter[str] = Counter()
+        self._at_hand = 0
 
     async def compute(self, prepare: Callable[[], Computation[Result]], body_bytes: int) -> Result:
         """A quick request is prepared and run in one visit to a thread."""
@@ -90,6 +98,17 @@ class ThreadPools:
         if isinstance(outcome, Computation):
             return await self.slowly(outcome.run, int(_BYTES_PER_VALUE * outcome.values))
         return outcome
+
+    async def compute_at_hand(self, computation: Computation[Result]) -> Result:
+        """For one that needs no store. The event loop itself runs an instant one, unless others are waiting."""
+        self._at_hand += 1
+        try:
+            await asyncio.sleep(0)  # lets those that have arrived be counted
+            if self._at_hand == 1 and computation.is_instant:
+                return computation.run()
+            return await self.compute(lambda: computation, 0)
+        finally:
+            self._at_hand -= 1
 
     async def read(self, parse: Callable[[], Result], body_bytes: int) -> Result:
         """Parsing takes many times a body's size in memory, so large bodies take turns."""

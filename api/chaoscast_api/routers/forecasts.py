@@ -7,17 +7,18 @@ from fastapi import APIRouter, Request, Response
 
 from chaoscast_api import openapi
 from chaoscast_api.decoding import Received
+from chaoscast_api.direct_route import DirectRoute
 from chaoscast_api.encoding import NPY, NPZ
 from chaoscast_api.errors import validated
 from chaoscast_api.forecasting import NETCDF, Forecaster, respond
 from chaoscast_api.service import service_of
 from chaoscast_api.shapes.common import Ref
 from chaoscast_api.shapes.forecasts import BatchView, ForecastBody, ForecastView
-from chaoscast_api.thread_pools import Computation
+from chaoscast_api.thread_pools import INSTANT_BODY_BYTES, Computation
 from chaoscast_emulators.forecasting.request import BatchRequest
 from chaoscast_emulators.reports import figures
 
-router = APIRouter(prefix="/v1/models/{ref}", tags=["forecasts"])
+router = APIRouter(prefix="/v1/models/{ref}", tags=["forecasts"], route_class=DirectRoute)
 
 _FILES = openapi.files(NPY, NPZ, NETCDF, *figures.FORMATS.values())
 _PRESENT = [[1.0, 1.0, 20.0]]
@@ -46,9 +47,10 @@ async def forecast(
     """
     service, received = service_of(request), await Received.of(request, "format")
 
-    def prepare() -> Computation[Response]:
-        body = validated(ForecastBody, received.fields("history"))
-        forecaster = Forecaster.of(service, ref)
+    def parse() -> ForecastBody:
+        return validated(ForecastBody, received.fields("history"))
+
+    def prepare(body: ForecastBody, forecaster: Forecaster) -> Computation[Response]:
         echo = body.dataset is None and not isinstance(body.history, np.ndarray)
         body = forecaster.with_dataset(body)
         if format == "netcdf":
@@ -57,7 +59,10 @@ async def forecast(
             return forecaster.picture(body, format)
         return forecaster.one(body, lambda fields: respond(fields, format), echo)
 
-    return await service.pools.compute(prepare, len(received.content))
+    is_small = len(received.content) <= INSTANT_BODY_BYTES
+    if is_small and (model := service.models.at_hand(ref)) and (body := parse()).is_plain:
+        return await service.pools.compute_at_hand(prepare(body, Forecaster(service, *model)))
+    return await service.pools.compute(lambda: prepare(parse(), Forecaster.of(service, ref)), len(received.content))
 
 
 @router.post("/forecasts", response_model=BatchView, responses=openapi.files(NPZ), openapi_extra=_BATCH)

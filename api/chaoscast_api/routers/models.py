@@ -48,7 +48,7 @@ def delete_model(ref: Ref, service: Serving) -> None:
     number = version_number(chosen)
     if at and number is None:
         raise InputError("ref: a version is deleted by its number, because an alias or `latest` may have moved.")
-    service.registry.models.delete(name, number)
+    service.models.delete(name, number)
 
 
 @router.get("/{ref}/figure", response_class=Response, responses=openapi.files(*figures.FORMATS.values()))

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from chaoscast_api.shapes.common import Answer
 from chaoscast_api.shapes.datasets import Named
 from chaoscast_emulators.base import InputError, Strict
-from chaoscast_emulators.data.alignment.sources import Source
+from chaoscast_emulators.data.alignment.sources import Source, Stored, Text
 from chaoscast_emulators.domains.geometry import Geometry
 from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
 from chaoscast_emulators.uncertainty.alerts import Alert
@@ -29,6 +29,12 @@ class ForecastBody(FromDataset, ForecastRequest):
         if (self.history is None) == (self.dataset is None):
             raise InputError("history, dataset: give exactly one of them.")
         return self
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it asks for one run, and needs no dataset or file read."""
+        sources = self.history, self.forcing_from
+        return not (self.dataset or self.members or any(isinstance(source, Stored | Text) for source in sources))
 
 
 class RolloutBody(Named, FromDataset, RolloutRequest):

@@ -8,12 +8,13 @@ import numpy as np
 
 from chaoscast_emulators.base import Floats, Integers, Singles
 from chaoscast_emulators.kernels.compiler import inlined, kernel
-from chaoscast_emulators.kernels.simd import LANES, dot, gelu, relu, sigmoid, silu, tanh, tile
+from chaoscast_emulators.kernels.simd import HAS_WIDE_REGISTERS, LANES, dot, gelu, relu, sigmoid, silu, tanh, tile
 
 ACTIVATIONS = ("relu", "silu", "tanh", "sigmoid", "gelu")
 _MEMBERS_AT_ONCE = 24  # their activations and one panel fit in the first-level cache
 _six_rows, _four_rows, _four_panels, _one_panel = tile(6, 1), tile(4, 1), tile(1, 4), tile(1, 1)
-_three_rows, _two_rows = tile(3, 2), tile(2, 2)  # a forecast and its twins, which then share each load of a weight
+_PANELS = 4 if HAS_WIDE_REGISTERS else 2  # for a forecast and its twins, which share each load of a weight
+_three_rows, _two_rows = tile(3, _PANELS), tile(2, _PANELS)
 _RUN = "void(f8[:, :, ::1], f8[:, :, ::1], i8[::1], f4[::1], i8[:, ::1], i8, f8[:, ::1], b1"
 
 
@@ -43,7 +44,7 @@ def apply_layer(
             _six_rows((outputs, to + row * width, width, inputs, row * stride, stride, packed, panel, depth))
         if tiled > sixes:
             _four_rows((outputs, to + sixes * width, width, inputs, sixes * stride, stride, packed, panel, depth))
-    size = LANES * (4 if rows - tiled == 1 else 2)
+    size = LANES * (4 if rows - tiled == 1 else _PANELS)
     wide = width - width % size
     for turn in range(0, wide if rows > tiled else 0, size):
         unit = wide - size - turn if backwards else turn

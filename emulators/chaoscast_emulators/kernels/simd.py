@@ -10,12 +10,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16
+HAS_WIDE_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
+"""Whether a register holds all the lanes, and there are 32 of them."""
 _SINGLES, _DOUBLES = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.DoubleType(), LANES)
 _WORDS = ir.VectorType(ir.IntType(32), LANES)
 # 2ʳ for |r| ≤ ½, interpolated at Chebyshev points, highest power first.

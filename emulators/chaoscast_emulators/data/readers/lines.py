@@ -110,7 +110,9 @@ def _plain_cells(text: str, delimiter: str, width: int) -> pa.Array | None:
     if has_marks or has_lone_return or not (text.isascii() and text.endswith("\n")):
         return None
     if delimiter == " ":
-        rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text]), "\n").flatten()[:-1]))
+        rows = pc.ascii_split_whitespace(
+            pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text]), "\n").flatten()[:-1])
+        )
         cells = rows.flatten() if (rows.value_lengths().to_numpy() == width).all() else None
     else:
         cells = _split(text.encode(), ord(delimiter), width)
