@@ -14,6 +14,9 @@ GROUPS = {
     "samples": ("Lorenz 63, 10⁶ → 10⁷ samples", science.long_record, 10**6),
     "ring": ("Lorenz 96, 2,000 samples, 40 → 400 sites", science.ring, 40),
     "sites": ("Kuramoto, 2,000 samples, 100 → 1,000 shared sites", science.shared_sites, 100),
+    "grid": ("Ginzburg-Landau, 300 samples, 2,000 → 20,000 values", science.grid, 2000),
+    "pde": ("Kuramoto-Sivashinsky, 500 samples, 64 → 640 sites", science.pde, 64),
+    "plant": ("A driven plant, 10⁴ → 10⁵ samples", science.plant, 10**4),
     "registry": ("SQLite, 10⁴ → 10⁵ jobs and 100 → 1,000 models", registry.costs, 10**4),
 }
 

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+from scipy.signal import lfilter
+
 from benchmarks.growth.cost import Cost, measured
-from chaoscast_emulators import Artifact, Emulator, Trajectories, train
+from chaoscast_emulators import Artifact, Emulator, Observations, Trajectories, reconstruct, train
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.forecasting.forecast import forecast
 from chaoscast_emulators.forecasting.request import ForecastRequest, RolloutRequest
@@ -47,13 +50,46 @@ def shared_sites(sites: int) -> Costs:
     )
 
 
+def grid(cells: int) -> Costs:
+    return _costs(
+        Simulation(system="ginzburg_landau", samples=300, dt=0.25, parameters={"size": round((cells / 2) ** 0.5)}),
+        {"family": "inverse", "transforms": [{"kind": "eofs", "count": 40}]},
+        {"family": "pde"},
+    )
+
+
+def pde(sites: int) -> Costs:
+    parameters = {"size": sites, "L": 22 * sites / 64}
+    return _costs(
+        Simulation(system="kuramoto_sivashinsky", samples=500, dt=0.25, parameters=parameters), {"family": "pde"}
+    )
+
+
+def plant(samples: int) -> Costs:
+    """A driven oscillator whose sensor saturates. A tenth of its values are then lost, and estimated."""
+    rng = np.random.default_rng(0)
+    drive = rng.standard_normal(samples)
+    data = Trajectories.of(
+        np.tanh(lfilter([0, 0.2], [1, -1.6, 0.8], drive)) + 0.01 * rng.standard_normal(samples), drive
+    )
+    cost, content = measured(lambda: _trained(data, {"family": "state_space", "order": 2}))
+    yield "a whole training of `state_space`", cost
+    holed = Observations.of(np.where(rng.random((samples, 1)) < 0.1, np.nan, data.states), drive)
+    emulator = Emulator.from_artifact(Artifact.from_bytes(content))
+    yield "its reconstruction", measured(lambda: reconstruct(emulator, holed))[0]
+
+
+def _trained(data: Trajectories, candidate: Candidate) -> bytes:
+    return train(data, candidates=[candidate]).emulator.to_artifact().to_bytes()
+
+
 def _costs(simulation: Simulation, candidate: Candidate, *others: Candidate) -> Costs:
     """The candidate goes through a whole training, and is then used. The others are only fitted."""
     data = simulate(simulation)
     yield "simulating", measured(partial(simulate, simulation))[0]
     for other in others:
         yield f"fitting {_name(other)}", measured(partial(Emulator.fit, SPECS.validate_python(other), data))[0]
-    cost, content = measured(lambda: train(data, candidates=[candidate]).emulator.to_artifact().to_bytes())
+    cost, content = measured(lambda: _trained(data, candidate))
     yield f"a whole training of {_name(candidate)}", cost
     yield from _uses(Emulator.from_artifact(Artifact.from_bytes(content)), data)
 

@@ -10,15 +10,12 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.records.cases import RECORDS
+from benchmarks.records.cases import RECORDS, load
 from benchmarks.records.forecasters import FORECASTERS
 
 
 def measure(name, folder, forecasters, seed):
-    file, load = RECORDS[name]
-    if (path := next(folder.rglob(file), None)) is None:
-        sys.exit(f"There is no {file} below {folder}.")
-    case, errors = load(path), {}
+    case, errors = load(name, folder), {}
     for forecaster in forecasters:
         began = time.process_time()
         if (forecasts := FORECASTERS[forecaster](case, seed)) is not None:

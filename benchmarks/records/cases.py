@@ -1,5 +1,6 @@
 """The records, and how each is split. docs/skill.md says where the files come from."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,3 +116,10 @@ RECORDS = {
     "ETTh1": ("ETTh1.csv", transformer),
     "pendulum": ("real_double_pend_h_1.txt", pendulum),
 }
+
+
+def load(name, folder):
+    file, case_of = RECORDS[name]
+    if (path := next(folder.rglob(file), None)) is None:
+        sys.exit(f"There is no {file} below {folder}.")
+    return case_of(path)

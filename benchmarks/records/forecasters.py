@@ -16,24 +16,30 @@ ORDERS = 2, 5, 10, 20, 50, 100, 200
 MOST_TERMS, MOST_ROWS, CHECKED_STEPS = 500, 20_000, 2000
 
 
-def chaoscast(case, seed):
-    """The default search, told only which columns are inputs and, if it is short, the length of the history."""
-    dated = isinstance(case.train.index, pd.DatetimeIndex)
+def uploaded(case):
     with tempfile.TemporaryDirectory() as folder:
         case.train.to_csv(path := Path(folder) / "record.csv", index_label="time")
-        data = read(path, options=ReadOptions(forcings=case.inputs or None))
-    outcome = train(data, max_history=min(case.history, 200), seed=seed)
+        return read(path, options=ReadOptions(forcings=case.inputs or None))
+
+
+def chaoscast(case, seed):
+    """The default search, told only which columns are inputs and, if it is short, the length of the history."""
+    outcome = train(uploaded(case), max_history=min(case.history, 200), seed=seed)
     print(
         outcome.emulator.spec.model_dump_json(exclude_defaults=True), *outcome.summary.notes, sep="\n", file=sys.stderr
     )
-    answers = []
+    return answers(outcome.emulator, case)
+
+
+def answers(emulator, case):
+    found, dated = [], isinstance(case.train.index, pd.DatetimeIndex)
     for history, future in case.forecasts():
         forcing = {name: [*history[name], *future[name]] for name in case.inputs}
         time = history.index[-1].isoformat() if dated else None
         states = history[case.outputs].to_numpy()
         request = ForecastRequest(history=states, steps=len(future), forcing=forcing, time=time, trust=False)
-        answers.append(forecast(outcome.emulator, request).states)
-    return answers
+        found.append(forecast(emulator, request).states)
+    return found
 
 
 def arx(case, seed):
@@ -77,10 +83,10 @@ def _run_arx(weights, windows, order):
 
 def statsforecast(case, seed):
     """AutoETS for each column and origin, after an MSTL decomposition where there is a season. It takes no inputs."""
-    from statsforecast.models import MSTL, AutoETS
-
     if case.inputs:
         return None
+    from statsforecast.models import MSTL, AutoETS
+
     model = MSTL(season_length=case.season) if case.season > 1 else AutoETS()
     return [
         np.column_stack([model.forecast(history[name].to_numpy(float), case.steps)["mean"] for name in case.outputs])
@@ -92,13 +98,13 @@ def chronos(case, seed):
     """The median of Chronos-2, from the same histories. Free runs of a plant are far beyond its horizon."""
     if case.inputs:
         return None
-    histories = [history.to_numpy(np.float32).T for history, _ in case.forecasts()]
-    medians, _ = _chronos().predict_quantiles(histories, prediction_length=case.steps, quantile_levels=[0.5])
+    histories = [history.to_numpy(np.float32).T.copy() for history, _ in case.forecasts()]
+    medians, _ = chronos_pipeline().predict_quantiles(histories, prediction_length=case.steps, quantile_levels=[0.5])
     return [median[..., 0].numpy().T for median in medians]
 
 
 @cache
-def _chronos():
+def chronos_pipeline():
     from chronos import Chronos2Pipeline
 
     return Chronos2Pipeline.from_pretrained("amazon/chronos-2")

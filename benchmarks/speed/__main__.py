@@ -8,13 +8,17 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.groups import chosen_groups
-from benchmarks.speed import families, jobs, networks, rates, serving, training
+from benchmarks.speed import families, fields, jobs, networks, pde, rates, reading, records, serving, training
 from benchmarks.speed.race import Rate, Row, peak_rate
 from chaoscast_emulators.kernels.threads import CORES
 
 GROUPS = {
     "networks": networks.rows,
     "families": families.rows,
+    "pde": pde.rows,
+    "fields": fields.rows,
+    "records": records.rows,
+    "reading": reading.rows,
     "training": training.rows,
     "serving": serving.rows,
     "jobs": jobs.rows,

@@ -22,7 +22,7 @@ from chaoscast_registry.settings import Settings
 from tests.support.service import Service
 from tests.support.waiting import free_port, until
 
-_PATH = "/v1/models/mlp/forecast"
+_PATH = "/v1/models/mlp@1/forecast"
 _CLIENTS, _REQUESTS_EACH, _ROUNDS = 16, 25, 3
 _TOLERANCE = 0.02  # over 100 steps of a chaotic run whose values reach 40; the peer's state is float32
 
@@ -34,23 +34,29 @@ def rows() -> Iterator[Row]:
         history = service.download(dataset)[-1:].tolist()
         with closing(Registry(Settings(home=service.home))) as registry:
             artifact = registry.models.artifact(registry.models.resolve("mlp"))
-        yield _latency(service, artifact, history)
+        yield from _latency(service, artifact, history)
         (file := Path(folder, "model")).write_bytes(artifact)
         with _torch_server(file) as peer:
             yield from _throughput(service.port, peer, {"history": history, "steps": 100})
 
 
-def _latency(service: Service, artifact: bytes, history: list[list[float]]) -> Row:
+def _latency(service: Service, artifact: bytes, history: list[list[float]]) -> Iterator[Row]:
     in_torch = torch_forecaster(artifact)
 
-    def served() -> httpx.Response:
-        return service.call("POST", _PATH, json={"history": history, "steps": 1000})
+    def served(trust: bool = True) -> httpx.Response:
+        return service.call("POST", _PATH, json={"history": history, "steps": 1000, "trust": trust})
 
     answer = served().json()
     assert np.isfinite(np.array([answer["lower"], answer["upper"]], float)).all()
     agree("torch", np.array(answer["states"][:100]), in_torch(history, 100), _TOLERANCE)
-    times = fastest({"ours": served, "torch": lambda: in_torch(history, 1000)}, 40, time.perf_counter)
-    return Row("1,000-step forecast over HTTP", "a bare torch loop", *times.values(), target=6, measure="wall")
+    works = {"bands": served, "plain": lambda: served(trust=False), "torch": lambda: in_torch(history, 1000)}
+    # A forecast that follows torch's loop finds the caches cold, so each is timed twice in a row.
+    times = fastest(
+        {name + turn: work for name, work in works.items() for turn in ("", " again")}, 60, time.perf_counter
+    )
+    bands, plain, theirs = (min(times[name], times[f"{name} again"]) for name in works)
+    yield Row("1,000-step forecast over HTTP", "a bare torch loop", bands, theirs, target=6, measure="wall")
+    yield Row('the same with `"trust": false`', "a bare torch loop", plain, theirs, target=15, measure="wall")
 
 
 @contextmanager

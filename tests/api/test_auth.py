@@ -84,7 +84,6 @@ def test_a_service_that_others_can_reach_prints_no_key_and_says_how_to_make_one(
 
     apps = []
     monkeypatch.setattr(server._Server, "run", lambda self: apps.append(self.config.app))  # nothing listens
-    monkeypatch.setattr(server.kernels, "warm", lambda: None)
     monkeypatch.setattr(server.gc, "freeze", lambda: None)
     monkeypatch.setattr(server.CORES, "limit", None)
     with capture_logs() as log:

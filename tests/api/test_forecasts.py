@@ -176,3 +176,11 @@ def test_json_holds_every_float_however_it_is_cut(table, name, block):
         patch.setattr(encoding, "_BLOCK_VALUES", block)
         text = b"".join(encoding.json_pieces({name: [{"a": table.T}, {"b": table.T[None], "c": "[null]"}]}))
     assert json.loads(text) == {name: [{"a": expected}, {"b": [expected], "c": "[null]"}]}
+
+
+def test_a_version_answers_alike_when_it_is_at_hand_and_not_once_it_is_deleted(service, exported):
+    service.call("POST", "/v1/models/at-hand/versions", files={"file": ("model", exported)})
+    first, again = (ask(service, "at-hand@1", history=PRESENT, steps=20) for _ in range(2))
+    assert first == again
+    service.call("DELETE", "/v1/models/at-hand@1")
+    assert service.http.post("/v1/models/at-hand@1/forecast", json={"history": PRESENT, "steps": 20}).status_code == 404

@@ -19,7 +19,8 @@ def tanh(x: Number) -> Number:
     square = rest * rest
     even, odd = (square * _P4 + _P2) * square + 1.0, ((square * _P5 + _P3) * square + _P1) * rest
     above: Number = (even + odd) * power_of_two(whole)
-    return (above - (even - odd)) / (above + (even - odd))
+    below: Number = even - odd
+    return (above - below) / (above + below)
 
 
 @inlined

@@ -49,11 +49,11 @@ def _keep_nearest(scratch: Scratch, found: int, nearest: Integers, distances: Fl
     for place in range(len(nearest)):
         nearest[place], distances[place] = 0, np.inf
     for candidate in range(found):
-        place = np.uint32(ranks[candidate])
-        while place < len(nearest) and distances[place] < np.inf:  # a tie
-            place = np.uint32(place + 1)
-        if place < len(nearest):
-            nearest[place], distances[place] = indices[candidate], squares[candidate]
+        rank = np.uint32(ranks[candidate])
+        while rank < len(nearest) and distances[rank] < np.inf:  # a tie
+            rank = np.uint32(rank + 1)
+        if rank < len(nearest):
+            nearest[rank], distances[rank] = indices[candidate], squares[candidate]
     for place in range(len(nearest)):
         indices[place], squares[place] = nearest[place], distances[place]
 

@@ -30,7 +30,7 @@ def _take_in(rate: Lanes, stage: int, substeps: int, state: Floats, at: int) -> 
     """Where the next stage looks. `state` holds the substep's start and its change so far."""
     share, offset = stage_weights(stage, substeps)
     start: Lanes = load(state, 0, at)
-    change = load(state, 1, at) + rate * share
+    change: Lanes = load(state, 1, at) + rate * share
     if offset:
         store(state, 1, at, change)
         return start + rate * offset

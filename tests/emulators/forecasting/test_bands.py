@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from chaoscast_emulators import Trajectories
+from chaoscast_emulators import Trajectories, train
 from chaoscast_emulators.forecasting.verification import banded, crps, ensemble
 from chaoscast_emulators.metrics.quantiles import quantiles_of
 from tests.emulators.forecasting.models import (
@@ -182,3 +182,14 @@ def test_a_lead_does_not_make_a_short_record_count_for_more():
 
 def test_a_band_allows_that_a_state_far_outside_the_data_stays_there():
     assert (ask(random_process(), [[30.0]], 4).upper > 31).all()
+
+
+def test_a_driven_model_s_bands_follow_its_errors_far_beyond_the_held_out_rows():
+    """A level sums its input, and a slow hidden tide. Its errors grow like a trend at first, but stay bounded."""
+    rows = np.arange(20_000)
+    drive = np.diff(np.random.default_rng(0).standard_normal(len(rows)), prepend=0) + np.cos(rows / 20)
+    level = np.append(0, np.cumsum(drive)[:-1]) + 0.1 * np.sin(rows / 500)
+    emulator = train(Trajectories.of(level[:5000], drive[:5000]), candidates=[{"family": "linear"}]).emulator
+    found = ask(emulator, level[5000:5001, None], 14_999, forcing={"u0": drive[5000:].tolist()})
+    assert np.mean((found.lower[:, 0] <= level[5001:]) & (level[5001:] <= found.upper[:, 0])) > 0.8
+    assert (found.upper - found.lower)[-1] < 2.5

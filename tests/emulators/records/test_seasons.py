@@ -97,3 +97,16 @@ def test_no_held_out_row_of_a_repeated_experiment_has_a_twin_in_training(shape):
 
 def test_a_periodic_forcing_that_the_states_do_not_follow_is_no_repeat():
     assert repeat_length(Trajectories.of(red(1, 2400), np.tile(red(0, 600), 4))) is None
+
+
+@pytest.mark.slow
+def test_the_search_finds_a_response_that_changes_with_the_season():
+    """Each month echoes the same month of the year before, with a sign that depends on the time of year."""
+    months, noise = np.arange(600), np.random.default_rng(0).standard_normal(600)
+    gains, series = 0.9 * np.cos(months * np.pi / 6), noise.copy()
+    for month in months[12:]:
+        series[month] += gains[month] * series[month - 12]
+    data = Trajectories.of(series + 5 * np.sin(months * np.pi / 6), time_unit="months", origin=datetime(1950, 1, 1))
+    outcome = train(data)
+    assert outcome.emulator.spec.needs_time
+    assert outcome.summary.candidates[outcome.summary.chosen].skill.one_step_rmse * data.states.std() < 1.2

@@ -11,11 +11,13 @@ from tests.emulators.reduced.fields import LAT, eofs, fitted, on_grid, red_noise
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 2), (3, 0, 2), (1, 1, 1), (7, 300, 33), (5, 20, 531)])
-def test_a_product_adds_its_terms_in_order(shape):
+def test_a_product_gives_a_row_the_same_digits_wherever_it_stands(shape):
     rng = np.random.default_rng(0)
     rows, matrix = rng.standard_normal(shape[:2]), rng.standard_normal(shape[1:])
-    expected = sum(map(np.outer, rows.T, matrix), np.zeros(shape[::2]))
-    np.testing.assert_array_equal(product(rows, matrix), expected)
+    found = product(rows, matrix)
+    np.testing.assert_allclose(found, rows @ matrix, rtol=0, atol=1e-12)
+    for row, own in zip(rows, found, strict=True):
+        np.testing.assert_array_equal(product(row[None], matrix)[0], own)
 
 
 @pytest.mark.parametrize("shape", [(40, 30_000), (30_000, 40), (400, 500)], ids=["wide", "tall", "randomized"])

@@ -201,3 +201,22 @@ def test_a_law_that_leaves_a_pattern_in_its_noise_does_not_end_the_search():
     summary = train(Trajectories.of(series), max_history=8).summary
     assert "exact" not in [card.law for card in summary.candidates]
     assert summary.candidates[summary.chosen].family != "equations"
+
+
+def test_a_short_polynomial_that_leaves_only_noise_ends_the_search():
+    seen = lorenz(3000) + 0.1 * np.random.default_rng(0).normal(size=(3000, 3))
+    summary = train(Trajectories.of(seen, dt=0.02)).summary
+    assert summary.candidates[summary.chosen].parameters == 7
+    assert not any(card.spec.uses_torch or getattr(card.spec, "tanh_units", 0) for card in summary.candidates)
+
+
+@pytest.mark.slow
+def test_a_law_that_is_only_near_the_truth_is_scored_on_every_block():
+    def swing(state, time):
+        return state[1], -np.sin(state[0]) - 0.02 * state[1] + 0.003 * np.sin(2.7 * time)  # and a push that is hidden
+
+    run = odeint(swing, [2.9, 0], np.arange(600) * 0.1, rtol=1e-12, atol=1e-12)
+    summary = train(Trajectories.of(run, dt=0.1), max_history=1).summary
+    (law,) = (card for card in summary.candidates if card.family == "equations")
+    assert (law.law, law.dropped, len(law.skill.block_scores)) == ("approximate", False, 5)
+    assert law.skill.score > summary.candidates[0].skill.score + 1

@@ -90,7 +90,7 @@ class ColumnBuilder:
             self._allowance.spend(cells.nbytes)
             self._texts.append(cells)
         else:
-            self._numbers.frombytes(memoryview(numbers).cast("B"))
+            self._numbers.frombytes(numbers.data.cast("B"))
         self.rows += len(cells)
         self._filled += filled
 
