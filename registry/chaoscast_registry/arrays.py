@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from zarr.core.array_spec import ArrayConfigParams
 
 _CHUNK_VALUES = 2**18
-_BUFFER_VALUES = 2**22
+_BUFFER_VALUES = 2**24  # for all series together; less would cut a wide ensemble into very many files
 _WRITE_EVERY_CHUNK: "ArrayConfigParams" = {"write_empty_chunks": True}
 _Array: TypeAlias = "zarr.Array[Any]"
 

@@ -12,18 +12,39 @@ from rocket_fft import c2r, r2c
 
 from chaoscast_emulators.base import Floats, Integers
 from chaoscast_emulators.kernels.compiler import borrowing, inlined, kernel
+from chaoscast_emulators.kernels.lanes import WIDTH, keep_loops_plain, lane, load, padded, repeated, store
 
 Complexes: TypeAlias = NDArray[np.complex128]
-Box: TypeAlias = tuple[Integers, Integers, Integers, Integers]
-"""The periodic box: its three sizes, the axes to transform, the cell at each of its points and each cell's point."""
+Box: TypeAlias = tuple[Integers, Integers, Integers, Integers, Floats, Floats]
+"""The periodic box: its three sizes, the axes to transform, the cell at each of its points and each cell's point.
+A small one has the transforms to modes and back as matrices, since a product then costs less than a call of the FFT."""
 Sources: TypeAlias = tuple[Integers, Complexes, Integers, Integers, Floats, Integers, Complexes]
 """The nonlinear terms. Each input field is a variable times a symbol; the forcings follow. Then come the parents and
 factors of monomials of those. Each source is a weighted sum of monomials, which adds to a variable times a symbol."""
 Room: TypeAlias = tuple[Complexes, Floats, Floats, Floats, Complexes]
-_BOX = "UniTuple(i8[::1], 4)"
+_BOX = "Tuple((i8[::1], i8[::1], i8[::1], i8[::1], f8[:, ::1], f8[:, ::1]))"
 _ROOM = "Tuple((c16[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], c16[:, ::1]))"
 _SOURCES = "Tuple((i8[::1], c16[:, ::1], i8[::1], i8[::1], f8[:, ::1], i8[::1], c16[:, ::1]))"
 _TAYLOR = 12  # terms, for a matrix whose norm is below a half
+_SMALL = 96  # points
+
+
+@kernel("f8[:, ::1](f8[:, :])")
+def _in_lanes(matrix: Floats) -> Floats:
+    return padded(matrix)
+
+
+def box_of(cell_of: Integers, point_of: Integers) -> Box:
+    """`cell_of` has the box's shape."""
+    shape, axes = cell_of.shape, range(1, 1 + cell_of.ndim)
+    forward = backward = np.empty((0, 0))
+    if cell_of.size <= _SMALL:
+        modes = np.fft.rfftn(np.eye(cell_of.size).reshape(-1, *shape), shape, axes, "forward")
+        forward = modes.reshape(cell_of.size, -1).view(np.float64)
+        units = np.eye(forward.shape[1]).view(np.complex128).reshape(-1, *modes.shape[1:])
+        backward = np.fft.irfftn(units, shape, axes, "forward").reshape(len(units), -1)
+    sizes = np.array((1, 1, *shape)[-3:])
+    return sizes, np.arange(4 - cell_of.ndim, 4), cell_of.ravel(), point_of, _in_lanes(forward), _in_lanes(backward)
 
 
 @borrowing
@@ -86,29 +107,46 @@ def _add(total: Complexes, matrices: Complexes, vectors: Complexes, factor: floa
                 total[i, mode] += factor * (matrices[i, j, mode] * vectors[j, mode])
 
 
+@borrowing
+def _multiply(rows: Floats, matrix: Floats, products: Floats) -> None:
+    keep_loops_plain()
+    for row in range(len(rows)):
+        for first in range(0, products.shape[1], WIDTH):
+            even = odd = repeated(0.0)
+            for at in range(0, len(matrix) - 1, 2):
+                even += load(matrix, at, first) * rows[row, np.uint64(at)]
+                odd += load(matrix, at + 1, first) * rows[row, np.uint64(at + 1)]
+            if len(matrix) % 2:
+                even += load(matrix, len(matrix) - 1, first) * rows[row, len(matrix) - 1]
+            if first + WIDTH <= products.shape[1]:
+                store(products, row, first, even + odd)
+            else:
+                for at in range(first, products.shape[1]):
+                    products[row, at] = lane(even + odd, at - first)
+
+
 @inlined
 def _to_modes(fields: Floats, box: Box, modes: Complexes) -> None:
-    a, b, c = box[0]
-    r2c(
-        fields.reshape(len(fields), a, b, c),
-        modes.reshape(len(fields), a, b, c // 2 + 1),
-        box[1],
-        True,
-        1 / (a * b * c),
-        1,
-    )
+    (a, b, c), count = box[0], len(fields)
+    if box[4].size:
+        _multiply(fields, box[4], modes.view(np.float64))
+    else:
+        r2c(fields.reshape(count, a, b, c), modes.reshape(count, a, b, c // 2 + 1), box[1], True, 1 / (a * b * c), 1)
 
 
 @inlined
 def _to_points(modes: Complexes, box: Box, fields: Floats) -> None:
-    a, b, c = box[0]
-    c2r(modes.reshape(len(modes), a, b, c // 2 + 1), fields.reshape(len(modes), a, b, c), box[1], False, 1.0, 1)
+    (a, b, c), count = box[0], len(fields)
+    if box[5].size:
+        _multiply(modes.view(np.float64), box[5], fields)
+    else:
+        c2r(modes.reshape(count, a, b, c // 2 + 1), fields.reshape(count, a, b, c), box[1], False, 1.0, 1)
 
 
 @kernel(f"void({_BOX}, {_SOURCES}, {_ROOM}, c16[:, ::1], f8[::1], c16[:, ::1])")
 def _rates(box: Box, sources: Sources, room: Room, modes: Complexes, forcing: Floats, rates: Complexes) -> None:
     """Of the nonlinear terms. They are taken at the cells and copied to their mirror images, which so stay alike."""
-    (_, _, cell_of, point_of), (read, inward, parents, factors, weights, written, outward) = box, sources
+    (cell_of, point_of), (read, inward, parents, factors, weights, written, outward) = box[2:4], sources
     spectra, fields, values, sums, transformed = room
     for field in range(len(read)):
         for mode in range(modes.shape[1]):
@@ -170,11 +208,10 @@ def run_exponential(
     weights, rates = np.empty((6, size, size, count), np.complex128), np.empty((4, size, count), np.complex128)
     modes, midway, probe = np.empty_like(rates[0]), np.empty_like(rates[0]), np.empty_like(rates[0])
     fields, prepared, varies = np.empty((size, points)), np.zeros(forcing.shape[2]), np.any(linear[1:] != 0)
-    _prepare(linear, prepared, 1 / substeps, weights)
     for member, step in np.ndindex(states.shape[:2]):
         held = forcing[member, step]
-        if varies and np.any(held != prepared):
-            prepared[:] = held
+        if member == step == 0 or (varies and np.any(held != prepared)):
+            prepared[:] = held if varies else prepared
             _prepare(linear, prepared, 1 / substeps, weights)
         for i, point in np.ndindex(size, points):
             fields[i, point] = carry[member, i * cells + cell_of[point]]

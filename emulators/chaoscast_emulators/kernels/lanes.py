@@ -127,6 +127,11 @@ def repeated(builder: Any, value: Any) -> Any:
 
 
 @emitted(types.float64)
+def lane(builder: Any, values: Any, at: Any) -> Any:
+    return builder.extract_element(values, at)
+
+
+@emitted(types.float64)
 def total(builder: Any, sums: Any) -> Any:
     """The sum of the lanes."""
     while (half := sums.type.count // 2) > 0:

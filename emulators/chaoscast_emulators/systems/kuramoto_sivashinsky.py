@@ -1,13 +1,13 @@
 """The Kuramoto-Sivashinsky equation."""
 
 import math
-from functools import partial
 from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from chaoscast_emulators.base import Floats, InputError
+from chaoscast_emulators.kernels.stepper import NO_NOISE
 from chaoscast_emulators.systems.system import Integrator, System
 
 
@@ -44,15 +44,22 @@ class KuramotoSivashinsky(System):
         return np.fft.irfft(modes, self.size)
 
     def integrator(self) -> Integrator:
-        from chaoscast_emulators.kernels.spectral import run_spectral
+        from chaoscast_emulators.kernels.exponential import box_of, run_exponential
 
-        # At the usual sizes, a product with the Fourier matrix costs less than a call to an FFT.
-        waves = np.arange(1.0, (self.size + 1) // 2)
-        angles = np.outer(waves, 2 * np.pi * np.arange(self.size) / self.size)
-        cosines, sines = np.sqrt(2 / self.size) * np.cos(angles), np.sqrt(2 / self.size) * np.sin(angles)
-        to_modes = np.vstack([cosines, sines])
-        to_slope_modes = np.vstack([waves[:, None] * sines, -waves[:, None] * cosines])
-        return partial(run_spectral, np.tile(waves, 2), to_modes, to_modes.T.copy(), to_slope_modes)
+        # On a ring of length 2π. Three forcings, of which L and nu make the values, scale u_xx, u_xxxx and u u_x.
+        box, waves = box_of(np.arange(self.size), np.arange(self.size)), np.arange(self.size // 2 + 1) + 0j
+        linear = np.array([0 * waves, waves**2, -(waves**4), 0 * waves])[:, None, None].copy()
+        slope, only = 1j * waves * (2 * waves.real < self.size), np.zeros(1, np.int64)
+        squared = np.array([0, 0, 1, 2]), np.array([0, 0, 0, 3]), np.array([[0, 0, 0, -0.5]])
+        sources = only, np.ones_like(waves)[None], *squared, only, slope[None]
+
+        def advance(tape: Floats, parameters: Floats, step: float, substeps: int) -> None:
+            length, viscosity = parameters[np.minimum(np.arange(len(tape) - 1), len(parameters) - 1)].T
+            scale = 2 * np.pi / length
+            forcing = step * substeps * np.column_stack([scale**2, viscosity * scale**4, scale])
+            run_exponential(box, sources, linear, substeps, tape[:1].copy(), forcing[None], NO_NOISE, tape[None, 1:])
+
+        return advance
 
     def step_cost(self) -> float:
-        return self.size**2 / 2
+        return 16 * self.size

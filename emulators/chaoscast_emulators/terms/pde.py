@@ -83,9 +83,9 @@ class Pde:
 
     @cached_property
     def _box(self) -> "Box":
-        cell_of = self.derivatives.cell_of
-        sizes, axes = np.array((1, 1, *cell_of.shape)[-3:]), np.arange(4 - cell_of.ndim, 4)
-        return sizes, axes, cell_of.ravel(), self.derivatives.point_of
+        from chaoscast_emulators.kernels.exponential import box_of
+
+        return box_of(self.derivatives.cell_of, self.derivatives.point_of)
 
     @cached_property
     def _parts(self) -> tuple["Sources", Complexes]:

@@ -33,10 +33,15 @@ class Noise:
         rank, own = len(self.patterns), shape[-1] if self.diagonal.any() else 0
         draws = rng.standard_normal((int(np.prod(shape[:-1])), rank + own))
         mixed = product(np.ascontiguousarray(draws[:, :rank]), self.patterns) if rank else 0.0
-        return np.reshape(mixed + draws[:, rank:] * self.diagonal if own else mixed, shape)
+        if own:  # in place, since a wide ensemble's draws take many megabytes
+            draws[:, rank:] *= self.diagonal
+            mixed += draws[:, rank:]
+        return np.reshape(mixed, shape)
 
     def size(self, states: Floats, years: Floats | None, norms: Norms) -> Floats:
         """Of the noise on the steps after `states` (member, step, variable), over its usual size."""
+        if not self.slopes.any():
+            return np.ones(())
         within = np.clip(states, norms.low, norms.high)
         runs, logs = Runs(within, within, years=years), np.zeros(())
         for index in np.flatnonzero(self.slopes.any(axis=1)).tolist():
@@ -68,19 +73,20 @@ class Perturbation:
         from chaoscast_emulators.kernels.running import redden
 
         noise, shape, steps, (state, model, observation) = self.noise, self.latest.shape, forcing.shape[1], self.gains
-        offset = np.zeros(shape)
         if elapsed == 0:
             offset, self.latest[:] = noise.residuals(self.rng, 2, *shape)
         draws = noise.residuals(self.rng, steps, 1 + (observation > 0), *shape).transpose(1, 2, 0, 3)
         hardness = np.minimum(self.inflation, _HARDEST if self.shared else 1)
-        kicks = redden(draws[0], self.latest, noise.persistence) * (model * hardness[:, None])
-        kicks[:, 0] += np.sqrt((state * hardness) ** 2 + (self.inflation**2 - hardness**2)) * offset
+        kicks = redden(draws[0], self.latest, noise.persistence)
+        kicks *= model * hardness[:, None]
+        if elapsed == 0:
+            kicks[:, 0] += np.sqrt((state * hardness) ** 2 + (self.inflation**2 - hardness**2)) * offset
         size, blocks = 1 if noise.slopes[[LEVEL, EXTREME]].any() else steps, []
         for first in range(0, steps, size):
             now = np.s_[:, first : first + size]
-            sizes = noise.size(self.present[:, None], None if years is None else years[now], self.norms)
-            carry, states = stepper.advance(carry, np.ascontiguousarray(forcing[now]), kicks[now] * sizes)
+            kicks[now] *= noise.size(self.present[:, None], None if years is None else years[now], self.norms)
+            carry, states = stepper.advance(carry, np.ascontiguousarray(forcing[now]), kicks[now])
             self.present[:] = states[:, -1]
             blocks.append(states)
-        states = np.concatenate(blocks, axis=1)
+        states = np.concatenate(blocks, axis=1) if blocks[1:] else states
         return carry, states, states + draws[1] * (observation * hardness[:, None]) if observation else states
