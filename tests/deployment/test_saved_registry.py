@@ -54,8 +54,8 @@ def test_each_model_forecasts_as_it_did(saved):
         np.testing.assert_allclose(widths[:checked], 1, atol=0.4, err_msg=name)
         assert ((now.lower < now.upper) & (now.lower <= now.states) & (now.states <= now.upper)).all()
         record = registry.models.get(registry.models.resolve(name))
-        assert Summary.model_validate(record.summary).candidates[0].family == name
-        assert Plan.model_validate(record.plan).candidates[0].family == name
+        assert Summary.model_validate(record.summary).candidates[0].family == name.partition("-")[0]
+        assert Plan.model_validate(record.plan).candidates[0].family == name.partition("-")[0]
 
 
 def test_each_model_keeps_the_digest_by_which_its_rollouts_know_it(saved):
@@ -68,6 +68,13 @@ def test_each_model_can_be_exported_and_imported(saved):
     registry, expected = saved
     for resolved in map(registry.models.resolve, expected["forecasts"]):
         assert import_model(registry, "copy", export_model(registry, resolved)).digest == resolved.digest
+
+
+def test_each_dataset_opens_with_its_holes(saved):
+    registry, expected = saved
+    for dataset in registry.datasets.list().items:
+        data = registry.datasets.open(dataset).load()
+        assert (len(data), data.missing_values > 0) == (dataset.samples, dataset.id == expected.get("holed"))
 
 
 def test_a_rollout_opens_and_can_be_continued(saved):
