@@ -26,6 +26,7 @@ test: $(INSTALLED)
 studies: $(INSTALLED)
 	$(BIN)/python -m studies
 
+# RECORDS=folder adds the rows that need public records; docs/skill.md names them.
 bench: $(VENV)/.peers
 	$(BIN)/python -m benchmarks.speed
 

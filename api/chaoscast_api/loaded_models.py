@@ -34,10 +34,11 @@ class LoadedModels:
         self._entry = cached(self._entries, key=lambda resolved: resolved.digest, condition=self._lock)(self._load)
 
     def get(self, ref: str) -> tuple[Resolved, Emulator]:
+        numbered = self._numbered  # taken first, so that what is deleted meanwhile lands in a cache that is dropped
         resolved = self._store.resolve(ref)
         if version_number(ref.partition("@")[2]) is not None:  # an alias may move, but no number is used again
             with self._lock:
-                self._numbered[ref] = resolved
+                numbered[ref] = resolved
         return resolved, self._entry(resolved).emulator
 
     def at_hand(self, ref: str) -> tuple[Resolved, Emulator] | None:
@@ -49,8 +50,7 @@ class LoadedModels:
 
     def delete(self, name: str, version: int | None) -> None:
         self._store.delete(name, version)
-        with self._lock:
-            self._numbered.clear()
+        self._numbered = TTLCache(_MOST_NUMBERED, _NUMBERED_SECONDS)
 
     def _load(self, resolved: Resolved) -> _Entry:
         content = self._store.artifact(resolved)

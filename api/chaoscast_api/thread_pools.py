@@ -19,7 +19,7 @@ from chaoscast_registry.settings import usable_cores
 Result = TypeVar("Result")
 
 _QUICK_THREADS = 8
-# About a twentieth of a second of each.
+# Each takes a twentieth of a second at most.
 _QUICK_BODY_BYTES = 2**20
 _QUICK_WORK = 2e8
 _QUICK_VALUES = 200_000

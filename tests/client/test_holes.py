@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chaoscast import Refused
+from chaoscast import JobFailed, Refused
 
 FIELD = [{"family": "polynomial", "degree": 1}]
 
@@ -68,6 +68,15 @@ def test_a_reconstruction_has_the_rows_that_were_given(client, circle, circle_mo
     pd.testing.assert_frame_equal(circle_model.reconstruct(gapped, even=True).to_pandas(), circle.iloc[:59], atol=1e-4)
     with pytest.raises(Refused, match="needs east, north"):
         circle_model.reconstruct(client.upload(holed.set_axis(["a", "b"], axis=1)))
+
+
+def test_data_that_were_sent_for_a_job_go_when_it_fails(client, circle, circle_model):
+    before = {each.id for each in client.datasets()}
+    empty_at_first = circle.iloc[:100].copy()
+    empty_at_first.iloc[1:60, 0] = np.nan
+    with pytest.raises(JobFailed, match="the refit at row 50"):
+        circle_model.backtest(empty_at_first, origins=[50])
+    assert {each.id for each in client.datasets()} == before
 
 
 def test_a_table_that_runs_on_with_its_forcing_starts_at_its_last_state(tank, tank_model, tmp_path):

@@ -34,7 +34,7 @@ def supervise(settings: Settings, api: Callable[[], None] | None = None, pulse: 
     running = {API: _start(API, api)} if api else {}
     try:
         preload()  # the API needs less, and answers meanwhile
-        running |= {name: _start(name, role) for name, role in roles.items() if name != API}
+        running |= {name: _start(name, role) for name, role in roles.items() if name != API and not stop.made}
         while not stop.made:
             time.sleep(0.1)
             for name, (process, started) in running.items():

@@ -80,7 +80,10 @@ def _prepare(settings: "Settings") -> None:
 
     chaoscast_migrations.migrate(settings)
     typer.echo("Loading the kernels. The first start compiles them, which takes a minute or two.", err=True)
+    gc.freeze()
+    gc.enable()  # the compiler, if it has to run, makes much garbage
     kernels.warm()
+    gc.disable()
 
 
 def _check_address(host: str, port: int) -> None:

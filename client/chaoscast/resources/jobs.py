@@ -30,6 +30,7 @@ class Job(Generic[Result]):
         self.info = info
         self.id: str = info["id"]
         self.kind: str = info["kind"]
+        self._at_end = ExitStack()
 
     def __repr__(self) -> str:
         return f"<Job {self.id}: {self.kind}, {self.state}>"
@@ -63,11 +64,17 @@ class Job(Generic[Result]):
                 show(self.info)
                 if not self.done and time.monotonic() >= deadline:
                     raise TimeoutError(f"The {self.kind} is still {self.state} after {timeout:g} s, as job {self.id}.")
+        self._at_end.close()
         if self.state == "cancelled":
             raise JobFailed(f"The {self.kind} was cancelled.")
         if self.state == "failed":
             raise JobFailed(f"The {self.kind} failed: {self.info['error']}")
         return self._finish(self.info["result"])
+
+    def cleaning_up(self, cleanup: Callable[[], object]) -> Self:
+        """`wait` will call this once, however the job ends."""
+        self._at_end.callback(cleanup)
+        return self
 
     def see_through(self) -> Result:
         """Wait as the job's only owner: Ctrl-C cancels it, as it would stop a local computation."""

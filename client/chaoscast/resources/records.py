@@ -53,14 +53,9 @@ def start_on_record(
         roles = ("forcings",) if model["shared"] else ("variables", "forcings")
         reading |= {role: body.get(role) or quantities(model, role) for role in roles}
     with deleted_if_refused(start_upload(session, data, None, {**reading, **read}).see_through()) as dataset:
-
-        def finished(result: Record) -> Result:
-            if not keep:
-                dataset.delete()
-            return finish(result)
-
         columns = {role: dataset.info[role] for role in ("variables", "forcings") if by_position or role in read}
-        return session.start(path, {"dataset": dataset.id, **columns, **body}, finished)
+        job = session.start(path, {"dataset": dataset.id, **columns, **body}, finish)
+    return job if keep else job.cleaning_up(dataset.delete)
 
 
 def sample_step(model: Record) -> float:

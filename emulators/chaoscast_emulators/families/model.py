@@ -1,7 +1,7 @@
 """A fitted model: a Spec with its standard units and its weights."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -47,6 +47,10 @@ class Model:
         scaling = Scaling.of(scaled_like or data, shared=spec.shared)
         weights = pipeline.fit(Task(scaling.apply(data), scaling, seed, deadline, progress))
         return cls(spec, data.schema, scaling, weights)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, as for another process, leaves out what is cached. That may point to this one's machine code."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def pipeline(self) -> Pipeline:

@@ -18,6 +18,7 @@ from chaoscast_emulators.uncertainty.legacy import is_legacy
 from chaoscast_emulators.uncertainty.trust import Trust
 
 _SECTIONS = ("scaling/", "weights/", "trust/")
+_IDENTITY = ("_artifact", "digest")
 _LONGER = 1.25  # rows that are only a little too wide are more likely a slip than another ring
 
 
@@ -32,6 +33,10 @@ class Emulator(Model):
 
     def standardise(self, data: Trajectories) -> Trajectories:
         return super().standardise(data.with_immediate(self.spec.immediate(data.schema.forcings)))
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy keeps the digest, which for a stored model is that of its file."""
+        return super().__getstate__() | {name: kept for name, kept in vars(self).items() if name in _IDENTITY}
 
     @property
     def context(self) -> int:

@@ -99,7 +99,7 @@ def run_vector(table: Table, substeps: int, carry: Floats, forcing: Floats, nois
 def run_ring(
     table: Table, neighbours: Indices, substeps: int, carry: Floats, forcing: Floats, noise: Floats, states: Floats
 ) -> None:
-    """`run_vector` for a stencil, where each lane is a site."""
+    """`run_vector` for a stencil, where each lane is a site. The radius must not exceed `WIDTH`."""
     keep_loops_plain()
     parents, factors, units, _, _, coefficients, _ = table
     (members, steps, sites), local, work = states.shape, neighbours.shape[1], workspace(table)

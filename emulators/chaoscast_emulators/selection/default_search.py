@@ -94,7 +94,7 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
 
 
 def _equations(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]:
-    """Models of a few terms. Where one of them is exact, nothing else can be better."""
+    """Laws, polynomials and reduced models. Where one of them is exact, nothing else can be better."""
     # Where polynomials would be slow or cannot be told from the law, as on a short noisy record, the law comes first.
     # A cheap model goes with it, since a search that finds no law is dropped.
     laws = proposals.laws(profile)

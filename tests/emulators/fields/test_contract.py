@@ -1,5 +1,6 @@
 """What every form of the family promises, on awkward data too."""
 
+import pickle
 from dataclasses import replace
 from functools import cache
 
@@ -45,6 +46,19 @@ def fitted(name):
     data = Trajectories.of(noisy(run(lorenz63, 3, 250, 0.02), 0.02), np.random.default_rng(0).random(250), **dates)
     emulator = fit(data, **FORMS[name])
     return emulator, emulator.standardise(data)
+
+
+@each_form
+def test_a_model_that_has_run_can_be_sent_to_another_process(name):
+    emulator, data = fitted(name)
+    forcing = data.forcing[:27].reshape(3, 9, -1)
+
+    def states(model):
+        return model.stepper(3).advance(model.hindcast(data, STARTS, 30).carry, forcing)[1]
+
+    before, copy = states(emulator), pickle.loads(pickle.dumps(emulator))
+    np.testing.assert_array_equal(states(copy), before)
+    assert copy.digest == emulator.digest
 
 
 @each_form
