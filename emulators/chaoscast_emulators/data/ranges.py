@@ -78,6 +78,8 @@ class ColumnRanges:
 
     def confined(self, values: Floats, around: Floats | None = None) -> Floats:
         """Within the ranges. The angles of a band stay `around` its confined states, and so may pass an end."""
+        if np.isinf(self.low).all() and np.isinf(self.high).all():
+            return values
         wraps = self.turn > 0
         clipped = np.clip(values, np.where(wraps, -np.inf, self.low), np.where(wraps, np.inf, self.high))
         if not wraps.any():

@@ -1,5 +1,6 @@
 """The random perturbations that make an ensemble."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,15 +29,16 @@ class Noise:
     """The correlation of the model's error from one step to the next."""
 
     def residuals(self, rng: np.random.Generator, *shape: int) -> Floats:
+        from chaoscast_emulators.kernels.draws import normal_draws
         from chaoscast_emulators.kernels.product import product
 
-        rank, own = len(self.patterns), shape[-1] if self.diagonal.any() else 0
-        draws = rng.standard_normal((int(np.prod(shape[:-1])), rank + own))
-        mixed = product(np.ascontiguousarray(draws[:, :rank]), self.patterns) if rank else 0.0
-        if own:  # in place, since a wide ensemble's draws take many megabytes
-            draws[:, rank:] *= self.diagonal
-            mixed += draws[:, rank:]
-        return np.reshape(mixed, shape)
+        rank, scales = len(self.patterns), np.full(shape[-1], self.diagonal) if self.diagonal.any() else np.empty(0)
+        weights, own = normal_draws(rng, math.prod(shape[:-1]), rank, scales)
+        if not len(scales):
+            return product(weights, self.patterns).reshape(shape)
+        if rank:
+            own += product(weights, self.patterns)
+        return own.reshape(shape)
 
     def size(self, states: Floats, years: Floats | None, norms: Norms) -> Floats:
         """Of the noise on the steps after `states` (member, step, variable), over its usual size."""
@@ -84,7 +86,8 @@ class Perturbation:
         size, blocks = 1 if noise.slopes[[LEVEL, EXTREME]].any() else steps, []
         for first in range(0, steps, size):
             now = np.s_[:, first : first + size]
-            kicks[now] *= noise.size(self.present[:, None], None if years is None else years[now], self.norms)
+            if noise.slopes.any():
+                kicks[now] *= noise.size(self.present[:, None], None if years is None else years[now], self.norms)
             carry, states = stepper.advance(carry, np.ascontiguousarray(forcing[now]), kicks[now])
             self.present[:] = states[:, -1]
             blocks.append(states)

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from chaoscast_emulators import Trajectories
 from chaoscast_emulators.families.local import LocalSpec
+from chaoscast_emulators.kernels.draws import normal_draws
 from chaoscast_emulators.kernels.features import design_matrix
 from chaoscast_emulators.terms.dynamics import Dynamics
 from chaoscast_emulators.terms.library import Terms, stencil
@@ -56,3 +57,11 @@ def test_a_forced_polynomial_field_follows_scipy(size, degree, sites):
     for start, drive, found in zip(starts, forcing.ravel(), dynamics.advance(starts, forcing)[0], strict=True):
         expected = solve_ivp(rates, (0, 1), start, args=(drive,), rtol=1e-11, atol=1e-12).y[:, -1]
         np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("count", "width"), [(0, 3), (2, 0), (2, 5)])
+def test_normal_draws_are_numpys_own_and_leave_the_generator_where_it_would(count, width):
+    ours, numpys, scales = np.random.default_rng(1), np.random.default_rng(1), np.arange(1.0, width + 1)
+    expected = numpys.standard_normal((4000, count + width)) * np.append(np.ones(count), scales)
+    np.testing.assert_array_equal(np.hstack(normal_draws(ours, 4000, count, scales)), expected)
+    assert ours.bit_generator.state == numpys.bit_generator.state
