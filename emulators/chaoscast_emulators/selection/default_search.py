@@ -1,5 +1,6 @@
 """What to try when the user names no candidates: cheap probes first, then more of whatever pays."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -74,10 +75,10 @@ def _rounds(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Proposal]]
     if _reached(seen, _TRUE_EQUATIONS) or _has_law(seen):
         return
     yield proposals.probes(profile) + records.seasonal_naive(profile)
-    if _reached(seen, _EXACT) or not ranking(seen):
+    if _is_exact(seen) or not ranking(seen):
         return
     yield from _measured_records(profile, seen)
-    if _reached(seen, _EXACT) or _only_noise_is_left(profile, seen):
+    if _is_exact(seen) or _only_noise_is_left(profile, seen):
         return
     yield proposals.filtered_map(profile)
     frame = ranking(seen)[0].card.spec
@@ -124,10 +125,12 @@ def _refinements(profile: Profile, seen: list[Scorecard]) -> Iterator[list[Propo
     leader = None
     for _ in range(0 if profile.short and ranking(seen)[0].skill.chance_rules else _REFINEMENTS):
         best = ranking(seen)[0]
-        if _reached(seen, _EXACT) or (leader and not beats(best.skill, leader.skill)):
+        if _is_exact(seen) or (leader and not beats(best.skill, leader.skill)):
             return
-        leader = best
+        leader, before = best, len(seen)
         yield proposals.around(best.card.spec, profile)
+        gains = [each.card.spec for each in ranking(seen[before:]) if beats(each.skill, best.skill)]
+        yield proposals.together(best.card.spec, gains)
 
 
 def _networks_and_averages(profile: Profile, seen: list[Scorecard], frame: FamilySpec) -> Iterator[list[Proposal]]:
@@ -155,6 +158,13 @@ def _only_noise_is_left(profile: Profile, seen: list[Scorecard]) -> bool:
 
 def _reached(cards: list[Scorecard], error: float) -> bool:
     return any(best.skill.one_step_rmse < error and best.long_run.verdict != "diverged" for best in ranking(cards)[:1])
+
+
+def _is_exact(cards: list[Scorecard]) -> bool:
+    """A window extrapolates smooth data for one step, whatever it has learnt. It must be exact on whole forecasts."""
+    return _reached(cards, _EXACT) and any(
+        best.card.spec.history_needed == 1 or best.skill.score > -math.log(_EXACT) for best in ranking(cards)[:1]
+    )
 
 
 def _has_law(cards: list[Scorecard]) -> bool:

@@ -118,6 +118,13 @@ def around(spec: FamilySpec, profile: Profile) -> list[Proposal]:
     return [spec.model_dump() | change for change in changes]
 
 
+def together(spec: FamilySpec, variants: list[FamilySpec]) -> list[Proposal]:
+    """With the changes of all its `variants` at once. Where two change one setting, the earlier counts."""
+    settings = spec.model_dump()
+    dumps = (variant.model_dump() for variant in reversed(variants) if variant.family == spec.family)
+    return [settings | {name: value for each in dumps for name, value in each.items() if value != settings[name]}]
+
+
 def networks(profile: Profile, leader: FamilySpec) -> list[Proposal]:
     """They take far longer than the rest, and win where the state is large."""
     if profile.schema.domain.periodic and not profile.shared:

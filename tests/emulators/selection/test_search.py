@@ -6,9 +6,10 @@ from scipy.integrate import odeint
 
 from chaoscast_emulators import ForecastRequest, InputError, Trajectories, forecast, train
 from chaoscast_emulators.families.linear import LinearSpec
+from chaoscast_emulators.selection.default_search import _is_exact
 from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.profile import Profile
-from chaoscast_emulators.selection.proposals import networks
+from chaoscast_emulators.selection.proposals import networks, together
 from chaoscast_emulators.selection.split import Split
 from tests.emulators.truth import driven, lorenz
 
@@ -71,6 +72,20 @@ def test_networks_for_sites_are_given_the_leaders_window():
     plan = Plan(shared=True)
     proposed = networks(Profile.of(Split.of(data, plan), plan, 200), LinearSpec(delays=150))
     assert {each["family"] for each in proposed if each["delays"] == 150} == {"mlp", "tdm"}
+
+
+def test_changes_that_each_pay_are_tried_together():
+    gains = LinearSpec(delays=8, ridge=0.1), LinearSpec(delays=4, ridge=0.5), LinearSpec(delays=2, ridge=0.1)
+    (both,) = together(LinearSpec(delays=4, ridge=0.1), gains)
+    assert LinearSpec(**both) == LinearSpec(delays=8, ridge=0.5)
+
+
+@pytest.mark.parametrize(("delays", "score", "ends"), [(1, 12, True), (16, 12, False), (16, 25, True)])
+def test_one_exact_step_ends_the_search_only_if_no_window_could_have_made_it(delays, score, ends):
+    card = train(Trajectories.of(lorenz(400)), candidates=[LinearSpec(delays=delays)]).summary.candidates[0]
+    skill = card.skill.model_copy(update={"one_step_rmse": 1e-9, "score": score})
+    run = card.long_run.model_copy(update={"verdict": "sound"})
+    assert _is_exact([card.model_copy(update={"skill": skill, "long_run": run})]) == ends
 
 
 def test_an_array_is_not_taken_for_trajectories():
