@@ -23,9 +23,10 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from chaoscast_registry import tables
+from chaoscast_registry.database import Now
 from tests.support.service import Service
 from tests.support.stacks import HISTORY, Stack, running, signal_all
 
@@ -180,7 +181,7 @@ class Soak:
                 self.done.set()
         for side in beside:
             side.result()
-        self.stack.wait_until_tidy()
+        self.check_tidy()
         self.counts.update(f"jobs {job['state']}" for job in jobs)
         for job in jobs:
             if (made := self.stack.products(job)) != (job["state"] == "succeeded"):
@@ -188,6 +189,16 @@ class Soak:
         if (stored := self.job_count() - self.jobs_before) != count:
             self.faults.append(f"{count} requests made {stored} jobs.")
         return jobs
+
+    def check_tidy(self) -> None:
+        """An upload whose API died before it had a job is kept for hours. Those hours are skipped."""
+        waiting = update(tables.garbage).where(tables.garbage.c.keep_until > Now()).values(keep_until=Now())
+        with self.stack.registry.db.write() as connection:
+            self.counts["uploads that a kill left without a job"] = connection.execute(waiting).rowcount
+        try:
+            self.stack.wait_until_tidy()
+        except AssertionError:
+            self.faults.append(f"Left behind: {self.stack.leftovers()}")
 
     def waits(self, jobs: list[dict], until: str) -> str:
         """From submission, less any time for which the whole service was down."""

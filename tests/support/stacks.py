@@ -76,20 +76,21 @@ class Stack:
         started = [line for line in self.service.log_lines() if line.get("process") == name and "pid" in line]
         return psutil.Process(started[-1]["pid"])
 
+    def leftovers(self):
+        """What is still running or stored, other than the datasets."""
+        paths = self.registry.files.paths("datasets") + self.registry.files.paths("uploads")
+        owned = {row.place for row in self.query(select(tables.datasets.c.place))}
+        found = {
+            "processes": self.job_processes(),
+            "places": {"/".join(path.split("/")[:2]) for path in paths} ^ owned,
+            "holds": self.query(select(tables.holds)),
+            "checkpoints": self.query(select(tables.checkpoints.c.job_id)),
+            "scratch": list(self.registry.settings.scratch.glob("*")),
+        }
+        return {kind: each for kind, each in found.items() if each}
+
     def wait_until_tidy(self):
-        """No job runs, and the array store holds the datasets and nothing else."""
-
-        def is_tidy():
-            paths = self.registry.files.paths("datasets") + self.registry.files.paths("uploads")
-            owned = {row.place for row in self.query(select(tables.datasets.c.place))}
-            return (
-                not self.job_processes()
-                and {"/".join(path.split("/")[:2]) for path in paths} == owned
-                and not self.query(select(tables.holds)) + self.query(select(tables.checkpoints))
-                and not list(self.registry.settings.scratch.glob("*"))
-            )
-
-        until(is_tidy, "the garbage to be collected")
+        until(lambda: not self.leftovers(), "the garbage to be collected")
 
 
 @contextmanager
