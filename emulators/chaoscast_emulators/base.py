@@ -37,6 +37,4 @@ class InputError(ValueError):
 class Strict(BaseModel):
     """A frozen record that refuses unknown fields, NaN and infinity."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
