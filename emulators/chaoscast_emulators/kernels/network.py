@@ -11,8 +11,10 @@ from chaoscast_emulators.kernels.compiler import inlined, kernel
 from chaoscast_emulators.kernels.simd import HAS_WIDE_REGISTERS, LANES, dot, gelu, relu, sigmoid, silu, tanh, tile
 
 ACTIVATIONS = ("relu", "silu", "tanh", "sigmoid", "gelu")
-_MEMBERS_AT_ONCE = 24  # their activations and one panel fit in the first-level cache
+_MEMBERS_AT_ONCE = 24  # their activations and two panels fit in the first-level cache
 _six_rows, _four_rows, _four_panels, _one_panel = tile(6, 1), tile(4, 1), tile(1, 4), tile(1, 1)
+_ABREAST = 2 if HAS_WIDE_REGISTERS else 1  # panels, so that twelve sums are under way and outnumber the loads
+_six_rows_abreast, _four_rows_abreast = tile(6, _ABREAST), tile(4, _ABREAST)
 _PANELS = 4 if HAS_WIDE_REGISTERS else 2  # for a forecast and its twins, which share each load of a weight
 _three_rows, _two_rows = tile(3, _PANELS), tile(2, _PANELS)
 _RUN = "void(f8[:, :, ::1], f8[:, :, ::1], i8[::1], f4[::1], i8[:, ::1], i8, f8[:, ::1], b1"
@@ -38,12 +40,18 @@ def apply_layer(
     """
     sixes = rows - rows % 6
     tiled = sixes + 4 if rows - sixes >= 4 else sixes
-    for unit in range(0, width if tiled else 0, LANES):
-        to, panel = first + unit, at + unit * (depth + 1)
-        for row in range(0, sixes, 6):
-            _six_rows((outputs, to + row * width, width, inputs, row * stride, stride, packed, panel, depth))
-        if tiled > sixes:
-            _four_rows((outputs, to + sixes * width, width, inputs, sixes * stride, stride, packed, panel, depth))
+    for unit in range(0, width if tiled else 0, _ABREAST * LANES):
+        to, panel, is_whole = first + unit, at + unit * (depth + 1), unit + _ABREAST * LANES <= width
+        for row in range(0, tiled, 6):
+            operands = outputs, to + row * width, width, inputs, row * stride, stride, packed, panel, depth
+            if row < sixes and is_whole:
+                _six_rows_abreast(operands)
+            elif row < sixes:
+                _six_rows(operands)
+            elif is_whole:
+                _four_rows_abreast(operands)
+            else:
+                _four_rows(operands)
     size = LANES * (4 if rows - tiled == 1 else _PANELS)
     wide = width - width % size
     for turn in range(0, wide if rows > tiled else 0, size):
