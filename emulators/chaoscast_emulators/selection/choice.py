@@ -20,6 +20,9 @@ _SHORT_DIVERGENCE_PRICE = math.log(4)  # a short record tells little of long run
 # Where the state only ever follows a slow forcing, held-out rows cannot show which of the two a model has credited.
 # One that is free to credit the state fails under any other forcing, so it must have 15 % less error in both scores.
 _CONFOUNDED_PRICE = 0.3
+# Noise can hide a law's small errors from the test of exactness, but not from many long forecasts. There an exact law
+# is only owed a fifth of the error, for holding outside the data.
+_LAW_CREDIT, _NOISY = 0.2, 1e-4
 _NOISE = 0.01  # scores that differ by less than 1 % of the error do so by luck
 
 
@@ -39,18 +42,26 @@ class Finisher:
         if self.long_run.verdict == "wrong_climate":
             price += _CLIMATE_PRICE * max(score - _CHANCE_SCORE, 0)
         if self.long_run.verdict == "diverged":
-            is_short = len(self.skill.block_scores) > 1
-            price += min(_DIVERGENCE_PRICE * abs(score), _SHORT_DIVERGENCE_PRICE if is_short else math.inf)
+            price += min(_DIVERGENCE_PRICE * abs(score), _SHORT_DIVERGENCE_PRICE if self._is_short else math.inf)
         price += _CONFOUNDED_PRICE * self.card.confounded
         if self.card.family == "average":
             price += _AVERAGE_PRICE * abs(score)
-        return score + (self.skill.forced_score or 0) - price
+        return score + (self.skill.forced_score or 0) + _LAW_CREDIT * (self.card.law == "exact") - price
+
+    @property
+    def is_beyond_doubt(self) -> bool:
+        """Whether it is an exact law of clean or short data, which leaves others only luck to win by."""
+        return self.card.law == "exact" and (self._is_short or self.skill.one_step_rmse < _NOISY)
+
+    @property
+    def _is_short(self) -> bool:
+        return len(self.skill.block_scores) > 1
 
 
 def ranking(cards: Sequence[Scorecard]) -> list[Finisher]:
-    """The candidates that have all their scores, best first. An exact law leaves others only luck to win by."""
+    """The candidates that have all their scores, best first."""
     field = [Finisher(card, card.skill, card.long_run) for card in cards if card.skill and card.long_run]
-    return sorted(field, key=lambda each: (each.card.law != "exact", -each.merit, each.card.index))
+    return sorted(field, key=lambda each: (not each.is_beyond_doubt, -each.merit, each.card.index))
 
 
 def choose(ranked: Sequence[Finisher], rule: Rule = "skill") -> Finisher:

@@ -11,10 +11,12 @@ def ranked(*rows):
     cards = [Scorecard.failed(Trial(index=99, spec={"family": "linear"}, seed=0), "It crashed.")]
     for index, row in enumerate(rows):
         skill = {"score": 1, "valid_steps": 100, "one_step_rmse": 1e-3, "early_rmse": 1e-2, "driven_rmse": None}
+        skill["block_scores"] = [1]
         long_run = {"steps": 1000, "verdict": "sound", "density_rmse": None, "repeats_points": None}
         skill, long_run = ({key: row.get(key, usual) for key, usual in part.items()} for part in (skill, long_run))
         trial = Trial(index=index, spec={"family": "linear"}, seed=0)
-        cards.append(Scorecard.of(trial, skill=skill, long_run=long_run, parameters=row.get("parameters", 100)))
+        own = {"parameters": row.get("parameters", 100), "law": row.get("law")}
+        cards.append(Scorecard.of(trial, skill=skill, long_run=long_run, **own))
     return ranking(cards)
 
 
@@ -33,6 +35,10 @@ def winner(*rows, rule="skill"):
         ({"score": 0.29}, {"score": 0.3, "verdict": "wrong_climate"}),
         ({"score": 3.03, "parameters": 5000}, {"score": 3, "parameters": 30}),
         ({"score": 0.954, "parameters": 38}, {"score": 0.952, "parameters": 28}),
+        ({"score": 2.1}, {"score": 2, "law": "exact"}),
+        ({"score": 2.4, "law": "exact"}, {"score": 3.2}),
+        ({"score": 16}, {"score": 14, "law": "exact", "one_step_rmse": 1e-8}),
+        ({"score": 3.2}, {"score": 2.4, "law": "exact", "block_scores": [2, 2.8]}),
         ({"score": 3, "parameters": 5}, {"score": 3.2, "parameters": 5000}),
     ],
 )
@@ -47,6 +53,7 @@ CANDIDATES = st.fixed_dictionaries(
         "early_rmse": st.floats(1e-4, 3),
         "driven_rmse": st.none() | st.floats(1e-4, 3),
         "parameters": st.integers(1, 10**6),
+        "law": st.sampled_from([None, "approximate", "exact"]),
         "verdict": st.sampled_from(["sound", "wrong_climate", "diverged"]),
     }
 )
