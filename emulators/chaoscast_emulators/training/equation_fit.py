@@ -167,12 +167,20 @@ class _Judge:
 
     def best(self, laws: dict[int, SparseLaw], ranked: dict[int, list[SparseLaw]], margin: float) -> _System:
         """Tries other laws for one equation at a time."""
-        system = self.scored(laws, self.fit)
-        for output, found in ranked.items():
-            for law in _rivals(found, margin, max(self.affordable // len(ranked), 3)):
-                if form_of(law.terms) != form_of(system.laws[output].terms) and not self.finder.fitting.task.overdue:
-                    system = min(system, self.tried(system, output, law), key=lambda system: system.score)
+        system, most = self.scored(laws, self.fit), max(self.affordable // max(len(ranked), 1), 3)
+        rivals = [(output, law) for output, found in ranked.items() for law in _rivals(found, margin, most)]
+        for output, law in rivals:
+            system = self.better(system, output, law)
+        # On clean data one equation's errors hide the others' gains, so plainer laws get another turn.
+        for output, law in rivals if self.fit.filter.is_exact else ():
+            if law.price < system.laws[output].price:
+                system = self.better(system, output, law)
         return system
+
+    def better(self, system: _System, output: int, law: SparseLaw) -> _System:
+        if form_of(law.terms) == form_of(system.laws[output].terms) or self.finder.fitting.task.overdue:
+            return system
+        return min(system, self.tried(system, output, law), key=lambda system: system.score)
 
     def tried(self, system: _System, output: int, law: SparseLaw) -> _System:
         laws, present = system.laws | {output: law}, system.fit.filter

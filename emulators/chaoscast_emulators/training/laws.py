@@ -17,6 +17,7 @@ from chaoscast_emulators.training.weak_form import Weighting
 _STEPS = 12
 _DEPENDENT = 1e-11  # the share of a column that the others must leave
 _EXACT = 1e-11  # a relative residual that is rounding
+_NOTHING, _FEW = 1e-8, 0.05  # a spike passes this share of its peak on fewer than this share of the rows
 CLEAN_EVIDENCE = 12.0
 """What is left of clean data is smooth, so it counts as so many independent values, whatever its length."""
 Rung: TypeAlias = tuple[int, int]
@@ -109,8 +110,12 @@ class Vocabulary:
         return float(own + sum(self.shape_price(atom.shape) for atom in atoms_of(terms)))
 
     def atom(self, shape: Shape, constants: Floats) -> Atom | None:
-        values = shape.evaluate(constants, self.points)
-        return None if values is None else Atom(shape, constants, values)
+        """`None` also for a spike, which could only mend the rounding of a few rows, and would explode beyond them."""
+        if (values := shape.evaluate(constants, self.points)) is None:
+            return None
+        sizes = np.abs(values[0])
+        is_spike = np.count_nonzero(sizes >= _NOTHING * sizes.max()) < _FEW * len(sizes)
+        return None if is_spike else Atom(shape, constants, values)
 
 
 class Regression:

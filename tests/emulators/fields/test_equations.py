@@ -8,9 +8,10 @@ import pytest
 import sympy
 from scipy.integrate import odeint
 
-from chaoscast_emulators import Artifact, Emulator, InputError, Trajectories
+from chaoscast_emulators import Artifact, Emulator, InputError, Trajectories, train
 from chaoscast_emulators.families.equations import EquationsSpec
 from chaoscast_emulators.kernels.regression import explained, orthonormalise
+from chaoscast_emulators.systems import Simulation, simulate
 from chaoscast_emulators.training.weak_form import WeakForm
 from tests.emulators.fields.flows import fit, forecast, integrate, noisy
 
@@ -208,3 +209,10 @@ def test_the_screen_promises_what_least_squares_gives():
     orthonormalise(columns, bounds)
     explained(columns @ np.column_stack([basis, residual]), 0, 3, bounds, gains)
     np.testing.assert_allclose(residual @ residual - gains, left)
+
+
+@pytest.mark.slow
+def test_no_term_is_added_for_the_rounding_of_a_simulation():
+    run = simulate(Simulation(system="yu_wang", samples=20_000, dt=0.01))
+    emulator = train(run, exclude=[{"name": "right", "box": {"x": [0, None]}}], candidates=[EquationsSpec()]).emulator
+    assert emulator.equations() == ["dx/dt = -10*x + 10*y", "dy/dt = 40*x - 2*x*z", "dz/dt = -2.5*z + exp(x*y)"]
