@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from chaoscast.errors import JobFailed, Refused, Unavailable
+from chaoscast.errors import ChaoscastError, JobFailed, Refused, Unavailable
 from chaoscast.options import given
 from chaoscast.transport import Record, Transport, route
 from chaoscast.uploads import Data, as_file, runs_of
@@ -64,7 +64,7 @@ class Job(Generic[Result]):
                 show(self.info)
                 if not self.done and time.monotonic() >= deadline:
                     raise TimeoutError(f"The {self.kind} is still {self.state} after {timeout:g} s, as job {self.id}.")
-        self._at_end.close()
+        self._clean_up()
         if self.state == "cancelled":
             raise JobFailed(f"The {self.kind} was cancelled.")
         if self.state == "failed":
@@ -72,7 +72,7 @@ class Job(Generic[Result]):
         return self._finish(self.info["result"])
 
     def cleaning_up(self, cleanup: Callable[[], object]) -> Self:
-        """`wait` will call this once, however the job ends."""
+        """Waiting will call this once, however the job ends."""
         self._at_end.callback(cleanup)
         return self
 
@@ -83,7 +83,12 @@ class Job(Generic[Result]):
         except KeyboardInterrupt:
             with suppress(Unavailable):
                 self.cancel()
+                self._clean_up()
             raise
+
+    def _clean_up(self) -> None:
+        with suppress(ChaoscastError):  # the job's own outcome matters more
+            self._at_end.close()
 
     def _poll(self, deadline: float) -> None:
         patience = min(time.monotonic() + _OUTAGE_SECONDS, deadline)
