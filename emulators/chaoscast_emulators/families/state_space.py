@@ -32,7 +32,7 @@ class StateSpaceSpec(Spec):
     friction: bool = False
     """Add for each output a sharp unit, which starts as the sign of its rate of change."""
     draws: int = Field(1, ge=1, le=20)
-    """How many fits, from different random units, are averaged."""
+    """How many fits are made, from different random units. The forecast is their median."""
     iterations: int = Field(100, ge=2, le=10_000)
     """The most Levenberg-Marquardt steps in each."""
     samples: int = Field(10_000, ge=100, le=1_000_000)
@@ -99,7 +99,7 @@ class StateSpaceSpec(Spec):
 
         names = self._shapes(schema)
         steppers = [PlantStepper(**{name: weights[name][draw] for name in names}) for draw in range(self.draws)]
-        return AveragingStepper(steppers) if self.draws > 1 else steppers[0]
+        return AveragingStepper(steppers, median=True) if self.draws > 1 else steppers[0]
 
     def check_weights(self, weights: NamedArrays, schema: Schema) -> None:
         for name, shape in self._shapes(schema).items():

@@ -72,6 +72,8 @@ class AveragingStepper:
     steppers: Sequence[Stepper]
     sizes: Sequence[int] | None = None
     """Of their carries, if those differ."""
+    median: bool = False
+    """Take that instead, so that one run which strays does not count."""
 
     def start(self, histories: Floats, forcing: Floats) -> Floats:
         return np.hstack([stepper.start(histories, forcing) for stepper in self.steppers])
@@ -81,4 +83,5 @@ class AveragingStepper:
         runs = (each.advance(part.copy(), forcing, noise) for each, part in zip(self.steppers, parts, strict=True))
         carries, states = zip(*runs, strict=True)
         with np.errstate(all="ignore"):
-            return np.hstack(carries), sum(states[1:], states[0]) / len(states)
+            average = np.median(states, axis=0) if self.median else sum(states[1:], states[0]) / len(states)
+        return np.hstack(carries), average

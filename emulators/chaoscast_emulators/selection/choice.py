@@ -21,7 +21,7 @@ _SHORT_DIVERGENCE_PRICE = math.log(4)  # a short record tells little of long run
 # One that is free to credit the state fails under any other forcing, so it must have 15 % less error in both scores.
 _CONFOUNDED_PRICE = 0.3
 # Noise can hide a law's small errors from the test of exactness, but not from many long forecasts. There an exact law
-# is only owed a fifth of the error, for holding outside the data.
+# may have only a fifth more error than a rival, for holding outside the data.
 _LAW_CREDIT, _NOISY = 0.2, 1e-4
 _NOISE = 0.01  # scores that differ by less than 1 % of the error do so by luck
 
@@ -55,6 +55,7 @@ class Finisher:
 
     @property
     def _is_short(self) -> bool:
+        """Only a short record has each of its blocks held out in turn."""
         return len(self.skill.block_scores) > 1
 
 

@@ -17,6 +17,7 @@ _EXPLAINED = 0.8  # the error of long free runs, in standard deviations, below w
 _LINEAR = "linear", "climatology"
 _WIDEST_PLANT = 8
 _ITERATIONS, _ROWS_PER_DRAW = 150, 25_000
+_OUTVOTING = 3  # draws, since an integrator sums the bias of an unlucky one without end
 
 
 def suits_linear(ranked: Sequence[Finisher], profile: Profile) -> bool:
@@ -105,6 +106,7 @@ def plants(profile: Profile) -> list[Proposal]:
     """Plants of a few orders, and one whose outputs are positions."""
     width = 1 if profile.shared else profile.width
     moving = {"integrating": True, "friction": True, "samples": 50_000}
+    moving |= {"draws": _OUTVOTING, "iterations": _ITERATIONS // _OUTVOTING}
     return [*(_plant(profile, width + more, 6) for more in (1, 2, 3)), _plant(profile, width, 4) | moving]
 
 

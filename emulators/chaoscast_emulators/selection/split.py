@@ -71,6 +71,8 @@ class Split:
     """The rows that set the standard units, unless each fit's own do."""
     notes: tuple[str, ...] = ()
     """What was found out about the data."""
+    is_by_phase: bool = False
+    """Whether the ranks are places within a repeat."""
 
     @classmethod
     def of(cls, data: Trajectories, plan: Plan) -> Self:
@@ -96,7 +98,8 @@ class Split:
                 f"The experiment repeats every {repeat:,} rows, so the same part of every repeat was held out. "
                 "Test the model on another input too."
             )
-            return replace(split, ranks=ranks_by_phase(len(rows), repeat)[split.ranks], notes=(*notes, note))
+            ranks = ranks_by_phase(len(rows), repeat)[split.ranks]
+            return replace(split, ranks=ranks, notes=(*notes, note), is_by_phase=True)
         return split
 
     @property

@@ -16,7 +16,9 @@ from chaoscast_emulators.uncertainty.calibration import WORK, calibrate, work_un
 from chaoscast_emulators.uncertainty.hindcast_errors import HeldOut
 
 _REFIT_SLACK = 0.9  # of the merit: a refit has seen the held-out rows, so only a fit that went wrong does worse
-_ASKED_REFIT_SLACK = 0.4  # a version that lacks the newest rows is of little use to someone who asked for them
+# A model without the held-out rows is of little use to someone who asked for them, or if it has then never met a part
+# of a repeated input.
+_NEEDED_REFIT_SLACK = 0.4
 
 
 class OutOfTimeError(Exception):
@@ -71,7 +73,7 @@ class Winner:
             Finisher(card, trials.skill([self._folds[0].errors(emulator)]), run).merit
             for emulator, run in ((self.checked, self.finisher.long_run), (refit, trials.long_run(refit)))
         )
-        slack = _ASKED_REFIT_SLACK if trials.plan.refit else _REFIT_SLACK
+        slack = _NEEDED_REFIT_SLACK if trials.plan.refit or trials.split.is_by_phase else _REFIT_SLACK
         return refit if after >= before - (1 - slack) * abs(before) else self.checked
 
     def calibrated(self, emulator: Emulator) -> tuple[Emulator, bool]:

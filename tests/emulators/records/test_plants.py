@@ -1,5 +1,7 @@
 """Driven plants: dead times, long windows and the state-space family, against simulations of known plants."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -32,6 +34,15 @@ def noise(seed, *shape):
 def late(inputs):
     """The first acts on its own row, and the second after seven."""
     return lfilter([1], [1, -0.8], inputs[:, 0]) + lfilter([0] * 7 + [2], [1, -0.8], inputs[:, 1])
+
+
+def test_one_draw_that_strays_does_not_move_the_forecast():
+    inputs, test = noise(0, 400), noise(1, 150)
+    emulator = fit(Trajectories.of(lfilter([0, 1], [1, -0.8], inputs), inputs), order=1, tanh_units=1, draws=3)
+    readout = emulator.weights["readout"].copy()
+    readout[0] *= -1
+    spoilt = replace(emulator, weights=emulator.weights | {"readout": readout})
+    assert free_run_error(spoilt, lfilter([0, 1], [1, -0.8], test), test) < 1e-3
 
 
 def test_each_forcing_acts_after_its_own_dead_time():

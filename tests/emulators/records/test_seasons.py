@@ -93,6 +93,7 @@ def test_no_held_out_row_of_a_repeated_experiment_has_a_twin_in_training(shape):
     for fold in split.folds(5, 50, rotate=True):
         assert len(np.intersect1d(fold.train.forcing, fold.held.forcing[fold.starts + 1])) <= 2  # the edges
     assert "repeats every 600 rows" in split.notes[0]
+    assert split.is_by_phase
 
 
 def test_a_periodic_forcing_that_the_states_do_not_follow_is_no_repeat():
