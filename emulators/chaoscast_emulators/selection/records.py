@@ -16,7 +16,8 @@ _LINEAR_SHARE = 0.5  # of the best score: where linear models reach less, longer
 _EXPLAINED = 0.8  # the error of long free runs, in standard deviations, below which the forcing drives the data
 _LINEAR = "linear", "climatology"
 _WIDEST_PLANT = 8
-_ITERATIONS, _ROWS_PER_DRAW = 150, 25_000
+_ITERATIONS, _FEWEST_ITERATIONS = 150, 30  # over all draws, and in each
+_DRAWN_ROWS, _DRAWS = 50_000, (9, 7, 5, 3)  # odd numbers, so that the median outvotes one that strays
 _OUTVOTING = 3  # draws, since an integrator sums the bias of an unlucky one without end
 
 
@@ -123,9 +124,9 @@ def larger_plant(ranked: Sequence[Finisher], profile: Profile) -> list[Proposal]
 
 def _plant(profile: Profile, order: int, units: int) -> Proposal:
     """Fits to few rows differ with their random units, so the work goes into more of them, each shorter."""
-    draws = min(max(_ROWS_PER_DRAW // profile.rows, 1), 5)
-    size = {"order": order, "tanh_units": units, "draws": draws, "iterations": _ITERATIONS // draws}
-    return {"family": "state_space", "dead_time": profile.dead_time} | size
+    draws = next((count for count in _DRAWS if count * profile.rows <= _DRAWN_ROWS), 1)
+    effort = {"draws": draws, "iterations": max(_ITERATIONS // draws, _FEWEST_ITERATIONS)}
+    return {"family": "state_space", "dead_time": profile.dead_time, "order": order, "tanh_units": units} | effort
 
 
 def framed(proposals: list[Proposal], leader: FamilySpec, profile: Profile) -> list[Proposal]:

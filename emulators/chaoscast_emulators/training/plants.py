@@ -36,14 +36,20 @@ class PlantFitting:
             self.direct = self.error = SimulationError(runs)
 
     def _runs(self, rows: int) -> Trajectories:
-        """The fragments, cut into pieces of about one length. Long pieces are taken first, in random order."""
+        """The fragments or, if they are too long, pieces of them. Long ones are taken first, in random order.
+
+        Each cut frees a first state, with which a slow mode can hide a drift that an unbroken run would show.
+        """
         data = self.task.data
-        length = min(max(_RUN_ROWS, _RUN_TIMES * decorrelation_time(data)), rows)
+        length = rows if len(data) <= rows else min(max(_RUN_ROWS, _RUN_TIMES * decorrelation_time(data)), rows)
         counts = np.repeat(-(-data.lengths // length), data.lengths)
         pieces = data.rows_before() * counts // np.repeat(data.lengths, data.lengths)
         firsts = np.flatnonzero((data.rows_before() == 0) | (np.diff(pieces, prepend=0) > 0))
         sizes = np.diff(firsts, append=len(data))
-        order = np.lexsort((self.rng.random(len(sizes)), -np.minimum(sizes, length // 2)))
+        # Tanh units level off beyond the rows that they saw, so a sample must reach as far as the record.
+        extremes = np.searchsorted(firsts, [data.states.argmin(axis=0), data.states.argmax(axis=0)], "right") - 1
+        is_usual = ~np.isin(np.arange(len(sizes)), extremes)
+        order = np.lexsort((self.rng.random(len(sizes)), is_usual, -np.minimum(sizes, length // 2)))
         order = order[sizes[order] > self.order + 2][: _MOST_FIRSTS // self.order]
         if not len(order):
             raise InputError(f"order: {self.order} states need longer unbroken stretches than {sizes.max()} rows.")

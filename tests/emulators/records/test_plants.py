@@ -11,8 +11,11 @@ from chaoscast_emulators.assimilation.plant import PlantStepper
 from chaoscast_emulators.families import SPECS
 from chaoscast_emulators.training.lagged import solve_lagged
 from chaoscast_emulators.training.least_squares import LeastSquares
+from chaoscast_emulators.training.plants import PlantFitting
 from chaoscast_emulators.training.simulation_error import Plant, SimulationError
+from chaoscast_emulators.training.task import Task
 from chaoscast_emulators.training.windows import Windows
+from chaoscast_emulators.transforms.scaling import Scaling
 
 
 def fit(data, **spec):
@@ -119,6 +122,27 @@ def test_a_saturation_between_two_filters_is_learnt():
     inputs, test = noise(0, 1500), noise(1, 500)
     emulator = fit(Trajectories.of(plant(inputs), inputs), order=3, tanh_units=3, dead_time=[0])
     assert free_run_error(emulator, plant(test), test) < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sample_of_a_long_record_holds_its_one_large_swing(seed):
+    def plant(inputs):
+        return np.tanh(lfilter([0, 0.3], [1, -0.7], inputs))
+
+    inputs, test = 0.1 * noise(0, 30_000), 3 * noise(1, 300)
+    inputs[12_300:12_700] *= 30
+    spec = SPECS.validate_python({"family": "state_space", "order": 1, "tanh_units": 3, "samples": 2000})
+    assert free_run_error(Emulator.fit(spec, Trajectories.of(plant(inputs), inputs), seed), plant(test), test) < 0.05
+
+
+def test_a_plant_runs_through_its_whole_record_as_well_as_it_was_fitted():
+    """A hidden level has steps. If the record were cut into runs, a slow mode would take those as first states."""
+    inputs, level = noise(0, 4000), np.repeat([0, 3, -2, 1], 1000)
+    data = Trajectories.of(lfilter([0, 1], [1, -0.8], inputs) + level, inputs)
+    fitting = PlantFitting(Task(data, Scaling.of(data)), order=2, rows=10_000, integrating=False)
+    plant = fitting.linear()
+    unbroken = SimulationError(data).misfit(replace(plant, firsts=plant.firsts[:1]))
+    assert unbroken == pytest.approx(fitting.error.misfit(plant))
 
 
 def test_a_position_with_dry_friction_is_followed_far_from_where_it_was_learnt():
