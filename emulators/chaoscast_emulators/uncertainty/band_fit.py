@@ -126,16 +126,19 @@ def _extended(bands: Bands, drifting: bool, seen: float | None) -> Bands:
     earlier = max(int(np.searchsorted(leads, leads[-1] / 3, side="right")) - 1, 0)
     rise = last - bands.log_spread[earlier] - np.maximum(centre[-1] - centre[earlier], 0)
     power = np.median(rise) / np.log(leads[-1] / leads[earlier]) if len(leads) > 1 else 1
-    power = max(power, _DRIFT) if drifting else power
-    if seen is not None and not len(bands.kicks):  # fitted rows may flatter a model, so it keeps up to a random walk
-        power = max(seen, min(power, 0.5))
-    later = np.array([2 * leads[-1], LEADS[-1]])
-    logs = last + (min(power, 1) if power > _STEADY else 0) * np.log(later / leads[-1])[:, None]
+    powers = np.full(2, max(power, _DRIFT) if drifting else power)
+    if seen is not None and not len(bands.kicks):
+        # Fitted rows may flatter a model, so the growth goes on to twice the lead, and then up to a random walk's.
+        powers = np.maximum(seen, np.minimum(powers, [1, 0.5]))
+    powers, later = np.where(powers > _STEADY, np.minimum(powers, 1), 0), np.array([2 * leads[-1], LEADS[-1]])
+    logs = last + np.cumsum(powers * np.diff(np.log([leads[-1], *later])))[:, None]
     slopes, centres, unknown = (
         np.pad(table, ((0, 0), (0, 2), (0, 0)), "edge") for table in (bands.slopes, bands.centres, bands.unknown)
     )
     # The last leads rest on the fewest independent forecasts, so an effect lasts only if earlier ones show it too.
-    slopes[:, len(slope) :] = np.median(bands.slopes[:, leads >= leads[-1] / _LASTING], axis=1, keepdims=True)
+    lasting = np.median(bands.slopes[:, leads >= leads[-1] / _LASTING], axis=1, keepdims=True)
+    # An error that still grows is the sum of all before it, whatever the state has come to be.
+    slopes[:, len(slope) :] = 0 if powers[-1] else lasting
     slopes[TWINS, len(slope) :] = len(bands.kicks) > 0
     leads, logs = np.append(leads, later), np.vstack([bands.log_spread, logs])
     return replace(bands, leads=leads, log_spread=logs, slopes=slopes, centres=centres, unknown=unknown)
