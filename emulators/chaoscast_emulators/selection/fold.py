@@ -12,8 +12,6 @@ from chaoscast_emulators.selection.baselines import Repeating
 from chaoscast_emulators.selection.forced_runs import ForcedRuns
 from chaoscast_emulators.transforms.scaling import Scaling
 
-_HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64  # a quarter of the sites is held out, or enough for a steady mean
-
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -43,20 +41,15 @@ class Fold:
         """Made when it is needed, so that the folds do not each hold a copy of the data."""
         return self.data.keep(~self.is_held).pick(self.sites)
 
-    def without_sites(self, turn: int, score_all: bool) -> "Fold":
-        """For a shared model: some sites are held out too, and others at each `turn`, as any may be an odd one.
-
-        Beside joint models it is scored, as they are, on all sites.
-        """
-        names = self.data.schema.variables
+    def without_sites(self, unseen: Integers, score_all: bool) -> "Fold":
+        """For a shared model, some sites are held out too. Beside joint models it is scored, as they are, on all."""
+        names = np.array(self.data.schema.variables, dtype=object)
         if len(names) == 1:
             return self
-        every = min(len(names), max(_HELD_SITE_EVERY, len(names) // _ENOUGH_SITES))
-        unseen = np.s_[(1 + turn) % every :: every]
-        sites = tuple(np.delete(np.array(names, dtype=object), unseen))
+        sites = tuple(np.delete(names, unseen))
         if score_all:
             return replace(self, sites=sites)
-        held = self.held.pick(names[unseen])
+        held = self.held.pick(tuple(names[unseen]))
         return replace(self, sites=sites, held=held, climatology=self.climatology[:, unseen], std=self.std[unseen])
 
     def errors(self, model: Model) -> Errors:

@@ -32,6 +32,7 @@ _ROTATED_VALUES = 40_000_000  # in the fits of all blocks; the many columns of l
 _SAMPLED_VALUES = 100_000
 _EXACT_CYCLE = 1e-3  # data that are nothing but their cycle have no anomalies to forecast
 _FEW_VARIABLES = 16
+_HELD_SITE_EVERY, _ENOUGH_SITES = 4, 64  # a quarter of the sites is held out, or enough for a steady mean
 _USEFUL = 0.8  # of the climatology's error: an anomaly correlation of 0.6, below which forecasters see no useful skill
 
 
@@ -210,6 +211,19 @@ class Split:
             runs = ForcedRuns(rows, scored, climatology(self.cycles, self.scaling, train, rows), std)
         starts = (np.cumsum(shown) - 1)[starts]
         return Fold(data, held, tested, starts, context, self.forecasts, self.horizon, self.early, usual, std, runs)
+
+    def unseen_sites(self, turn: int) -> Integers:
+        """Those that a shared model is not fitted to: others at each `turn`, as any may be an odd one.
+
+        They are spread from the fastest to the slowest, since a few taken by their place may all be of one kind.
+        """
+        every = min(self.data.width, max(_HELD_SITE_EVERY, self.data.width // _ENOUGH_SITES))
+        return np.sort(self._fastest_first[turn % every :: every])
+
+    @cached_property
+    def _fastest_first(self) -> Integers:
+        rows = self.data.starts(1)[:: 1 + self.data.states.size // _BLOCK_VALUES]
+        return np.argsort(-np.abs(self.data.states[rows + 1] - self.data.states[rows]).mean(axis=0), kind="stable")
 
     def context(self, wanted: int, needs: Sequence[int]) -> int:
         """The history for every candidate: up to `wanted` rows if most rows have so many, or else one of `needs`."""

@@ -146,7 +146,7 @@ class Trials:
             return folds
         specs = [trial.spec for trial in self.plan.trials()]
         all_shared = all(each.shared for each in specs) if specs else self.plan.shared
-        return [fold.without_sites(turn, score_all=not all_shared) for turn, fold in enumerate(folds)]
+        return [fold.without_sites(self.split.unseen_sites(turn), not all_shared) for turn, fold in enumerate(folds)]
 
     def skill(self, errors: Sequence[Errors]) -> Skill:
         return summary(errors, self.split.early, driven=bool(self.data.schema.forcings))

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.integrate import odeint
+from scipy.signal import lfilter
 
 from chaoscast_emulators import ForecastRequest, InputError, Trajectories, forecast, train
 from chaoscast_emulators.families.linear import LinearSpec
@@ -11,6 +12,8 @@ from chaoscast_emulators.selection.plan import Plan
 from chaoscast_emulators.selection.profile import Profile
 from chaoscast_emulators.selection.proposals import networks, together
 from chaoscast_emulators.selection.split import Split
+from chaoscast_emulators.selection.trials import Trials
+from chaoscast_emulators.selection.winner import Winner
 from tests.emulators.truth import driven, lorenz
 
 SMALL = {"family": "features", "units": 80}
@@ -38,15 +41,35 @@ def test_no_fold_is_scored_on_a_row_that_it_fitted(length, lead, history, gap, r
 def test_a_shared_model_is_scored_on_sites_that_it_never_saw_and_then_learns_them():
     waves = np.sin(np.arange(600)[:, None] * 0.3 + np.arange(8))
     data = Trajectories.of(waves[:, :6], layout="sites")
-    folds = [
-        Split.of(data, Plan()).folds(2, 2, rotate=False)[0].without_sites(turn, score_all=False) for turn in range(4)
-    ]
+    split = Split.of(data, Plan())
+    folds = [split.folds(2, 2, rotate=False)[0].without_sites(split.unseen_sites(turn), False) for turn in range(4)]
     assert sorted(name for fold in folds for name in fold.held.schema.variables) == list(data.schema.variables)
     fold = folds[0]
     assert sorted(fold.train.schema.variables + fold.held.schema.variables) == list(data.schema.variables)
     outcome = train(data, candidates=[{"family": "linear", "delays": 2, "shared": True}])
     assert outcome.summary.refitted
     np.testing.assert_allclose(states(outcome.emulator, waves[:2], 50), waves[2:52], atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_unseen_sites_range_from_the_fastest_to_the_slowest_in_any_order_of_columns(seed):
+    speeds = np.random.default_rng(seed).permutation(np.arange(1, 10))
+    split = Split.of(Trajectories.of(np.sin(np.arange(600)[:, None] * speeds / 10), layout="sites"), Plan())
+    assert set(speeds[split.unseen_sites(0)]) == {9, 5, 1}
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_a_somewhat_worse_refit_is_kept_only_if_the_checked_model_never_met_a_part_of_the_input(repeats, monkeypatch):
+    drive = np.tile(np.random.default_rng(0).standard_normal(4000 // repeats), repeats)
+    noise = 0.02 * np.random.default_rng(1).standard_normal(len(drive))
+    data, fit = Trajectories.of(lfilter([0, 1], [1, -0.8], drive) + noise, drive), Trials.fit
+
+    def spoilt(trials, spec, rows, *rest):
+        return fit(trials, spec.model_copy(update={"ridge": 0.2}) if len(rows) == len(data) else spec, rows, *rest)
+
+    monkeypatch.setattr(Trials, "fit", spoilt)
+    monkeypatch.setattr(Winner, "wants_refit", True)
+    assert train(data, candidates=[{"family": "linear"}]).summary.refitted == (repeats > 1)
 
 
 def test_excluded_rows_reach_nothing():
