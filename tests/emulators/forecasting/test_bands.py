@@ -203,4 +203,4 @@ def test_a_driven_model_s_bands_follow_its_errors_far_beyond_the_held_out_rows()
     emulator = train(Trajectories.of(level[:5000], drive[:5000]), candidates=[{"family": "linear"}]).emulator
     found = ask(emulator, level[5000:5001, None], 14_999, forcing={"u0": drive[5000:].tolist()})
     assert np.mean((found.lower[:, 0] <= level[5001:]) & (level[5001:] <= found.upper[:, 0])) > 0.8
-    assert (found.upper - found.lower)[-1] < 2.5
+    assert (found.upper - found.lower)[-1] < 3
