@@ -16,7 +16,7 @@ _LINEAR_SHARE = 0.5  # of the best score: where linear models reach less, longer
 _EXPLAINED = 0.8  # the error of long free runs, in standard deviations, below which the forcing drives the data
 _LINEAR = "linear", "climatology"
 _WIDEST_PLANT = 8
-_ITERATIONS, _FEWEST_ITERATIONS = 150, 30  # over all draws, and in each
+_ITERATIONS, _FEWEST_ITERATIONS = 150, 30  # to share among the draws, and the least for each
 _DRAWN_ROWS, _DRAWS = 50_000, (9, 7, 5, 3)  # odd numbers, so that the median outvotes one that strays
 _OUTVOTING = 3  # draws, since an integrator sums the bias of an unlucky one without end
 

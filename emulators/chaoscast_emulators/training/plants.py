@@ -36,12 +36,13 @@ class PlantFitting:
             self.direct = self.error = SimulationError(runs)
 
     def _runs(self, rows: int) -> Trajectories:
-        """The fragments or, if they are too long, pieces of them. Long ones are taken first, in random order.
+        """Pieces of the fragments: those with an output's extremes, and then long ones in random order.
 
-        Each cut frees a first state, with which a slow mode can hide a drift that an unbroken run would show.
+        Each cut frees a first state, with which a slow mode can hide a drift. So pieces are short only where many
+        are needed to stand for a long record.
         """
         data = self.task.data
-        length = rows if len(data) <= rows else min(max(_RUN_ROWS, _RUN_TIMES * decorrelation_time(data)), rows)
+        length = min(max(_RUN_ROWS, _RUN_TIMES * decorrelation_time(data), rows**2 // len(data)), rows)
         counts = np.repeat(-(-data.lengths // length), data.lengths)
         pieces = data.rows_before() * counts // np.repeat(data.lengths, data.lengths)
         firsts = np.flatnonzero((data.rows_before() == 0) | (np.diff(pieces, prepend=0) > 0))
@@ -49,7 +50,7 @@ class PlantFitting:
         # Tanh units level off beyond the rows that they saw, so a sample must reach as far as the record.
         extremes = np.searchsorted(firsts, [data.states.argmin(axis=0), data.states.argmax(axis=0)], "right") - 1
         is_usual = ~np.isin(np.arange(len(sizes)), extremes)
-        order = np.lexsort((self.rng.random(len(sizes)), is_usual, -np.minimum(sizes, length // 2)))
+        order = np.lexsort((self.rng.random(len(sizes)), -np.minimum(sizes, length // 2), is_usual))
         order = order[sizes[order] > self.order + 2][: _MOST_FIRSTS // self.order]
         if not len(order):
             raise InputError(f"order: {self.order} states need longer unbroken stretches than {sizes.max()} rows.")

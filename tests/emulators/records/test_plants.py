@@ -124,15 +124,17 @@ def test_a_saturation_between_two_filters_is_learnt():
     assert free_run_error(emulator, plant(test), test) < 0.01
 
 
+@pytest.mark.parametrize("holes", [[], [12_290, 12_710]])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_sample_of_a_long_record_holds_its_one_large_swing(seed):
+def test_a_sample_of_a_long_record_holds_its_one_large_swing(seed, holes):
     def plant(inputs):
         return np.tanh(lfilter([0, 0.3], [1, -0.7], inputs))
 
     inputs, test = 0.1 * noise(0, 30_000), 3 * noise(1, 300)
     inputs[12_300:12_700] *= 30
     spec = SPECS.validate_python({"family": "state_space", "order": 1, "tanh_units": 3, "samples": 2000})
-    assert free_run_error(Emulator.fit(spec, Trajectories.of(plant(inputs), inputs), seed), plant(test), test) < 0.05
+    data = Trajectories.of(plant(inputs), inputs).keep(~np.isin(np.arange(len(inputs)), holes))
+    assert free_run_error(Emulator.fit(spec, data, seed), plant(test), test) < 0.05
 
 
 def test_a_plant_runs_through_its_whole_record_as_well_as_it_was_fitted():
