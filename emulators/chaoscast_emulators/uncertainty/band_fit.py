@@ -136,9 +136,7 @@ def _extended(bands: Bands, drifting: bool, seen: float | None) -> Bands:
         np.pad(table, ((0, 0), (0, 2), (0, 0)), "edge") for table in (bands.slopes, bands.centres, bands.unknown)
     )
     # The last leads rest on the fewest independent forecasts, so an effect lasts only if earlier ones show it too.
-    lasting = np.median(bands.slopes[:, leads >= leads[-1] / _LASTING], axis=1, keepdims=True)
-    # An error that still grows is the sum of all before it, whatever the state has come to be.
-    slopes[:, len(slope) :] = 0 if powers[-1] else lasting
+    slopes[:, len(slope) :] = np.median(bands.slopes[:, leads >= leads[-1] / _LASTING], axis=1, keepdims=True)
     slopes[TWINS, len(slope) :] = len(bands.kicks) > 0
     leads, logs = np.append(leads, later), np.vstack([bands.log_spread, logs])
     return replace(bands, leads=leads, log_spread=logs, slopes=slopes, centres=centres, unknown=unknown)

@@ -184,17 +184,6 @@ def test_a_band_allows_that_a_state_far_outside_the_data_stays_there():
     assert (ask(random_process(), [[30.0]], 4).upper > 31).all()
 
 
-def test_a_band_that_still_grows_does_not_narrow_with_the_state_beyond_the_measured_leads():
-    """A level sums its input, with an error in proportion. What it has gathered stays when the input rests."""
-    rows, rng = np.arange(24_000), np.random.default_rng(0)
-    drive = np.sin(rows / 300) ** 5
-    level = np.append(0, np.cumsum(drive * (1 + 0.3 * rng.standard_normal(len(rows))))[:-1])
-    emulator = train(Trajectories.of(level[:12_000], drive[:12_000]), candidates=[{"family": "linear"}]).emulator
-    found = ask(emulator, level[12_000:12_001, None], 11_999, forcing={"u0": drive[12_000:].tolist()})
-    widths = (found.upper - found.lower)[emulator.trust.bands[-1].leads[-2] :, 0]
-    assert (widths / np.maximum.accumulate(widths)).min() > 0.9
-
-
 def test_a_driven_model_s_bands_follow_its_errors_far_beyond_the_held_out_rows():
     """A level sums its input, and a slow hidden tide. Its errors grow like a trend at first, but stay bounded."""
     rows = np.arange(20_000)
@@ -204,3 +193,5 @@ def test_a_driven_model_s_bands_follow_its_errors_far_beyond_the_held_out_rows()
     found = ask(emulator, level[5000:5001, None], 14_999, forcing={"u0": drive[5000:].tolist()})
     assert np.mean((found.lower[:, 0] <= level[5001:]) & (level[5001:] <= found.upper[:, 0])) > 0.8
     assert (found.upper - found.lower)[-1] < 3
+    last = emulator.trust.bands[-1].leads[-3]  # of those that were measured
+    assert np.divide(*(found.upper - found.lower)[[2 * last, last], 0]) > 1.6
