@@ -70,6 +70,8 @@ def reconstruct(
     if missing := np.isnan(data.forcing).sum():
         notes.append(f"The {missing:,} missing values of the forcings were interpolated along straight lines.")
     if even:
+        if gaps := len(steps.lengths) - 1:
+            notes.append(f"Long gaps and breaks between runs, {gaps:,} in all, were not filled.")
         return replace(steps, states=ranges.confined(states), notes=tuple(notes))
     forcing = np.where(np.isnan(data.forcing), placement.at_places(forcing), data.forcing)
     rows = replace(data, states=ranges.confined(placement.at_places(states)), forcing=forcing, notes=tuple(notes))

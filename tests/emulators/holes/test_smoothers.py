@@ -148,6 +148,12 @@ def test_a_reconstruction_is_nearer_the_truth_than_the_measurements():
     assert np.diff(even.times()) == pytest.approx(0.02)
 
 
+def test_an_even_reconstruction_says_that_it_left_a_long_gap():
+    data = Trajectories.of(lorenz(400), dt=0.02).keep(np.arange(400) // 100 != 2)
+    found = reconstruct(lorenz_model("polynomial"), data, even=True)
+    assert (len(found), "1 in all, were not filled" in found.notes[-1]) == (300, True)
+
+
 def test_a_clean_model_smooths_a_noisy_record():
     model = train(Trajectories.of(lorenz(600), dt=0.02), candidates=[{"family": "polynomial", "degree": 2}]).emulator
     run = lorenz(500, seed=4)

@@ -110,7 +110,10 @@ def joined(
             ramp = value if isinstance(value, Ramp) else Ramp(ramp=(value, value))
             forcing[name] = ramp if ramp.past is not None else Ramp(ramp=ramp.ramp, past=recorded[:spent].tolist())
         elif (known := len(recorded) - spent) < steps:
-            raise InputError(f"forcing: give {name!r}; the history records it for {known} of the {steps} steps.")
+            raise InputError(
+                f"forcing: give {name!r}; the history records it for {known} of the {steps} steps. "
+                "If its last rows are the future, say with row which is the present."
+            )
         else:  # unless it is immediate, the last row's value drives no step, so the record need not reach it
             forcing[name] = np.append(recorded, recorded[-1])[: past.rows + steps]
     return forcing
