@@ -215,13 +215,14 @@ class Split:
     def unseen_sites(self, turn: int) -> Integers:
         """Those that a shared model is not fitted to: others at each `turn`, as any may be an odd one.
 
-        They are spread from the fastest to the slowest, since a few taken by their place may all be of one kind.
+        They are taken evenly by the size of their steps, since a few taken by their place may all be of one kind.
         """
         every = min(self.data.width, max(_HELD_SITE_EVERY, self.data.width // _ENOUGH_SITES))
-        return np.sort(self._fastest_first[turn % every :: every])
+        return np.sort(self._by_step_size[turn % every :: every])
 
     @cached_property
-    def _fastest_first(self) -> Integers:
+    def _by_step_size(self) -> Integers:
+        """The sites, from that with the largest."""
         rows = self.data.starts(1)[:: 1 + self.data.states.size // _BLOCK_VALUES]
         return np.argsort(-np.abs(self.data.states[rows + 1] - self.data.states[rows]).mean(axis=0), kind="stable")
 

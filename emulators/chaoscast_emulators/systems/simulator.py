@@ -95,7 +95,7 @@ class _Simulator:
         """Compares one step with two of half the length: along the tape, and where the forcing is most extreme."""
         if self.system.has_fixed_step():
             return True
-        rows = np.linspace(0, len(tape) - 1, min(_PROBES, len(tape) - 1)).astype(int).tolist()
+        rows = np.linspace(len(tape) - 1, 0, min(_PROBES, len(tape) - 1)).astype(int).tolist()
         for column in self.forced:
             rows += [parameters[:, column].argmin(), parameters[:, column].argmax()]
         coarse = np.repeat(tape[rows, None], 2, axis=1)

@@ -52,7 +52,7 @@ def test_a_shared_model_is_scored_on_sites_that_it_never_saw_and_then_learns_the
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_unseen_sites_range_from_the_fastest_to_the_slowest_in_any_order_of_columns(seed):
+def test_the_unseen_sites_are_every_fourth_by_step_size_in_any_order_of_columns(seed):
     speeds = np.random.default_rng(seed).permutation(np.arange(1, 10))
     split = Split.of(Trajectories.of(np.sin(np.arange(600)[:, None] * speeds / 10), layout="sites"), Plan())
     assert set(speeds[split.unseen_sites(0)]) == {9, 5, 1}
