@@ -22,6 +22,10 @@ from chaoscast_emulators.uncertainty.noise import Perturbation
 from chaoscast_emulators.uncertainty.trust import as_arrays, from_arrays
 
 _BLOCK_WORK, _BLOCK_VALUES = 10**9, 2**17
+_WIDE_ROWS, _WIDE_VALUES = (
+    24,
+    2**20,
+)  # each block reads a wide model's patterns from memory, so it should have some rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +86,8 @@ class Rollout:
         )
         self._last = initial.elapsed + request.steps
         by_work = _BLOCK_WORK // emulator.step_cost(reached.width)
-        by_memory = _BLOCK_VALUES // (reached.width + len(emulator.schema.forcings))
+        columns = reached.width + len(emulator.schema.forcings)
+        by_memory = max(_BLOCK_VALUES // columns, min(_WIDE_ROWS, _WIDE_VALUES // columns))
         self._block_steps = block_steps or max(1, min(by_work, by_memory) // max(len(self._carry), self.series))
 
     @property
