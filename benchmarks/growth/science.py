@@ -100,8 +100,13 @@ def _uses(emulator: Emulator, data: Trajectories) -> Costs:
         history = data.states[-emulator.context :]
         ensemble = ForecastRequest(history=history, steps=100, members=20)
         yield "20 members for 100 steps", measured(lambda: forecast(emulator, ensemble))[0]
-        request = RolloutRequest(history=history, steps=3000)
-        yield "a rollout of 3,000 steps", measured(lambda: sum(1 for _ in Rollout(emulator, request)))[0]
+        request = RolloutRequest(history=history, steps=500)
+        yield "a rollout of 500 steps", measured(partial(_roll_out, emulator, request))[0]
+
+
+def _roll_out(emulator: Emulator, request: RolloutRequest) -> None:
+    if sum(block.states.shape[1] for block in Rollout(emulator, request)) < request.steps:
+        raise RuntimeError("The rollout diverged, so its cost cannot be compared.")
 
 
 def _name(candidate: Candidate) -> str:
