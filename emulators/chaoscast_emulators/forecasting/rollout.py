@@ -22,10 +22,8 @@ from chaoscast_emulators.uncertainty.noise import Perturbation
 from chaoscast_emulators.uncertainty.trust import as_arrays, from_arrays
 
 _BLOCK_WORK, _BLOCK_VALUES = 10**9, 2**17
-_WIDE_ROWS, _WIDE_VALUES = (
-    24,
-    2**20,
-)  # each block reads a wide model's patterns from memory, so it should have some rows
+# Each block reads a wide model's patterns from memory, so it should have some rows.
+_WIDE_ROWS, _WIDE_VALUES = 24, 2**20
 
 
 @dataclass(frozen=True, eq=False)
