@@ -29,6 +29,14 @@ class FilteringStepper:
     def advance(self, carry: Floats, forcing: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
         return self.filter.dynamics.advance(carry, forcing, noise, self.filter.width)
 
+    def covariances(self, histories: Floats, forcing: Floats) -> Floats:
+        """(member, state, state): of the error in each start. The filter must be one patch, and not exact."""
+        size, opens = self.filter.dynamics.size, np.arange(min(histories.shape[1], MEMORY)) == 0
+        records = (Record.of(*rows, opens) for rows in zip(histories[:, -MEMORY:], forcing[:, -MEMORY:], strict=True))
+        return np.array(
+            [self.filter.track(each, moments=True).moments[-1, :, 2 * size : -1].copy() for each in records]
+        )
+
     @cached_property
     def _patches(self) -> tuple[Filter, Integers]:
         return self.filter.in_patches()

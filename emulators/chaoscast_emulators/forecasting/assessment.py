@@ -18,7 +18,7 @@ from chaoscast_emulators.uncertainty.noise import Perturbation
 from chaoscast_emulators.uncertainty.out_of_distribution import ForcingRange
 from chaoscast_emulators.uncertainty.predictors import Runs
 from chaoscast_emulators.uncertainty.trust import Trust
-from chaoscast_emulators.uncertainty.twins import SMALLER, distance, kicked, with_twins
+from chaoscast_emulators.uncertainty.twins import SMALLER, distance, error_axes, kicked, with_twins
 
 
 def forcing_alert(known: ForcingRange, initial: InitialCondition, first: int, stop: int) -> Alert | None:
@@ -63,6 +63,7 @@ class Launch:
 
     emulator: Emulator
     histories: Floats
+    past_forcing: Floats
     carry: Floats
     recent: Floats | None
     """(run, variable): the model's errors on the last rows, if they were checked."""
@@ -70,7 +71,7 @@ class Launch:
     @classmethod
     def of(cls, emulator: Emulator, histories: Floats, forcing: Floats, check: bool = True) -> Self:
         carry = emulator.stepper(histories.shape[2]).start(histories, forcing)
-        return cls(emulator, histories, carry, recent_error(emulator, histories, forcing) if check else None)
+        return cls(emulator, histories, forcing, carry, recent_error(emulator, histories, forcing) if check else None)
 
     def estimated(self, doubts: Floats) -> Self:
         """For histories that are the model's own estimates, with standard deviations (run, variable) at the present.
@@ -105,7 +106,9 @@ class Launch:
         stepper, shared = emulator.stepper(width), emulator.spec.shared
         states = np.empty((count, forcing.shape[1], width))
         twins, done = np.empty_like(states) if len(bands.kicks) else None, 0
-        for block, squares in with_twins(stepper, self.carry, forcing, kicked(bands.kicks, count, width)):
+        axes = error_axes(emulator, self.histories, self.past_forcing) if bands.start_error else None
+        noise = kicked(bands.kicks, count, width, axes, bands.start_error)
+        for block, squares in with_twins(stepper, self.carry, forcing, noise):
             now, done = np.s_[:, done : done + block.shape[1]], done + block.shape[1]
             states[now] = block
             if twins is not None:

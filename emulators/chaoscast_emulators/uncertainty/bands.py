@@ -57,6 +57,8 @@ class Bands:
     """(lead, level): the conformal quantiles, by which a half-width holds the truth as often as `LEVELS` say."""
     risk: float
     """The risk up to which four in five forecasts are valid."""
+    start_error: float = 0.0
+    """The usual length of a start's error axes, if twins are kicked along those; else 0."""
 
     def spread(self, runs: Runs, norms: Norms, inflation: Floats | None = None) -> Floats:
         """(run, step, variable). `inflation` (run, 1, variable or 1) is for histories unlike the training data."""

@@ -20,6 +20,7 @@ from chaoscast_emulators.uncertainty.inflation import CHECKED_ROWS
 from chaoscast_emulators.uncertainty.noise_fit import INNOVATIONS, MATCHED, Residuals, Responses
 from chaoscast_emulators.uncertainty.predictors import TINY, Norms
 from chaoscast_emulators.uncertainty.trust import TrainingDistribution, Trust
+from chaoscast_emulators.uncertainty.twins import error_axes_at
 
 WORK = 2e10
 """About how many multiplications the hindcasts take."""
@@ -90,7 +91,8 @@ def calibrate(
     for context, (forecasts, sample), curve in zip(contexts, tiers, curves, strict=True):
         kicks = responses.kicks(curve, np.resize(norms.error, residuals.errors.shape[1]), twins, seed)
         twinned = HindcastErrors.measure(forecasts, sample.rms.shape[1], kicks, norms, kept) if len(kicks) else sample
-        bands.append(fit_bands(twinned, norms, context, rare, pooled, drifting, later))
+        usual = error_axes_at(model, data, evenly(data.starts(context), _STARTS[1]), context)[1] if len(kicks) else 0.0
+        bands.append(replace(fit_bands(twinned, norms, context, rare, pooled, drifting, later), start_error=usual))
     return Trust(norms, kept, tuple(bands), replace(noise, gains=gains, persistence=persistence), distribution)
 
 

@@ -16,7 +16,7 @@ from chaoscast_emulators.metrics.hindcast import BLOCK_VALUES, capped
 from chaoscast_emulators.transforms.scaling import LARGEST, Scaling
 from chaoscast_emulators.uncertainty.inflation import recent_error_at
 from chaoscast_emulators.uncertainty.predictors import Norms, Runs
-from chaoscast_emulators.uncertainty.twins import SMALLER, distance, kicked, with_twins
+from chaoscast_emulators.uncertainty.twins import SMALLER, distance, error_axes_at, kicked, with_twins
 
 LEADS = ladder(2**30)
 _NO_SKILL = 1.15  # in standard units: a typical error beyond this is no better than climatology's
@@ -42,7 +42,7 @@ class Forecasts:
         """The fold's data are in its own model's standard units."""
         data, own = fold.data, fold.model.scaling
         rows = fold.starts[data.rows_before(fold.starts) >= context - 1]
-        self.model, self.data, self._optimism = fold.model, data, fold.optimism
+        self.model, self.data, self._optimism, self._context = fold.model, data, fold.optimism, context
         self.starts = evenly(rows[np.argsort(places(data)[rows], kind="stable")], count)
         self.hindcast = fold.model.hindcast(data, self.starts, context)
         self.factor, self._shift = own.state_std / scaling.state_std, scaling.states(own.state_mean)
@@ -61,7 +61,8 @@ class Forecasts:
     def blocks(self, steps: int, kicks: Floats, size: int) -> Iterator[tuple[Floats, Floats, Floats]]:
         """The states, their errors and their twins' distance. The errors are NaN where the data end."""
         hindcast, done = self.hindcast, 0
-        noise = kicked(kicks / self.factor, len(self.starts), self.data.width)
+        axes, usual = error_axes_at(self.model, self.data, self.starts, self._context) if len(kicks) else (None, 0.0)
+        noise = kicked(kicks / self.factor, len(self.starts), self.data.width, axes, usual)
         for states, squares in with_twins(hindcast.stepper, hindcast.carry, hindcast.forcing(0, steps), noise, size):
             leads, done = done + 1 + np.arange(states.shape[1]), done + states.shape[1]
             truth = self.data.states[self.starts[:, None] + np.minimum(leads, hindcast.ahead[:, None])]

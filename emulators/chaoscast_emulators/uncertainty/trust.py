@@ -139,14 +139,15 @@ def _check_bands(arrays: NamedArrays, columns: int, joint: int) -> None:
     twins, _ = expect(arrays, "kicks", None, joint if arrays["kicks"].size else 1)
     shapes = {"log_spread": (leads, columns), "centres": table, "unknown": (len(PREDICTORS), leads, 1)}
     shapes |= {"multiples": (leads, len(LEVELS)), "limits": (2,)}
-    for name, shape in (shapes | dict.fromkeys(("rare_error", "growth_rate", "even_odds", "risk"), ())).items():
+    numbers = "rare_error", "growth_rate", "even_odds", "risk", "start_error"
+    for name, shape in (shapes | dict.fromkeys(numbers, ())).items():
         expect(arrays, name, *shape)
     expect(arrays, "context", dtype=np.int64)
     expect(arrays, "fades", dtype=np.bool_)
     _require(_rises(arrays["leads"], 1) and groups in (1, columns) and twins <= _MOST_TWINS, "bands")
     _require(
         min(arrays["rare_error"], arrays["even_odds"]) > 0
-        and arrays["growth_rate"] >= 0
+        and min(arrays["growth_rate"], arrays["start_error"]) >= 0
         and (arrays["multiples"] > 0).all(),
         "bands",
     )

@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import norm, spearmanr
 
 from chaoscast_emulators import Trajectories, train
+from chaoscast_emulators.uncertainty.twins import error_axes
 from tests.emulators.forecasting.models import (
     ask,
     attractor,
@@ -59,6 +60,39 @@ def test_in_chaos_the_width_follows_the_error():
     answers, future, _ = tried(chaotic(), test, test, 200)
     errors = np.abs(np.array([answer.states for answer in answers]) - future)[:, -1].mean(axis=1)
     assert spearmanr([(answer.upper - answer.lower)[-1].mean() for answer in answers], errors).statistic > 0.5
+
+
+@cache
+def filtered():
+    """A model of noisy Lorenz 63, and fresh rows without noise and with it."""
+    states = np.vstack(attractor())
+    seen = states + 0.02 * states.std(axis=0) * np.random.default_rng(0).standard_normal(states.shape)
+    return calibrated(Trajectories.of(seen[:6000]), "polynomial", degree=2), states[6000:], seen[6000:]
+
+
+def test_error_axes_have_the_direction_and_the_size_of_the_error_in_each_start():
+    emulator, *runs = filtered()
+    truth, seen = (emulator.scaling.states(run).reshape(-1, 100, 3) for run in runs)
+    unforced = np.empty((*seen.shape[:2], 0))
+    errors = emulator.stepper(3).start(seen, unforced) - truth[:, -1]
+    axes = error_axes(emulator, seen, unforced)
+    lengths = np.linalg.norm(axes[0], axis=1)
+    along = np.einsum("ri,ri->r", errors, axes[0]) / lengths
+    assert (along**2).sum() > 0.7 * (errors**2).sum()
+    for half in np.array_split(np.argsort(lengths), 2):
+        assert np.std(along[half] / lengths[half]) == pytest.approx(1, abs=0.25)
+
+
+def test_twins_along_the_error_axes_tell_better_how_long_a_forecast_lasts():
+    emulator, truth, seen = filtered()
+    alike = tuple(replace(bands, start_error=0.0) for bands in emulator.trust.bands)
+    correlations = []
+    for each in emulator, replace(emulator, trust=replace(emulator.trust, bands=alike)):
+        answers, future, _ = tried(each, seen, truth, 500, rows=200, count=400)
+        errors = (np.array([answer.states for answer in answers]) - future) / truth.std(axis=0)
+        valid = np.logical_and.accumulate((errors**2).mean(axis=2) < 0.4**2, axis=1).sum(axis=1)
+        correlations.append(spearmanr([answer.trusted_steps for answer in answers], valid).statistic)
+    assert correlations[0] > max(correlations[1] + 0.03, 0.4)
 
 
 def test_floods_are_covered_as_often_as_the_rest():
