@@ -94,6 +94,8 @@ def test_no_damaged_array_is_registered(api, exported, damage):
     whole = Artifact.from_bytes(exported)
     del whole.manifest["provenance"]  # its digest would give every change away
     for name, array in whole.arrays.items():
+        if not damage and name.endswith("/start_error"):  # stored models may lack it
+            continue
         arrays = {other: each for other, each in whole.arrays.items() if other != name}
         damaged = Artifact(whole.manifest, arrays | ({name: damage(array)} if damage else {}))
         answer = api.http.post("/v1/models/m/versions", files={"file": damaged.to_bytes()})

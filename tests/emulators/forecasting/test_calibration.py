@@ -94,9 +94,17 @@ def test_every_damaged_array_is_refused():
         if name.startswith("weights/"):
             continue
         rest = {key: value for key, value in artifact.arrays.items() if key != name}
-        for arrays in [rest, *(rest | {name: damaged} for damaged in damaged_versions(array))]:
+        missing = [] if name.endswith("/start_error") else [rest]  # stored models may lack it
+        for arrays in [*missing, *(rest | {name: damaged} for damaged in damaged_versions(array))]:
             with pytest.raises(InputError, match="damaged"):
                 reloaded(Artifact(artifact.manifest, arrays))
+
+
+def test_a_model_stored_without_a_start_error_kicks_every_start_alike():
+    artifact = forced().to_artifact()
+    arrays = {name: array for name, array in artifact.arrays.items() if not name.endswith("/start_error")}
+    assert len(arrays) < len(artifact.arrays)
+    assert {bands.start_error for bands in reloaded(Artifact(artifact.manifest, arrays)).trust.bands} == {0}
 
 
 @pytest.mark.parametrize(
